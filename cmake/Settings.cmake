@@ -1,0 +1,39 @@
+# Compiler settings and the libraries that every component shares.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the shape of an installation, so lprun finds its plug-ins one way.
+set(LPRUN_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/lprun)
+
+add_compile_definitions(_GNU_SOURCE LPRUN_VERSION="${PROJECT_VERSION}")
+
+# Compilers fuse multiplies and adds unless told not to, which changes bits.
+set(host_options -ffp-contract=off -Wall -Wextra -Wshadow)
+if(LPRUN_WERROR)
+  list(APPEND host_options -Werror)
+endif()
+if(LPRUN_SANITIZE)
+  list(APPEND host_options
+    -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options($<$<LINK_LANGUAGE:C,CXX>:-fsanitize=address>
+                   $<$<LINK_LANGUAGE:C,CXX>:-fsanitize=undefined>)
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_options}>")
+
+find_package(OpenMP REQUIRED COMPONENTS C)
+
+if(LPRUN_KERNELS_ONLY)
+  set(BUILD_TESTING OFF)
+else()
+  find_package(PkgConfig REQUIRED)
+endif()
+if(BUILD_TESTING)
+  pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+endif()
