@@ -1,0 +1,137 @@
+/* Checks a program and lowers it to strided loop nests: the front half of our own back ends.
+ *
+ * A back end allocates the plan's scratch buffers and runs its tasks in order. Validation,
+ * broadcasting, gradients, fusion and overlapping operands are all settled here. */
+#ifndef LPRUN_COMMON_PLAN_H
+#define LPRUN_COMMON_PLAN_H
+
+#include <lprun/backend.h>
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+  LP_TASK_SLOTS = 8, /* slot 0 is the output, and the inputs follow */
+  LP_TASK_STEPS = 16,
+  LP_STEP_ARGUMENTS = 3,
+};
+
+typedef enum lp_task_kind {
+  /* output[outer] = the last step. Each step rounds once, into its own format. */
+  LP_TASK_MAP,
+  /* output[outer] = the sum over `summed` of the one step's term. The step rounds only the sum. */
+  LP_TASK_REDUCE,
+  /* A reduction of LP_TERM_MUL that is a batch of matrix products. `outer` ends with a loop of
+   * rows, along which slot 2 has stride 0, and one of columns, along which slot 1 has. `summed`
+   * has at least one loop, and more only for a gradient over a broadcast batch. */
+  LP_TASK_PRODUCT,
+} lp_task_kind;
+
+/* Of the arguments a, b and c. */
+typedef enum lp_term {
+  LP_TERM_COPY,          /* a; in a map, a cast */
+  LP_TERM_NEG,           /* -a */
+  LP_TERM_ADD,           /* a + b */
+  LP_TERM_SUB,           /* a - b */
+  LP_TERM_MUL,           /* a * b */
+  LP_TERM_DIV,           /* a / b */
+  LP_TERM_CLIP,          /* a, held between the bounds; NaN passes */
+  LP_TERM_CLIP_GRADIENT, /* a where b lies between the bounds, else 0 */
+  LP_TERM_DIV_GRADIENT,  /* -a * b / (c * c) */
+  LP_TERM_SHARE,         /* a / count */
+} lp_term;
+
+typedef enum lp_rounding_mode {
+  LP_TO_NEAREST_EVEN,
+  LP_TO_NEAREST_AWAY,
+  LP_TOWARD_ZERO,
+  LP_UPWARD,
+  LP_DOWNWARD,
+  LP_TO_ODD,
+} lp_rounding_mode;
+
+/* A value of the clipped format, or an infinity. An absent bound holds nothing back. */
+typedef union lp_bound {
+  double real;
+  int64_t integer; /* for an unsigned format, the bits of a uint64_t */
+} lp_bound;
+
+/* Arguments have the step's format, except that of LP_TERM_COPY and those of a product. */
+typedef struct lp_step {
+  lp_term term;
+  int32_t argument_count;
+  int32_t arguments[LP_STEP_ARGUMENTS]; /* an input's slot, or LP_TASK_SLOTS + an earlier step */
+  lp_rounding_mode rounding;
+  bool saturate;
+  lp_format format;
+  lp_bound min, max;
+  int64_t count;
+} lp_step;
+
+typedef struct lp_slot {
+  lp_format format;
+  int32_t buffer; /* a program's buffer, or past them one that the plan adds */
+  int64_t offset; /* elements */
+} lp_slot;
+
+typedef struct lp_loop {
+  int64_t length;
+  int64_t strides[LP_TASK_SLOTS]; /* elements; zero for a broadcast and for unused slots */
+} lp_loop;
+
+/* Outermost loop first. Loops are ordered by falling stride and merged where they can be, and
+ * those of length 1 are dropped, save a product's three. A nest of no loops has one point. */
+typedef struct lp_nest {
+  int32_t count;
+  lp_loop loops[LP_MAX_RANK];
+} lp_nest;
+
+/* `outer` is never empty; `summed` may be, and the inputs then hold nothing. An input overlaps the
+ * output only in a map, and only element for element. */
+typedef struct lp_task {
+  lp_task_kind kind;
+  int32_t node;       /* the last of the program's nodes that this task computes */
+  int32_t slot_count; /* the output included */
+  int32_t step_count;
+  bool averages; /* a reduction divides its sum by the number of terms */
+  lp_slot slots[LP_TASK_SLOTS];
+  lp_nest outer, summed;
+  lp_step steps[LP_TASK_STEPS];
+} lp_task;
+
+typedef struct lp_plan {
+  lp_task *tasks;
+  uint64_t *scratch_sizes; /* for each buffer, the bytes that the back end must allocate, or 0 */
+  int32_t task_count;
+  int32_t buffer_count; /* at least the program's */
+} lp_plan;
+
+/* `message` holds LP_MESSAGE_SIZE bytes. lp_plan_free must follow, whatever the status. */
+lp_status lp_plan_build(lp_plan *plan, const lp_program *program, char *message);
+void lp_plan_free(lp_plan *plan);
+
+/* The number of points. */
+int64_t lp_nest_size(const lp_nest *nest);
+
+/* Whether two formats give their codes the same meaning. */
+bool lp_formats_match(const lp_format *a, const lp_format *b);
+
+/* Of a float format: the code of the largest finite value, without padding, and that value. */
+uint64_t lp_format_largest_code(const lp_format *format);
+double lp_format_largest_real(const lp_format *format);
+
+/* Of an integer format or bool. */
+int64_t lp_format_least_integer(const lp_format *format);
+uint64_t lp_format_largest_integer(const lp_format *format);
+
+/* Writes `message` as printf would, and returns `status`. */
+__attribute__((format(printf, 3, 4))) lp_status lp_status_explain(lp_status status, char *message,
+                                                                  const char *format, ...);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,76 @@
+/* What the stages of lp_plan_build pass to one another. */
+#ifndef LPRUN_COMMON_STAGES_H
+#define LPRUN_COMMON_STAGES_H
+
+#include "plan.h"
+
+enum { LP_NODE_OPERANDS = 2, LP_RESULT_ROLE = LP_NODE_OPERANDS, LP_ROLES, LP_NO_AXIS = -1 };
+enum { LP_SPACE_RANK = LP_MAX_RANK + 1 };
+
+/* A bit for each attribute that an operator may take. */
+enum {
+  LP_TAKES_DTYPE = 1,
+  LP_TAKES_ROUND = 2,
+  LP_TAKES_SATURATE = 4,
+  LP_TAKES_ALIGN = 8,
+  LP_TAKES_BOUNDS = 16,
+  LP_TAKES_AXES = 32,
+};
+
+/* A node with its attributes read. A gradient's `result` is its upstream value. */
+typedef struct lp_operation {
+  const char *name;
+  const lp_tensor *operands[LP_NODE_OPERANDS];
+  const lp_tensor *result;
+  char *message;
+  lp_rounding_mode rounding;
+  bool saturate, keepdims;
+  int64_t align;
+  const lp_attribute *axes; /* NULL for all */
+  lp_bound min, max;
+} lp_operation;
+
+/* The dimensions that an operation runs over. Each operand and the result has a role, which says
+ * which of its axes follows each dimension. A product's space ends with rows, columns and depth. */
+typedef struct lp_space {
+  int rank;
+  int64_t shape[LP_SPACE_RANK];
+  int axes[LP_ROLES][LP_SPACE_RANK]; /* LP_NO_AXIS where the tensor stays in place */
+  int result_rank;
+  int64_t result_shape[LP_MAX_RANK];
+} lp_space;
+
+lp_status lp_attributes_read(lp_operation *operation, const lp_program *program,
+                             const lp_node *node, unsigned accepted);
+
+/* The value of a float format that lies nearest to `real`. An infinity stays. */
+double lp_format_nearest_real(const lp_format *format, double real);
+
+/* Each checks the shapes of one family's operands, and fills a zeroed space. */
+lp_status lp_space_of_unary(lp_space *space, const lp_operation *operation);
+lp_status lp_space_of_binary(lp_space *space, const lp_operation *operation);
+lp_status lp_space_of_reduction(lp_space *space, const lp_operation *operation);
+lp_status lp_space_of_matmul(lp_space *space, const lp_operation *operation);
+lp_status lp_space_of_bmm(lp_space *space, const lp_operation *operation);
+
+/* Gives a task for each result that has elements, with its loops still in logical order. */
+lp_status lp_node_lower(lp_task tasks[LP_NODE_OPERANDS], int *task_count, const lp_program *program,
+                        int node_index, char *message);
+
+/* The bytes that a slot can reach; empty if end <= begin. */
+typedef struct lp_byte_range {
+  int64_t begin, end;
+} lp_byte_range;
+
+lp_byte_range lp_slot_range(const lp_task *task, int slot);
+
+/* Whether the output of `writer` may share a byte with a slot of `reader`. */
+bool lp_slot_is_overwritten(const lp_task *reader, int slot, const lp_task *writer);
+
+/* Whether two slots name the same element at every point of two equal nests. */
+bool lp_slots_coincide(const lp_task *a, int a_slot, const lp_task *b, int b_slot);
+
+void lp_plan_fuse(lp_plan *plan, const lp_program *program);
+void lp_task_simplify(lp_task *task);
+
+#endif
