@@ -1,0 +1,29 @@
+/* The formats that NVIDIA hardware knows, and what host code asks of any format. */
+#ifndef LPRUN_CUDA_FORMATS_H
+#define LPRUN_CUDA_FORMATS_H
+
+#include "codes.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern const lp_format lp_f64, lp_f32, lp_tf32, lp_bf16, lp_f16, lp_e5m2, lp_e4m3fn;
+extern const lp_format lp_i64, lp_u64, lp_i32, lp_i8;
+
+lp_coding lp_describe_coding(const lp_format *format, lp_rounding_mode rounding, bool saturate);
+
+/* Whether every value of the float format `narrow` is one of `wide`, an IEEE format. */
+bool lp_format_holds(const lp_format *wide, const lp_format *narrow);
+
+/* Whether it is one of the two formats of fp8 matrix units. */
+bool lp_format_is_fp8(const lp_format *format);
+
+/* LP_UNSUPPORTED for a descriptor that codes.h cannot serve. */
+lp_status lp_check_formats(const lp_program *program, char *message);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

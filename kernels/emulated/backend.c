@@ -1,0 +1,173 @@
+/* The `emulated` plug-in: matrix products with the bits of a chosen GPU's tensor cores. */
+#include "cuda/formats.h"
+#include "product.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *const unit_names[LP_GPU_COUNT + 1] = {"v100", "a100", "ada", "h100", "b200"};
+static const char *const fp8_instructions[] = {"native", "mma.sync", NULL};
+static const lp_option options[] = {
+    {"unit", "whose tensor cores to model (default h100)", unit_names},
+    {"fp8", "the fp8 unit (default), or mma.sync, which bypasses it on h100 and b200",
+     fp8_instructions},
+    {NULL, NULL, NULL},
+};
+
+static const lp_format *const input_formats[LP_UNIT_INPUT_COUNT] = {
+    [LP_UNIT_F16] = &lp_f16,     [LP_UNIT_BF16] = &lp_bf16, [LP_UNIT_TF32] = &lp_tf32,
+    [LP_UNIT_E4M3] = &lp_e4m3fn, [LP_UNIT_E5M2] = &lp_e5m2,
+};
+
+typedef struct model {
+  lp_instruction instruction; /* each product sets the formats */
+  char device[96], profile[384];
+} model;
+
+typedef struct job {
+  lp_plan plan;
+  uint8_t *buffers[];
+} job;
+
+static bool find_unit(const model *gpu, lp_unit_input x, lp_unit_input y, lp_unit *unit) {
+  lp_instruction instruction = gpu->instruction;
+  instruction.x = x;
+  instruction.y = y;
+  return x < LP_UNIT_INPUT_COUNT && y < LP_UNIT_INPUT_COUNT && lp_find_unit(instruction, unit);
+}
+
+static lp_status open_model(lp_session *session) {
+  model *gpu = session->state = calloc(1, sizeof *gpu);
+  if (!gpu)
+    return lp_status_explain(LP_FAILED, session->message, "out of memory");
+  gpu->instruction.gpu = LP_GPU_H100;
+  for (uint32_t i = 0; i < session->setting_count; i++) {
+    const lp_setting *setting = &session->settings[i];
+    if (strcmp(setting->key, "fp8") == 0)
+      gpu->instruction.mma_sync = strcmp(setting->value, "mma.sync") == 0;
+    for (lp_gpu unit = 0; unit < LP_GPU_COUNT; unit++)
+      if (strcmp(setting->key, "unit") == 0 && strcmp(setting->value, unit_names[unit]) == 0)
+        gpu->instruction.gpu = unit;
+  }
+  snprintf(gpu->device, sizeof gpu->device, "no GPU: a model of %s tensor cores%s",
+           unit_names[gpu->instruction.gpu], gpu->instruction.mma_sync ? ", fp8 by mma.sync" : "");
+
+  lp_unit fp8;
+  char short_sums[160] = "";
+  if (find_unit(gpu, LP_UNIT_E4M3, LP_UNIT_E4M3, &fp8) && lp_count_unit_bits(&fp8) < 24)
+    snprintf(short_sums, sizeof short_sums,
+             ", {\"operators\": [\"product\"], \"formats\": [\"e4m3fn\", \"e5m2\"],"
+             " \"accumulator_bits\": %d, \"accumulator_rounding\": \"any\"}",
+             lp_count_unit_bits(&fp8));
+  snprintf(gpu->profile, sizeof gpu->profile,
+           "{\"format\": 1, \"departures\": ["
+           "{\"operators\": [\"product\"], \"accumulator_rounding\": \"any\"}%s]}",
+           short_sums);
+  session->device = gpu->device;
+  session->profile = gpu->profile;
+  return LP_DONE;
+}
+
+static void close_model(lp_session *session) { free(session->state); }
+
+/* LP_UNIT_INPUT_COUNT if no tensor core takes the format. */
+static lp_unit_input find_input(const lp_format *format) {
+  lp_unit_input input = 0;
+  while (input < LP_UNIT_INPUT_COUNT && !lp_formats_match(format, input_formats[input]))
+    input++;
+  return input;
+}
+
+/* A gradient's operands may differ in format. They are then widened, as a GEMM's caller would. */
+static lp_status choose_unit(lp_call *call, const lp_task *product, lp_unit *unit) {
+  const model *gpu = call->session->state;
+  const lp_format *x = &product->slots[1].format, *y = &product->slots[2].format;
+  lp_unit_input x_input = find_input(x), y_input = find_input(y);
+  for (int i = 0; i < 2; i++)
+    if (!find_unit(gpu, i ? y_input : x_input, i ? y_input : x_input, unit))
+      return lp_status_explain(LP_UNSUPPORTED, call->message, "%s tensor cores do not take %s",
+                               unit_names[gpu->instruction.gpu], (i ? y : x)->name);
+  if (find_unit(gpu, x_input, y_input, unit))
+    return LP_DONE;
+  lp_unit_input wide = LP_UNIT_F16; /* ends at tf32, which holds them all */
+  while (!lp_format_holds(input_formats[wide], x) || !lp_format_holds(input_formats[wide], y))
+    wide++;
+  find_unit(gpu, wide, wide, unit);
+  return LP_DONE;
+}
+
+static lp_status check_program(lp_call *call, lp_plan *plan) {
+  const lp_program *program = call->program;
+  for (const lp_node *node = program->nodes; node < program->nodes + program->node_count; node++)
+    if (strcmp(node->op, "matmul") != 0 && strcmp(node->op, "bmm") != 0)
+      return lp_status_explain(LP_UNSUPPORTED, call->message,
+                               "tensor cores only multiply matrices");
+  lp_status status = lp_check_formats(program, call->message);
+  if (status == LP_DONE)
+    status = lp_plan_build(plan, program, call->message);
+  lp_unit unit;
+  for (int i = 0; status == LP_DONE && i < plan->task_count; i++)
+    if (plan->tasks[i].kind == LP_TASK_PRODUCT)
+      status = choose_unit(call, &plan->tasks[i], &unit);
+  return status;
+}
+
+static lp_status prepare(lp_call *call) {
+  lp_plan plan = {0};
+  lp_status status = check_program(call, &plan);
+  job *work = call->state = calloc(1, sizeof *work + plan.buffer_count * sizeof(uint8_t *));
+  if (!work) {
+    lp_plan_free(&plan);
+    return lp_status_explain(LP_FAILED, call->message, "out of memory");
+  }
+  work->plan = plan;
+  for (int i = 0; status == LP_DONE && i < plan.buffer_count; i++)
+    if (plan.scratch_sizes[i] && !(work->buffers[i] = malloc(plan.scratch_sizes[i])))
+      status = lp_status_explain(LP_FAILED, call->message, "out of memory");
+    else if (!plan.scratch_sizes[i] && i < call->program->buffer_count)
+      work->buffers[i] = call->program->buffers[i].data;
+  return status;
+}
+
+static lp_status run(lp_call *call) {
+  const job *work = call->state;
+  for (int i = 0; i < work->plan.task_count; i++) {
+    const lp_task *task = &work->plan.tasks[i];
+    lp_unit unit;
+    if (task->kind == LP_TASK_MAP) /* the plan copies the bytes of an operand that `out` overlaps */
+      memcpy(work->buffers[task->slots[0].buffer] + task->slots[0].offset,
+             work->buffers[task->slots[1].buffer] + task->slots[1].offset,
+             lp_nest_size(&task->outer));
+    else if (choose_unit(call, task, &unit) == LP_DONE &&
+             !lp_multiply_on_unit(&unit, task, work->buffers, (int)call->threads))
+      return lp_status_explain(LP_FAILED, call->message, "out of memory");
+  }
+  return LP_DONE;
+}
+
+static void release(lp_call *call) {
+  job *work = call->state;
+  if (!work)
+    return;
+  for (int i = 0; i < work->plan.buffer_count; i++)
+    if (work->buffers[i] && work->plan.scratch_sizes[i])
+      free(work->buffers[i]);
+  lp_plan_free(&work->plan);
+  free(work);
+}
+
+const lp_backend *lp_backend_entry(void) {
+  static const lp_backend backend = {
+      .abi_version = LP_ABI_VERSION,
+      .size = sizeof backend,
+      .name = "emulated",
+      .version = LPRUN_VERSION,
+      .options = options,
+      .open = open_model,
+      .close = close_model,
+      .prepare = prepare,
+      .run = run,
+      .release = release,
+  };
+  return &backend;
+}
