@@ -11,3 +11,6 @@ include(cmake/Settings.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(kernels)
+if(NOT LPRUN_KERNELS_ONLY)
+  add_subdirectory(interp)
+endif()

@@ -1,0 +1,58 @@
+/* Carries doubt from a fused run's intermediates to the elements computed from them. */
+#include "doubt.h"
+
+#include <string.h>
+
+static void inherit_pointwise(const lp_factor *factor, bool is_divisor, int64_t first, int count,
+                              uint64_t *doubts) {
+  uint64_t own[LP_TILE];
+  lp_view_load(&factor->by_result, first, count, own);
+  for (int i = 0; i < count; i++)
+    doubts[i] = own[i] && is_divisor ? LP_DOUBTFUL_VALUE : lp_max((int)own[i], (int)doubts[i]);
+}
+
+static bool has_doubtful_term(const lp_factor *factor, int64_t index) {
+  uint64_t own[LP_TILE];
+  for (int64_t term = 0; term < factor->by_term.count; term += LP_TILE) {
+    int count = (int)lp_min(factor->by_term.count - term, LP_TILE);
+    lp_plan_load_terms(factor, index, term, count, own);
+    for (int i = 0; i < count; i++)
+      if (own[i] == LP_DOUBTFUL_VALUE)
+        return true;
+  }
+  return false;
+}
+
+bool lp_doubts_inherit(const lp_plan *plan, const lp_doubts *of_buffer, int64_t first, int count,
+                       uint64_t *doubts) {
+  const lp_pointwise *pointwise = plan->formula->pointwise;
+  int factor_count = plan->formula->factor_count;
+  bool has_any = false;
+  for (int i = 0; i < factor_count; i++) {
+    const lp_doubts *source = &of_buffer[plan->factors[i].tensor->buffer];
+    /* The sign of a zero term changes no sum. */
+    if (!(pointwise ? source->present : source->present & LP_DOUBTFUL_VALUE))
+      continue;
+    if (!has_any)
+      memset(doubts, 0, count * sizeof *doubts);
+    has_any = true;
+
+    lp_factor factor = plan->factors[i];
+    factor.by_result.format = factor.by_term.format = lp_u8;
+    factor.by_result.data = factor.by_term.data = source->of_element;
+    if (pointwise)
+      inherit_pointwise(&factor, pointwise->divides && i == factor_count - 1, first, count, doubts);
+    else
+      for (int j = 0; j < count; j++)
+        doubts[j] = doubts[j] || has_doubtful_term(&factor, first + j) ? LP_DOUBTFUL_VALUE : 0;
+  }
+  return has_any;
+}
+
+void lp_doubts_record(lp_doubts *doubts, int64_t index, lp_doubt doubt) {
+  if (doubt == LP_NO_DOUBT)
+    return;
+  doubts->of_element[index] = doubt;
+  if (!(__atomic_load_n(&doubts->present, __ATOMIC_RELAXED) & doubt))
+    __atomic_fetch_or(&doubts->present, doubt, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,31 @@
+/* The fast paths. Each walks a result in tiles, on all threads, and hands every tile to a sink.
+ * What a fast path cannot prove, it marks for the plain definition. */
+#ifndef LPRUN_INTERP_FAST_H
+#define LPRUN_INTERP_FAST_H
+
+#include "sums.h"
+
+/* Consecutive result elements. */
+typedef struct lp_tile {
+  int64_t first;
+  int count;
+  const lp_sums *sums;                  /* NULL unless each element is a float sum */
+  _Alignas(64) uint64_t codes[LP_TILE]; /* canonical, where not marked unproven */
+  uint64_t marks[LP_TILE];
+} lp_tile;
+
+typedef struct lp_sink {
+  void (*take)(void *context, lp_tile *tile); /* called from several threads at once */
+  void *context;
+} lp_sink;
+
+/* With less work than this, in elements or terms, waking threads costs more than it saves. */
+enum { LP_PARALLEL_WORK = 1 << 16 };
+
+void lp_fast_pointwise(const lp_plan *plan, lp_sink sink);
+void lp_fast_sum(const lp_plan *plan, lp_sink sink);
+
+/* For large matrix products whose terms are exact in f64. Returns false for any other plan. */
+bool lp_fast_product(const lp_plan *plan, lp_sink sink);
+
+#endif

@@ -1,0 +1,233 @@
+/* Sums of any layout, in lanes of twice f64's precision (Ogita, Rump and Oishi's Dot2).
+ *
+ * The lanes run across result elements, or across one element's terms and are then folded. */
+#include "fast.h"
+
+#include <string.h>
+
+enum { FOLDED_LANES = 64 };
+
+typedef struct lanes {
+  lp_sums sums; /* `grain` holds the first factor's */
+  double second_grain[LP_TILE];
+  uint64_t wrapped[LP_TILE]; /* an integer sum */
+} lanes;
+
+typedef struct terms {
+  _Alignas(64) uint64_t codes[LP_MAX_FACTORS][LP_TILE];
+  double values[LP_MAX_FACTORS][LP_TILE];
+} terms;
+
+LP_INLINE double least(double a, double b) { return a < b ? a : b; }
+
+LP_CLONES static void clear(const lp_plan *plan, lanes *to, int count) {
+  lp_sums *sums = &to->sums;
+  const double second_grain = plan->formula->factor_count > 1 ? INFINITY : 1;
+  for (int i = 0; i < count; i++) {
+    sums->high[i] = sums->low[i] = sums->positive[i] = sums->negative[i] = 0;
+    sums->grain[i] = INFINITY;
+    to->second_grain[i] = second_grain;
+    to->wrapped[i] = 0;
+  }
+}
+
+LP_INLINE void add_pair(lp_sums *sums, int lane, double high, double low, double weight) {
+  double error;
+  sums->high[lane] = lp_two_sum(sums->high[lane], high, &error);
+  sums->low[lane] += error + low;
+  sums->positive[lane] += weight > 0 ? weight : 0;
+  sums->negative[lane] -= weight < 0 ? weight : 0;
+}
+
+LP_INLINE void add_products(const lp_plan *plan, lanes *restrict to, const double *restrict x,
+                            const double *restrict y, int count, bool has_y) {
+  const double sign = plan->formula->is_negated ? -1 : 1;
+  const double x_normal = lp_raising_threshold(plan, 0);
+  const double y_normal = has_y ? lp_raising_threshold(plan, 1) : 0;
+  for (int i = 0; i < count; i++) {
+    double a = sign * x[i], b = has_y ? y[i] : 1;
+    double product = a * b;
+    add_pair(&to->sums, i, product, has_y ? fma(a, b, -product) : 0,
+             lp_raised(a, x_normal) * lp_raised(b, y_normal));
+    to->sums.grain[i] = least(to->sums.grain[i], lp_grain_of(a));
+    if (has_y)
+      to->second_grain[i] = least(to->second_grain[i], lp_grain_of(b));
+  }
+}
+
+/* Each division leaves a relative error under 2^-102. */
+LP_INLINE void divide_pair(double *high, double *low, double divisor) {
+  double quotient = *high / divisor;
+  *low = (fma(-quotient, divisor, *high) + *low) / divisor;
+  *high = quotient;
+}
+
+LP_INLINE bool is_moderate(double value, double limit) {
+  return (fabs(value) < limit) & (fabs(value) * limit > 1);
+}
+
+LP_INLINE void add_quotients(const lp_plan *plan, lanes *restrict to, const double *restrict g,
+                             const double *restrict x, const double *restrict y, int count,
+                             bool is_squared) {
+  /* A step has at most four factors, so all stay normal while each factor is within this of 1. */
+  const int range = (int)lp_min(-lp_format_normal_exponent(plan->strict_format) - 2, 600);
+  const double limit = ldexp(1, range / (is_squared ? 4 : 2));
+  const double sign = plan->formula->is_negated ? -1 : 1;
+  for (int i = 0; i < count; i++) {
+    double a = sign * g[i], b = is_squared ? x[i] : 1;
+    double high = a * b, low = fma(a, b, -high);
+    divide_pair(&high, &low, y[i]);
+    if (is_squared)
+      divide_pair(&high, &low, y[i]);
+    add_pair(&to->sums, i, high, low, high);
+    bool is_regular = ((a == 0) | is_moderate(a, limit)) & ((b == 0) | is_moderate(b, limit)) &
+                      is_moderate(y[i], limit);
+    to->sums.grain[i] = least(to->sums.grain[i], is_regular ? LP_LEAST_GRAIN : 0);
+    to->second_grain[i] = 1;
+  }
+}
+
+/* Adds `count` terms, of which each `width` in a row go to lanes 0 to width - 1. */
+LP_CLONES static void add_terms(const lp_plan *plan, lanes *restrict to, terms *restrict from,
+                                int count, int width) {
+  const int factors = plan->formula->factor_count, power = plan->formula->denominator_power;
+  for (int i = 0; i < factors; i++)
+    if (plan->is_integer)
+      lp_tile_extend(plan->constants.format, count, from->codes[i]);
+    else
+      lp_tile_decode(plan->factors[i].by_result.format, count, from->codes[i], from->values[i]);
+
+  for (int at = 0; at < count; at += width) {
+    int length = (int)lp_min(count - at, width);
+    const double *first = from->values[0] + at, *last = from->values[factors - 1] + at;
+    if (plan->is_integer)
+      for (int i = 0; i < length; i++)
+        to->wrapped[i] += from->codes[0][at + i] * (factors > 1 ? from->codes[1][at + i] : 1);
+    else if (power == 2)
+      add_quotients(plan, to, first, from->values[1] + at, last, length, true);
+    else if (power == 1)
+      add_quotients(plan, to, first, NULL, last, length, false);
+    else if (factors == 2)
+      add_products(plan, to, first, last, length, true);
+    else
+      add_products(plan, to, first, NULL, length, false);
+  }
+}
+
+LP_INLINE void merge(lanes *to, int lane, const lanes *from, int source) {
+  double error;
+  to->sums.high[lane] = lp_two_sum(to->sums.high[lane], from->sums.high[source], &error);
+  to->sums.low[lane] += error + from->sums.low[source];
+  to->sums.positive[lane] += from->sums.positive[source];
+  to->sums.negative[lane] += from->sums.negative[source];
+  to->sums.grain[lane] = least(to->sums.grain[lane], from->sums.grain[source]);
+  to->second_grain[lane] = least(to->second_grain[lane], from->second_grain[source]);
+  to->wrapped[lane] += from->wrapped[source];
+}
+
+LP_CLONES static void fold(lanes *restrict to, int lane, lanes *restrict from) {
+#pragma GCC unroll 6
+  for (int half = FOLDED_LANES / 2; half > 0; half /= 2)
+    for (int i = 0; i < half; i++)
+      merge(from, i, from, half + i);
+  merge(to, lane, from, 0);
+}
+
+static void add_across_terms(const lp_plan *plan, lanes *to, const lp_tile *tile) {
+  lanes partial;
+  terms loaded;
+  for (int lane = 0; lane < tile->count; lane++) {
+    clear(plan, &partial, FOLDED_LANES);
+    for (int64_t term = 0; term < plan->term_count; term += LP_TILE) {
+      int count = (int)lp_min(plan->term_count - term, LP_TILE);
+      for (int i = 0; i < plan->formula->factor_count; i++)
+        lp_plan_load_terms(&plan->factors[i], tile->first + lane, term, count, loaded.codes[i]);
+      add_terms(plan, &partial, &loaded, count, FOLDED_LANES);
+    }
+    fold(to, lane, &partial);
+  }
+}
+
+static void add_across_results(const lp_plan *plan, lanes *to, const lp_tile *tile) {
+  terms loaded;
+  for (int64_t term = 0; term < plan->term_count; term++) {
+    for (int i = 0; i < plan->formula->factor_count; i++) {
+      lp_view view = plan->factors[i].by_result;
+      view.offset += lp_view_position(&plan->factors[i].by_term, term);
+      lp_view_load(&view, tile->first, tile->count, loaded.codes[i]);
+    }
+    add_terms(plan, to, &loaded, tile->count, tile->count);
+  }
+}
+
+/* With m roundings, the low parts total under m*S*2^-52. They are multiples of the grain, so they
+ * add exactly while that is under 2^53 grains, and otherwise err by under m*m*S*2^-104. */
+LP_CLONES static void bound_errors(const lp_plan *plan, lanes *of, int count) {
+  lp_sums *sums = &of->sums;
+  const double roundings = (double)plan->term_count + 16;
+  for (int i = 0; i < count; i++) {
+    double reach = roundings * (sums->positive[i] + sums->negative[i]);
+    sums->grain[i] *= of->second_grain[i];
+    sums->error[i] = reach < sums->grain[i] * 0x1p104 ? 0 : reach * roundings * 0x1p-100;
+  }
+}
+
+static void finish_integers(const lp_plan *plan, const lanes *of, lp_tile *tile) {
+  const lp_format *format = plan->constants.format;
+  /* A wrapped total is the true one if no sum of this many terms can pass 2^63. */
+  int total_bits =
+      format->bits * plan->formula->factor_count + 64 - __builtin_clzll(plan->term_count | 1);
+  bool is_proven = !plan->constants.rounding.saturate || total_bits < 64;
+  for (int i = 0; i < tile->count; i++)
+    tile->marks[i] = is_proven ? 0 : LP_MARK_UNPROVEN;
+  lp_tile_round_integers(plan->result.format, plan->constants.rounding, true, tile->count,
+                         of->wrapped, tile->codes, tile->marks);
+}
+
+static void sum_tile(const lp_sum_rule *rule, int64_t first, int count, bool across_terms,
+                     lp_sink sink) {
+  const lp_plan *plan = rule->plan;
+  lp_tile tile;
+  lanes totals;
+  tile.first = first;
+  tile.count = count;
+  tile.sums = plan->is_integer ? NULL : &totals.sums;
+  totals.sums.rule = rule;
+  clear(plan, &totals, count);
+  (across_terms ? add_across_terms : add_across_results)(plan, &totals, &tile);
+  if (plan->is_integer) {
+    finish_integers(plan, &totals, &tile);
+  } else {
+    bound_errors(plan, &totals, count);
+    lp_sums_round(&totals.sums, count, tile.codes, tile.marks);
+  }
+  sink.take(sink.context, &tile);
+}
+
+/* Roughly, the cost of loading one element along a view. */
+static double load_cost(const lp_view *view) {
+  int64_t stride = view->strides[view->rank - 1];
+  return (stride == 0 || stride == 1 ? 1 : 4) +
+         32.0 / (double)lp_max(view->shape[view->rank - 1], 1);
+}
+
+static bool is_cheaper_across_terms(const lp_plan *plan) {
+  double across_terms = 512.0 / (double)lp_max(plan->term_count, 1);
+  double across_results = 256.0 / (double)plan->result.count;
+  for (int i = 0; i < plan->formula->factor_count; i++) {
+    across_terms += load_cost(&plan->factors[i].by_term);
+    across_results += load_cost(&plan->factors[i].by_result);
+  }
+  return across_terms < across_results;
+}
+
+void lp_fast_sum(const lp_plan *plan, lp_sink sink) {
+  lp_sum_rule rule = lp_sum_rule_of(plan);
+  int64_t count = plan->result.count, terms_each = lp_max(plan->term_count, 1);
+  bool across_terms = is_cheaper_across_terms(plan);
+  /* Long sums go in short tiles, so that a few of them still occupy every thread. */
+  int64_t length = across_terms ? lp_min(1 + LP_PARALLEL_WORK / terms_each, LP_TILE) : LP_TILE;
+#pragma omp parallel for schedule(dynamic) if (count >= LP_PARALLEL_WORK / terms_each)
+  for (int64_t first = 0; first < count; first += length)
+    sum_tile(&rule, first, (int)lp_min(count - first, length), across_terms, sink);
+}

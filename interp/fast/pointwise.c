@@ -1,0 +1,53 @@
+/* Pointwise formulas, a tile at a time. */
+#include "fast.h"
+
+#include <string.h>
+
+static bool repeats_previous(const lp_plan *plan, int factor) {
+  return factor > 0 && plan->factors[factor].tensor == plan->factors[factor - 1].tensor;
+}
+
+static void compute_floats(const lp_plan *plan, lp_tile *tile) {
+  _Alignas(64) double values[LP_MAX_FACTORS][LP_TILE];
+  for (int i = 0; i < plan->formula->factor_count; i++) {
+    const lp_view *view = &plan->factors[i].by_result;
+    if (repeats_previous(plan, i)) {
+      memcpy(values[i], values[i - 1], tile->count * sizeof(double));
+    } else {
+      lp_view_load(view, tile->first, tile->count, tile->codes);
+      lp_tile_decode(view->format, tile->count, tile->codes, values[i]);
+    }
+  }
+  plan->formula->pointwise->floats(values, tile->marks, tile->count, &plan->constants);
+  lp_tile_round(plan->result.format, plan->constants.rounding, tile->count, values[0], tile->codes,
+                tile->marks);
+}
+
+static void compute_integers(const lp_plan *plan, lp_tile *tile) {
+  _Alignas(64) uint64_t values[LP_MAX_FACTORS][LP_TILE];
+  const lp_format *format = plan->constants.format;
+  for (int i = 0; i < plan->formula->factor_count; i++) {
+    lp_view_load(&plan->factors[i].by_result, tile->first, tile->count, values[i]);
+    lp_tile_extend(format, tile->count, values[i]);
+  }
+  plan->formula->pointwise->integers(values, tile->marks, tile->count, &plan->constants);
+  lp_tile_round_integers(plan->result.format, plan->constants.rounding, format->has_sign,
+                         tile->count, values[0], tile->codes, tile->marks);
+}
+
+static void compute_tile(const lp_plan *plan, int64_t first, lp_sink sink) {
+  lp_tile tile;
+  tile.first = first;
+  tile.count = (int)lp_min(plan->result.count - first, LP_TILE);
+  tile.sums = NULL;
+  memset(tile.marks, 0, tile.count * sizeof *tile.marks);
+  (plan->is_integer ? compute_integers : compute_floats)(plan, &tile);
+  sink.take(sink.context, &tile);
+}
+
+void lp_fast_pointwise(const lp_plan *plan, lp_sink sink) {
+  int64_t count = plan->result.count;
+#pragma omp parallel for schedule(dynamic, 64) if (count >= LP_PARALLEL_WORK)
+  for (int64_t first = 0; first < count; first += LP_TILE)
+    compute_tile(plan, first, sink);
+}

@@ -1,0 +1,44 @@
+/* Conversions of a tile of elements at once: branch-free, with the format as data. */
+#ifndef LPRUN_INTERP_FAST_TILE_H
+#define LPRUN_INTERP_FAST_TILE_H
+
+#include "format.h"
+#include "vector.h"
+
+/* What a fast path knows of an element besides its code. Marks are as wide as codes, so that
+ * loops over both keep to one vector width. */
+enum {
+  LP_MARK_UNDETERMINED = 1,
+  LP_MARK_UNPROVEN = 2, /* the plain definition must decide */
+};
+
+/* Codes of a float format to their values. */
+void lp_tile_decode(const lp_format *format, int count, const uint64_t *codes, double *values);
+
+/* Does what lp_format_round does, and adds LP_MARK_UNDETERMINED where that returns false. */
+void lp_tile_round(const lp_format *format, lp_rounding rounding, int count, const double *values,
+                   uint64_t *codes, uint64_t *marks);
+
+/* The same for the exact sums high + low. Into f64 it proves only nearest-even. */
+void lp_tile_round_pairs(const lp_format *format, lp_rounding rounding, int count,
+                         const double *high, const double *low, uint64_t *codes, uint64_t *marks);
+
+/* Extends codes of an integer format to 64 bits, in place. */
+void lp_tile_extend(const lp_format *format, int count, uint64_t *codes);
+
+/* Casts extended integers to any format. */
+void lp_tile_round_integers(const lp_format *format, lp_rounding rounding, bool is_signed,
+                            int count, const uint64_t *values, uint64_t *codes, uint64_t *marks);
+
+/* Replaces each NaN with lp_format_nan's. */
+void lp_tile_unify_nans(const lp_format *format, int count, uint64_t *codes);
+
+/* Knuth's error-free addition: returns a + b rounded, and leaves the rest in `error`. */
+LP_INLINE double lp_two_sum(double a, double b, double *error) {
+  double sum = a + b;
+  double b_part = sum - a;
+  *error = (a - (sum - b_part)) + (b - b_part);
+  return sum;
+}
+
+#endif

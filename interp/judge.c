@@ -1,0 +1,269 @@
+/* Compares results with what the fast paths proved, and asks the plain definitions the rest. */
+#include "judge.h"
+
+#include "fast/fast.h"
+#include "text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { AUDIT_PERIOD = 1 << 15, CHEAP_AUDIT_TERMS = 16 };
+
+/* Marks that the judge adds to a tile's. An element without any is right, and has one value. */
+enum {
+  MARK_DIFFERS = 4,  /* from the canonical code, and is not yet known to be allowed */
+  MARK_WRONG = 8,    /* proven so */
+  MARK_SEVERAL = 16, /* values are allowed */
+};
+
+typedef struct walk {
+  lp_judge judge;
+  bool is_widened;
+  int64_t first_audit;
+} walk;
+
+static void ask_plain(const lp_plan *plan, int64_t index, lp_allowed *allowed,
+                      lp_derivation *derivation) {
+  (plan->formula->pointwise ? lp_plain_pointwise : lp_plain_sum)(plan, index, allowed, derivation);
+}
+
+/* The bits that are all clear in a zero of either sign, or 0 if the format has at most one zero. */
+static uint64_t zero_mask(const lp_format *format) {
+  bool has_two =
+      lp_format_is_float(format) && format->has_sign && format->specials != LP_SPECIALS_FNUZ;
+  return has_two ? ~lp_format_sign_bit(format) : 0;
+}
+
+/* ---- Whole tiles ---- */
+
+LP_CLONES static uint64_t all_marks(const lp_tile *tile) {
+  uint64_t all = 0;
+  for (int i = 0; i < tile->count; i++)
+    all |= tile->marks[i];
+  return all;
+}
+
+LP_CLONES static void mark_differences(const walk *at, lp_tile *tile,
+                                       const uint64_t *restrict results) {
+  const lp_plan *plan = at->judge.plan;
+  const uint64_t zeros = plan->has_signless_zero ? zero_mask(plan->result.format) : 0;
+  const int count = tile->count;
+  for (int i = 0; i < count; i++) {
+    bool both_zero = (zeros != 0) & (((results[i] | tile->codes[i]) & zeros) == 0);
+    tile->marks[i] |= (results[i] == tile->codes[i]) | both_zero ? 0 : MARK_DIFFERS;
+  }
+}
+
+LP_CLONES static void check_ranges(const walk *at, lp_tile *tile, const uint64_t *results) {
+  const lp_format *format = at->judge.plan->result.format;
+  const uint64_t padding = (1ULL << format->padding_bits) - 1;
+  const int count = tile->count;
+  _Alignas(64) double values[LP_TILE], low[LP_TILE], high[LP_TILE];
+  lp_tile_decode(format, count, results, values);
+  lp_sums_range(tile->sums, count, false, low, high);
+  for (int i = 0; i < count; i++) {
+    bool is_inside = (values[i] >= low[i]) & (values[i] <= high[i]) & !(results[i] & padding);
+    tile->marks[i] &= is_inside ? ~(uint64_t)MARK_DIFFERS : UINT64_MAX;
+  }
+  if (at->is_widened || !(all_marks(tile) & MARK_DIFFERS))
+    return;
+  lp_sums_range(tile->sums, count, true, low, high);
+  for (int i = 0; i < count; i++) {
+    bool is_outside = (low[i] <= high[i]) & !((values[i] >= low[i]) & (values[i] <= high[i]));
+    tile->marks[i] |= is_outside & (tile->marks[i] == MARK_DIFFERS) ? MARK_WRONG : 0;
+  }
+}
+
+/* An intermediate's consumers need to know which of its sums have one allowed value. */
+static void mark_several(const walk *at, lp_tile *tile) {
+  _Alignas(64) double low[2][LP_TILE], high[2][LP_TILE];
+  for (int outer = 0; outer < 2; outer++)
+    lp_sums_range(tile->sums, tile->count, outer, low[outer], high[outer]);
+  for (int i = 0; i < tile->count; i++)
+    if (low[0][i] < high[0][i])
+      tile->marks[i] |= MARK_SEVERAL;
+    else if (at->is_widened || low[1][i] != high[1][i])
+      tile->marks[i] |= LP_MARK_UNPROVEN;
+}
+
+/* ---- Single elements ---- */
+
+static void report_disagreement(const walk *at, int64_t index, const lp_allowed *allowed,
+                                uint64_t fast_code) {
+  char *message = at->judge.judgement->audit_failure;
+#pragma omp critical(judgement)
+  snprintf(message, sizeof at->judge.judgement->audit_failure,
+           "at element %" PRId64 " a fast path and the plain definition disagree; their values are "
+           "%.40s and %.40s",
+           index, lp_code_text(allowed->format, fast_code).text,
+           lp_code_text(allowed->format, allowed->canonical).text);
+}
+
+static void audit(const walk *at, const lp_tile *tile, int i, const uint64_t *results) {
+  uint64_t marks = tile->marks[i];
+  if (marks & LP_MARK_UNPROVEN)
+    return;
+  lp_allowed allowed;
+  ask_plain(at->judge.plan, tile->first + i, &allowed, NULL);
+  bool agrees = allowed.canonical == tile->codes[i] &&
+                allowed.has_canonical == !(marks & LP_MARK_UNDETERMINED);
+  /* The examples of a failure check the verdicts that go the other way. */
+  if (results && !(marks & MARK_DIFFERS))
+    agrees &= lp_allowed_holds(&allowed, results[i]);
+  if (!agrees)
+    report_disagreement(at, tile->first + i, &allowed, tile->codes[i]);
+}
+
+/* Keeps the examples with the lowest indices, so that threads do not change a message. */
+static void keep_example(lp_judgement *judgement, int64_t index, uint64_t code) {
+  int place = judgement->example_count;
+  judgement->example_count += place < LP_MAX_EXAMPLES;
+  for (; place > 0 && judgement->examples[place - 1].index > index; place--)
+    if (place < LP_MAX_EXAMPLES)
+      judgement->examples[place] = judgement->examples[place - 1];
+  if (place < LP_MAX_EXAMPLES)
+    judgement->examples[place] = (lp_example){.index = index, .code = code};
+}
+
+/* Settles one element, and leaves in its marks only what is true of it. */
+static void settle(const walk *at, lp_tile *tile, int i, const uint64_t *results) {
+  const lp_plan *plan = at->judge.plan;
+  uint64_t marks = tile->marks[i];
+  bool is_open = marks & MARK_DIFFERS && !(marks & (MARK_WRONG | LP_MARK_UNDETERMINED));
+  if (marks & LP_MARK_UNPROVEN || (is_open && (at->is_widened || tile->sums))) {
+    lp_allowed allowed;
+    ask_plain(plan, tile->first + i, &allowed, NULL);
+    tile->codes[i] = allowed.canonical;
+    marks = allowed.is_undetermined ? LP_MARK_UNDETERMINED : 0;
+    marks |= results && !lp_allowed_holds(&allowed, results[i]) ? MARK_WRONG : 0;
+    /* Consumers follow an open pointwise value back for themselves. */
+    bool is_followed = at->is_widened && plan->formula->pointwise;
+    marks |= is_followed || lp_allowed_is_single(&allowed) ? 0 : MARK_SEVERAL;
+  } else if (is_open) {
+    marks |= MARK_WRONG;
+  }
+  if (at->judge.must_settle && !lp_plain_is_settled(plan, tile->first + i))
+    marks |= MARK_SEVERAL;
+  tile->marks[i] = marks;
+}
+
+static void settle_all(const walk *at, lp_tile *tile, const uint64_t *results,
+                       const uint64_t *inherited) {
+  const lp_judge *judge = &at->judge;
+  const uint64_t zeros = zero_mask(judge->plan->result.format);
+  const uint64_t poison = judge->request->poison & lp_format_mask(judge->plan->result.format);
+  int64_t undetermined = 0, first_poisoned = INT64_MAX;
+  int wrong[LP_TILE], wrong_count = 0;
+  for (int i = 0; i < tile->count; i++) {
+    if (tile->marks[i] || judge->must_settle)
+      settle(at, tile, i, results);
+    uint64_t doubt = inherited ? inherited[i] : LP_NO_DOUBT;
+    bool is_undetermined = tile->marks[i] & LP_MARK_UNDETERMINED || doubt == LP_DOUBTFUL_VALUE;
+    bool is_signless =
+        zeros && !(tile->codes[i] & zeros) && (doubt || judge->plan->has_signless_zero);
+    if (judge->doubts)
+      lp_doubts_record(judge->doubts, tile->first + i,
+                       is_undetermined || tile->marks[i] & MARK_SEVERAL ? LP_DOUBTFUL_VALUE
+                       : is_signless                                    ? LP_DOUBTFUL_SIGN
+                                                                        : LP_NO_DOUBT);
+    undetermined += is_undetermined;
+    if (results && tile->marks[i] & MARK_WRONG && !is_undetermined &&
+        !(is_signless && !(results[i] & zeros))) {
+      wrong[wrong_count++] = i;
+      first_poisoned = lp_min(first_poisoned, results[i] == poison ? tile->first + i : INT64_MAX);
+    }
+  }
+  if (!results)
+    return;
+#pragma omp critical(judgement)
+  {
+    lp_judgement *judgement = judge->judgement;
+    judgement->undetermined += undetermined;
+    judgement->wrong += wrong_count;
+    judgement->first_poisoned = lp_min(judgement->first_poisoned, first_poisoned);
+    for (int i = 0; i < wrong_count && i < LP_MAX_EXAMPLES; i++) {
+      int64_t index = tile->first + wrong[i];
+      const lp_view *view = &judge->plan->result;
+      keep_example(judgement, index, lp_view_code_at(view, lp_view_position(view, index)));
+    }
+  }
+}
+
+/* ---- The walk ---- */
+
+static void take_tile(void *context, lp_tile *tile) {
+  const walk *at = context;
+  const lp_judge *judge = &at->judge;
+  const lp_plan *plan = judge->plan;
+  const size_t bytes = tile->count * sizeof(uint64_t);
+  _Alignas(64) uint64_t loaded[LP_TILE], inherited[LP_TILE];
+  const uint64_t *results = judge->has_results ? loaded : NULL;
+  for (int i = 0; judge->request->is_plain && i < tile->count; i++)
+    tile->marks[i] = LP_MARK_UNPROVEN;
+
+  bool is_stored = false; /* the result's buffer already holds the canonical codes */
+  if (results) {
+    lp_view_load(&plan->result, tile->first, tile->count, loaded);
+    is_stored = memcmp(loaded, tile->codes, bytes) == 0;
+  }
+  if (results && !is_stored) {
+    lp_tile_unify_nans(plan->result.format, tile->count, loaded);
+    mark_differences(at, tile, results);
+    if (tile->sums && all_marks(tile) & MARK_DIFFERS)
+      check_ranges(at, tile, results);
+  }
+  int64_t audited = (at->first_audit - tile->first) & (AUDIT_PERIOD - 1);
+  if (audited < tile->count && tile->first + audited >= at->first_audit)
+    audit(at, tile, (int)audited, results);
+
+  if (judge->doubts && tile->sums)
+    mark_several(at, tile);
+  bool inherits = judge->inherited &&
+                  lp_doubts_inherit(plan, judge->inherited, tile->first, tile->count, inherited);
+  uint64_t marks = all_marks(tile);
+  if (marks || inherits || judge->must_settle || (judge->doubts && plan->has_signless_zero))
+    settle_all(at, tile, results, inherits ? inherited : NULL);
+
+  if (is_stored && !(marks & LP_MARK_UNPROVEN))
+    return;
+  if (results) {
+    lp_tile_unify_nans(plan->result.format, tile->count, loaded);
+    if (memcmp(loaded, tile->codes, bytes) != 0)
+      __atomic_store_n(&judge->judgement->is_canonical, false, __ATOMIC_RELAXED);
+  }
+  lp_view_store(&plan->result, tile->first, tile->count, tile->codes);
+}
+
+/* Every failure that is shown has been derived by the plain definitions. */
+static void explain(const walk *at, lp_example *example) {
+  const lp_plan *plan = at->judge.plan;
+  ask_plain(plan, example->index, &example->allowed, &example->derivation);
+  if (lp_allowed_holds(&example->allowed, example->code))
+    report_disagreement(at, example->index, &example->allowed, example->code);
+  example->operand_count = plan->term_count == 1 ? plan->formula->factor_count : 0;
+  for (int i = 0; i < example->operand_count; i++) {
+    example->operands[i].format = plan->factors[i].by_result.format;
+    lp_plan_load_terms(&plan->factors[i], example->index, 0, 1, &example->operands[i].code);
+  }
+}
+
+void lp_judge_result(const lp_judge *judge) {
+  const lp_plan *plan = judge->plan;
+  lp_judgement *judgement = judge->judgement;
+  if (plan->result.count == 0)
+    return;
+  /* Long sums are dear to audit, so a result with few of them is audited only now and then. */
+  int64_t choices =
+      lp_max(lp_min(plan->result.count, AUDIT_PERIOD), plan->term_count / CHEAP_AUDIT_TERMS);
+  walk at = {*judge, lp_plan_is_widened(plan), (int64_t)(judge->request->audit_seed % choices)};
+
+  lp_sink sink = {take_tile, &at};
+  if (plan->formula->pointwise)
+    lp_fast_pointwise(plan, sink);
+  else if (!lp_fast_product(plan, sink))
+    lp_fast_sum(plan, sink);
+
+  judgement->judged = judge->has_results ? plan->result.count : 0;
+  for (int i = 0; i < judgement->example_count; i++)
+    explain(&at, &judgement->examples[i]);
+}

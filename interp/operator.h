@@ -1,0 +1,135 @@
+/* The operator table: what each operator takes, how its indices meet, and what it computes. */
+#ifndef LPRUN_INTERP_OPERATOR_H
+#define LPRUN_INTERP_OPERATOR_H
+
+#include "plain/exact.h"
+#include "vector.h"
+#include "view.h"
+
+enum {
+  LP_MAX_FACTORS = 3,  /* tensors that one formula reads */
+  LP_MAX_OUTCOMES = 3, /* values that a pointwise formula may allow at a kink */
+  LP_UPSTREAM =
+      LP_MAX_OPERANDS, /* numbers the call's result, or its upstream, after the operands */
+  LP_REASON_SIZE = 200,
+};
+
+/* ---- Attributes ---- */
+
+typedef enum lp_parameter_type {
+  LP_PARAMETER_FLAG,
+  LP_PARAMETER_INTEGER,
+  LP_PARAMETER_INTEGERS,
+  LP_PARAMETER_VALUE,         /* a value of the first operand's format */
+  LP_PARAMETER_CHOICE,        /* one of `choices` */
+  LP_PARAMETER_RESULT_FORMAT, /* travels as the result's format, not as an attribute */
+} lp_parameter_type;
+
+typedef struct lp_parameter {
+  const char *name;
+  lp_parameter_type type;
+  bool is_required;
+  const char *const *choices; /* ends with NULL */
+} lp_parameter;
+
+/* A call of an operator, gathered from a node or from a case that is being built. */
+typedef struct lp_signature {
+  const struct lp_operator *op;
+  const lp_tensor *operands[LP_MAX_OPERANDS];
+  const lp_attribute *attributes;
+  int attribute_count;
+  const lp_format *result_format;
+} lp_signature;
+
+const lp_attribute *lp_signature_attribute(const lp_signature *call, const char *name);
+
+/* ---- Indices ---- */
+
+/* A call as a nest of loops. Each axis of an operand or of the result follows one loop, or stands
+ * still where its length is 1. A formula sums over the loops that its target does not follow. */
+typedef struct lp_loops {
+  int count;
+  int64_t lengths[LP_MAX_LOOPS];
+  int result_rank;
+  int of_axis[LP_UPSTREAM + 1][LP_MAX_RANK]; /* by operand; LP_NO_LOOP for a kept dimension */
+} lp_loops;
+
+enum { LP_NO_LOOP = -1 };
+
+typedef enum lp_validity {
+  LP_VALID,
+  LP_BAD_SHAPE,
+  LP_BAD_ATTRIBUTE,
+  LP_BAD_FORMAT, /* a mistake in the case: no back end is asked about it */
+} lp_validity;
+
+/* ---- Formulas ---- */
+
+/* A pointwise formula's attributes, ready to use. */
+typedef struct lp_constants {
+  const lp_format *format; /* of the first operand */
+  bool has_min, has_max;
+  uint64_t min, max; /* codes */
+  lp_rounding rounding;
+} lp_constants;
+
+/* One result element from one element of each factor. It is monotone in each of them, but across
+ * a pole. */
+typedef struct lp_pointwise {
+  /* The plain definition. Sets the allowed exact values, canonical first, rounded to odd if need
+   * be. Returns how many there are: 0 if undetermined. */
+  int (*exact)(mpfr_ptr *values, mpfr_srcptr *factors, const lp_constants *constants);
+
+  /* Fast paths. `floats` leaves f64 values in its first factor that round as the
+   * exact ones do. `integers` leaves extended results there, wrapped or saturated. */
+  void (*floats)(double (*factors)[LP_TILE], uint64_t *marks, int count,
+                 const lp_constants *constants);
+  void (*integers)(uint64_t (*factors)[LP_TILE], uint64_t *marks, int count,
+                   const lp_constants *constants);
+
+  bool has_signless_zero;
+  bool divides;       /* by its last factor */
+  bool always_rounds; /* even where the profile declares excess precision */
+} lp_pointwise;
+
+/* How one result is computed: pointwise, or as a sum of terms
+ *
+ *   (-1 if negated) * the product of the factors / (the last factor)^denominator_power
+ *
+ * where a last factor that is a denominator is left out of the product. */
+typedef struct lp_formula {
+  int factor_count;
+  int factors[LP_MAX_FACTORS]; /* operand numbers, or LP_UPSTREAM */
+  const lp_pointwise *pointwise;
+  bool is_negated;
+  int denominator_power;
+  bool is_averaged; /* divided by the number of terms in the operator's own sum */
+} lp_formula;
+
+typedef struct lp_operator {
+  const char *name;
+  const char *family;
+  int operand_count;
+  const lp_parameter *parameters; /* ends with a NULL name */
+  unsigned kinds;                 /* of its operands: bit i for lp_kind i */
+  bool is_matrix_product;         /* its last three loops are M, K and N */
+  /* Lays out the loops. Even for an invalid call it leaves a likely shape for the result. */
+  lp_validity (*loops)(const lp_signature *call, lp_loops *loops, char *reason);
+  lp_formula value;
+  lp_formula gradients[LP_MAX_FACTORS]; /* by operand */
+} lp_operator;
+
+/* Ends with NULL. */
+extern const lp_operator *const lp_operators[];
+const lp_operator *lp_operator_find(const char *name);
+
+typedef struct lp_inference {
+  lp_validity validity;
+  char reason[LP_REASON_SIZE];
+  lp_tensor result; /* its format and shape */
+  double work;      /* passes through the innermost loop */
+} lp_inference;
+
+void lp_signature_infer(const lp_signature *call, lp_inference *inference);
+
+#endif

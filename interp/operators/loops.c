@@ -1,0 +1,40 @@
+/* Broadcasting, as operators' loops need it. */
+#include "operators.h"
+
+#include "text.h"
+
+void lp_loops_start(lp_loops *loops, int count) {
+  loops->count = loops->result_rank = count;
+  for (int loop = 0; loop < count; loop++) {
+    loops->lengths[loop] = 1;
+    loops->of_axis[LP_UPSTREAM][loop] = loop;
+  }
+}
+
+bool lp_loops_broadcast(lp_loops *loops, const lp_signature *call, int operand, int axis_count,
+                        int first_loop) {
+  bool fits = true;
+  for (int axis = 0; axis < axis_count; axis++) {
+    int64_t length = call->operands[operand]->shape[axis];
+    int64_t *loop_length = &loops->lengths[first_loop + axis];
+    loops->of_axis[operand][axis] = first_loop + axis;
+    if (*loop_length == 1)
+      *loop_length = length;
+    fits &= length == 1 || length == *loop_length;
+  }
+  return fits;
+}
+
+lp_validity lp_loops_unary(const lp_signature *call, lp_loops *loops, char *reason) {
+  (void)reason;
+  lp_loops_start(loops, call->operands[LP_X]->rank);
+  lp_loops_broadcast(loops, call, LP_X, loops->count, 0);
+  return LP_VALID;
+}
+
+lp_validity lp_loops_mismatch(const lp_signature *call, const char *fault, char *reason) {
+  snprintf(reason, LP_REASON_SIZE, "shapes %.60s and %.60s %s",
+           lp_shape_text(call->operands[LP_X]).text, lp_shape_text(call->operands[LP_Y]).text,
+           fault);
+  return LP_BAD_SHAPE;
+}

@@ -1,0 +1,33 @@
+/* The operators, and the pieces that their definitions share. */
+#ifndef LPRUN_INTERP_OPERATORS_H
+#define LPRUN_INTERP_OPERATORS_H
+
+#include "operator.h"
+
+extern const lp_operator lp_cast, lp_add, lp_sub, lp_mul, lp_div, lp_neg, lp_clip, lp_sum, lp_mean,
+    lp_matmul, lp_bmm;
+
+enum {
+  LP_FLOATS = 1 << LP_FLOAT,
+  LP_NUMBERS = LP_FLOATS | 1 << LP_SIGNED | 1 << LP_UNSIGNED,
+  LP_ANY_KIND = LP_NUMBERS | 1 << LP_BOOL,
+};
+
+/* How formulas name their factors. */
+enum { LP_X, LP_Y, LP_G = LP_UPSTREAM };
+
+/* Starts `count` loops of length 1, which the result's axes follow in order. */
+void lp_loops_start(lp_loops *loops, int count);
+
+/* Lets an operand's first `axis_count` axes follow the loops from `first_loop` on, broadcasting as
+ * NumPy does. Returns false if a length does not fit. */
+bool lp_loops_broadcast(lp_loops *loops, const lp_signature *call, int operand, int axis_count,
+                        int first_loop);
+
+/* The loops of an operator whose result has its one operand's shape. */
+lp_validity lp_loops_unary(const lp_signature *call, lp_loops *loops, char *reason);
+
+/* Writes "SHAPE and SHAPE `fault`" as the reason. */
+lp_validity lp_loops_mismatch(const lp_signature *call, const char *fault, char *reason);
+
+#endif

@@ -1,0 +1,184 @@
+/* The sum rule, as docs/verdicts.md numbers it. */
+#include "plain.h"
+#include "terms.h"
+
+#include <inttypes.h>
+
+/* The exponent of what one operation can lose to underflow. */
+static int underflow_exponent(const lp_arithmetic *arithmetic) {
+  /* A product and the sum that takes it in may each be flushed. */
+  return arithmetic->departures & LP_FLUSH_SUBNORMALS ? arithmetic->least_normal + 1
+                                                      : arithmetic->least_step;
+}
+
+/* Rule 1. A lone quotient is not summed, and its own steps are already in its bounds. */
+static bool never_rounds(const lp_plan *plan, const lp_totals *totals) {
+  const lp_arithmetic *arithmetic = &plan->arithmetic;
+  mpfr_srcptr positive = totals->signs[LP_POSITIVE].value;
+  mpfr_srcptr negative = totals->signs[LP_NEGATIVE].value;
+  if (mpfr_zero_p(positive) && mpfr_zero_p(negative))
+    return true;
+  if (plan->formula->denominator_power)
+    return plan->term_count == 1;
+  int least = arithmetic->departures & LP_FLUSH_SUBNORMALS ? arithmetic->least_normal
+                                                           : arithmetic->least_step;
+  int64_t limit = totals->grain + arithmetic->precision;
+  return totals->grain >= least && mpfr_cmp_ui_2exp(positive, 1, limit) < 0 &&
+         mpfr_cmp_ui_2exp(negative, 1, limit) < 0;
+}
+
+/* Adds growth * magnitude + count * 2^least_step to a bound. */
+static void add_error(mpfr_ptr bound, mpfr_srcptr magnitude, int unit, int64_t roundings,
+                      int64_t count, int least_step) {
+  lp_exact scratch;
+  mpfr_ptr part = lp_exact_init(&scratch, LP_WORKING_BITS);
+  lp_exact_growth(part, unit, roundings);
+  mpfr_mul(part, part, magnitude, MPFR_RNDU);
+  mpfr_add(bound, bound, part, MPFR_RNDU);
+  mpfr_set_ui_2exp(part, count, least_step, MPFR_RNDU);
+  mpfr_add(bound, bound, part, MPFR_RNDU);
+}
+
+/* Rule 2's B, or 0 under rule 1. */
+static void bound_error(const lp_plan *plan, lp_totals *totals, mpfr_ptr bound) {
+  const lp_arithmetic *arithmetic = &plan->arithmetic;
+  lp_exact storage;
+  mpfr_ptr magnitude = lp_exact_init(&storage, LP_WORKING_BITS);
+  mpfr_add(magnitude, totals->signs[LP_POSITIVE].value, totals->signs[LP_NEGATIVE].value,
+           MPFR_RNDU);
+  if (!never_rounds(plan, totals))
+    add_error(bound, magnitude, lp_arithmetic_unit(arithmetic), plan->term_count, plan->term_count,
+              underflow_exponent(arithmetic));
+
+  /* Each batch's product may be stored as a tensor before the batches are added up. */
+  if (arithmetic->departures & LP_NARROW_STEPS && plan->folded_batches > 1 &&
+      !mpfr_zero_p(magnitude)) {
+    lp_arithmetic stored = lp_arithmetic_of(plan->result.format);
+    stored.departures = arithmetic->departures & LP_FLUSH_SUBNORMALS;
+    mpfr_add(magnitude, magnitude, bound, MPFR_RNDU);
+    totals->is_undetermined |= mpfr_cmp_d(magnitude, stored.largest) > 0;
+    add_error(bound, magnitude, -stored.precision, 1, plan->folded_batches,
+              underflow_exponent(&stored));
+  }
+}
+
+static bool is_multiple_of(mpfr_srcptr value, int exponent) {
+  return mpfr_zero_p(value) || mpfr_get_exp(value) - mpfr_min_prec(value) >= exponent;
+}
+
+/* Rule 4. Returns false if the count's reciprocal is not a normal number. */
+static bool divide(const lp_plan *plan, mpfr_ptr low, mpfr_ptr high) {
+  lp_arithmetic arithmetic = plan->arithmetic;
+  if (arithmetic.departures & LP_NARROW_STEPS && plan->is_gradient) {
+    lp_arithmetic narrow = lp_arithmetic_of(plan->result.format);
+    arithmetic.precision = (int)lp_min(arithmetic.precision, narrow.precision);
+    arithmetic.least_step = (int)lp_max(arithmetic.least_step, narrow.least_step);
+    arithmetic.least_normal = (int)lp_max(arithmetic.least_normal, narrow.least_normal);
+  }
+  mpfr_div_ui(low, low, plan->divisor, MPFR_RNDD);
+  mpfr_div_ui(high, high, plan->divisor, MPFR_RNDU);
+
+  bool is_low_larger = mpfr_cmpabs(low, high) > 0;
+  mpfr_srcptr larger = is_low_larger ? low : high, smaller = is_low_larger ? high : low;
+  int roundings = lp_division_roundings(plan->divisor, arithmetic.precision);
+  int least_step = underflow_exponent(&arithmetic);
+  bool stays_normal =
+      mpfr_sgn(low) * mpfr_sgn(high) > 0 && mpfr_get_exp(smaller) > arithmetic.least_normal + 1;
+  bool is_exact = mpfr_equal_p(low, high) && is_multiple_of(low, least_step) &&
+                  (roundings == 0 || mpfr_zero_p(low));
+
+  lp_exact magnitude, error;
+  mpfr_abs(lp_exact_init(&magnitude, LP_WORKING_BITS), larger, MPFR_RNDU);
+  add_error(lp_exact_init(&error, LP_WORKING_BITS), magnitude.value,
+            lp_arithmetic_unit(&arithmetic), roundings, !stays_normal && !is_exact, least_step);
+  mpfr_sub(low, low, error.value, MPFR_RNDD);
+  mpfr_add(high, high, error.value, MPFR_RNDU);
+  return lp_is_reciprocal_normal(plan->divisor, &arithmetic);
+}
+
+static void allow_special(const lp_plan *plan, lp_allowed *allowed, int sign_or_nan) {
+  lp_exact special;
+  mpfr_set_nan(lp_exact_init(&special, 64));
+  if (sign_or_nan)
+    mpfr_set_inf(special.value, sign_or_nan);
+  lp_plain_allow(plan, special.value, special.value, allowed);
+}
+
+/* Rule 5. */
+static void allow_overflow(const lp_plan *plan, const lp_totals *totals, mpfr_srcptr bound,
+                           lp_allowed *allowed) {
+  bool is_infinite = totals->has_infinity[LP_POSITIVE] || totals->has_infinity[LP_NEGATIVE];
+  bool arises[2];
+  for (int sign = 0; sign < 2; sign++) {
+    lp_exact reach;
+    mpfr_add(lp_exact_init(&reach, LP_WORKING_BITS), totals->signs[sign].value, bound, MPFR_RNDU);
+    bool overflows = !mpfr_zero_p(totals->signs[sign].value) &&
+                     mpfr_cmp_d(reach.value, plan->arithmetic.largest) > 0;
+    arises[sign] = overflows || totals->has_infinity[sign];
+    if (overflows && !is_infinite) {
+      allow_special(plan, allowed, sign == LP_NEGATIVE ? -1 : 1);
+      /* A unit that chops can stop at the largest value, and go on from there. */
+      allowed->is_undetermined |= (plan->arithmetic.departures & LP_ANY_ROUNDING) != 0;
+    }
+  }
+  if ((arises[LP_POSITIVE] && arises[LP_NEGATIVE]) || totals->may_have_nan)
+    allow_special(plan, allowed, 0);
+}
+
+static void find_exact(const lp_plan *plan, lp_totals *totals) {
+  mpfr_ptr exact = totals->exact.value;
+  const bool *infinite = totals->has_infinity;
+  if (totals->has_nan || (infinite[LP_POSITIVE] && infinite[LP_NEGATIVE]) || plan->divisor == 0)
+    mpfr_set_nan(exact);
+  else if (infinite[LP_POSITIVE] || infinite[LP_NEGATIVE])
+    mpfr_set_inf(exact, infinite[LP_NEGATIVE] ? -1 : 1);
+  else
+    lp_exact_make_odd(exact, mpfr_div_ui(exact, exact, plan->divisor, MPFR_RNDZ));
+}
+
+static void explain(const lp_plan *plan, mpfr_srcptr bound, lp_derivation *derivation) {
+  if (!derivation)
+    return;
+  const char *plural = plan->term_count == 1 ? "" : "s";
+  if (mpfr_zero_p(bound))
+    snprintf(derivation->rule, sizeof derivation->rule,
+             "%" PRId64 " term%s, and no order of summation rounds at %d bits", plan->term_count,
+             plural, plan->arithmetic.precision);
+  else
+    snprintf(derivation->rule, sizeof derivation->rule,
+             "%" PRId64 " term%s, which a %d-bit accumulator sums to within %.3g", plan->term_count,
+             plural, plan->arithmetic.precision, mpfr_get_d(bound, MPFR_RNDU));
+}
+
+void lp_plain_sum(const lp_plan *plan, int64_t index, lp_allowed *allowed,
+                  lp_derivation *derivation) {
+  lp_totals totals;
+  lp_totals_add_up(&totals, plan, index);
+  find_exact(plan, &totals);
+  lp_derivation_set_exact(derivation, totals.exact.value);
+
+  uint64_t code = 0;
+  bool determined = !totals.is_undefined && lp_plain_round(plan, totals.exact.value, &code);
+  lp_allowed_start(allowed, plan->result.format);
+  lp_allowed_set_canonical(allowed, determined, code);
+  if (!determined || plan->is_integer || mpfr_nan_p(totals.exact.value))
+    return;
+
+  lp_exact storage;
+  mpfr_ptr bound = lp_exact_init(&storage, LP_WORKING_BITS);
+  bound_error(plan, &totals, bound);
+  allow_overflow(plan, &totals, bound, allowed);
+  allowed->is_undetermined |= totals.is_undetermined;
+  if (mpfr_inf_p(totals.exact.value))
+    return;
+
+  mpfr_ptr low = totals.low.value, high = totals.high.value;
+  mpfr_sub(low, low, bound, MPFR_RNDD);
+  mpfr_add(high, high, bound, MPFR_RNDU);
+  if (!mpfr_number_p(bound) || (plan->divisor > 1 && !divide(plan, low, high)))
+    allowed->is_undetermined = true;
+  else
+    lp_plain_allow(plan, low, high, allowed);
+  lp_allowed_ignore_zero_sign(allowed);
+  explain(plan, bound, derivation);
+}

@@ -1,0 +1,155 @@
+/* Turns a node into views over its loops. */
+#include "plan.h"
+
+#include <string.h>
+
+static const lp_tensor *tensor_of(const lp_program *program, const lp_node *node, int operand) {
+  if (operand != LP_UPSTREAM)
+    return &program->tensors[node->operands[operand]];
+  return &program->tensors[node->gradients ? node->upstream : node->results[0]];
+}
+
+/* The loops that a tensor follows, as bits, and its stride along each. */
+static unsigned follow(const lp_loops *loops, int operand, const lp_tensor *tensor,
+                       int64_t *strides) {
+  unsigned followed = 0;
+  memset(strides, 0, LP_MAX_LOOPS * sizeof *strides);
+  for (int axis = 0; axis < tensor->rank; axis++)
+    if (tensor->shape[axis] != 1) {
+      int loop = loops->of_axis[operand][axis];
+      followed |= 1U << loop;
+      strides[loop] = tensor->strides[axis];
+    }
+  return followed;
+}
+
+static int64_t length_of(const lp_loops *loops, unsigned chosen) {
+  int64_t length = 1;
+  for (int loop = 0; loop < loops->count; loop++)
+    length *= chosen >> loop & 1 ? loops->lengths[loop] : 1;
+  return length;
+}
+
+static bool read_bound(const lp_signature *call, const char *name, uint64_t *code) {
+  const lp_format *format = &call->operands[0]->format;
+  const lp_attribute *bound = lp_signature_attribute(call, name);
+  if (bound && bound->type == LP_ATTRIBUTE_REAL)
+    lp_format_round_double(format, bound->value.real, (lp_rounding){0}, code);
+  else if (bound)
+    *code = (uint64_t)bound->value.integers[0] & lp_format_mask(format);
+  return bound != NULL;
+}
+
+static lp_constants read_constants(const lp_signature *call, bool is_gradient) {
+  lp_constants constants = {.format = &call->operands[0]->format};
+  constants.has_min = read_bound(call, "min", &constants.min);
+  constants.has_max = read_bound(call, "max", &constants.max);
+  if (is_gradient)
+    return constants;
+  const lp_attribute *round = lp_signature_attribute(call, "round");
+  constants.rounding.saturate = lp_signature_attribute(call, "saturate") != NULL;
+  if (!lp_format_is_float(call->result_format))
+    constants.rounding.mode = LP_TOWARD_ZERO;
+  for (int mode = 0; round && lp_round_mode_names[mode]; mode++)
+    if (strcmp(round->value.text, lp_round_mode_names[mode]) == 0)
+      constants.rounding.mode = mode;
+  return constants;
+}
+
+static bool flushes(const lp_profile *profile, const lp_operator *op, const lp_format *format) {
+  lp_arithmetic arithmetic = {0};
+  lp_profile_apply(profile, op, format, &arithmetic);
+  return arithmetic.departures & LP_FLUSH_SUBNORMALS;
+}
+
+static void choose_arithmetic(lp_plan *plan, const lp_signature *call, const lp_profile *profile) {
+  const lp_format *operands = &call->operands[0]->format;
+  const lp_format *upstream = plan->is_gradient ? call->result_format : operands;
+  bool reads_f64 = lp_format_equal(operands, lp_f64) || lp_format_equal(upstream, lp_f64);
+  plan->strict_format = reads_f64 ? lp_f64 : lp_f32;
+  plan->arithmetic = lp_arithmetic_of(plan->strict_format);
+  lp_profile_apply(profile, call->op, operands, &plan->arithmetic);
+  lp_profile_apply(profile, call->op, upstream, &plan->arithmetic);
+  plan->flushes_result = flushes(profile, call->op, &plan->target->format);
+  for (int i = 0; i < plan->formula->factor_count; i++)
+    plan->factors[i].flushes = flushes(profile, call->op, &plan->factors[i].tensor->format);
+}
+
+/* The operand whose gradient is a node's `result`th result. */
+static int differentiated_operand(const lp_node *node, int result) {
+  unsigned remaining = node->gradients;
+  while (result--)
+    remaining &= remaining - 1;
+  return __builtin_ctz(remaining);
+}
+
+void lp_plan_build(lp_plan *plan, const lp_program *program, const lp_node *node, int result,
+                   void *const *sources, const lp_profile *profile) {
+  const lp_tensor *value = tensor_of(program, node, LP_UPSTREAM);
+  lp_signature call = {.op = lp_operator_find(node->op),
+                       .operands = {tensor_of(program, node, 0)},
+                       .attribute_count = node->attribute_count,
+                       .result_format = &value->format};
+  if (node->attribute_count)
+    call.attributes = &program->attributes[node->first_attribute];
+  for (int i = 1; i < node->operand_count; i++)
+    call.operands[i] = tensor_of(program, node, i);
+  lp_loops loops = {0};
+  char reason[LP_REASON_SIZE];
+  call.op->loops(&call, &loops, reason);
+
+  int target = node->gradients ? differentiated_operand(node, result) : LP_UPSTREAM;
+  const lp_formula *formula = node->gradients ? &call.op->gradients[target] : &call.op->value;
+  *plan = (lp_plan){.formula = formula,
+                    .target = &program->tensors[node->results[result]],
+                    .constants = read_constants(&call, node->gradients),
+                    .is_gradient = node->gradients,
+                    .is_integer = !lp_format_is_float(&call.operands[0]->format),
+                    .has_signless_zero = node->gradients || !formula->pointwise ||
+                                         formula->pointwise->has_signless_zero};
+  plan->result = lp_view_of(plan->target, program->buffers[plan->target->buffer].data);
+
+  int64_t strides[LP_MAX_LOOPS];
+  unsigned kept = follow(&loops, target, plan->target, strides);
+  unsigned followed[LP_MAX_FACTORS] = {0};
+  for (int i = 0; i < formula->factor_count; i++) {
+    lp_factor *factor = &plan->factors[i];
+    const lp_tensor *tensor = factor->tensor = tensor_of(program, node, formula->factors[i]);
+    void *data = sources && sources[tensor->buffer] ? sources[tensor->buffer]
+                                                    : program->buffers[tensor->buffer].data;
+    followed[i] = follow(&loops, formula->factors[i], tensor, strides);
+    factor->by_result = lp_view_at(&tensor->format, data, tensor->offset);
+    factor->by_term = lp_view_at(&tensor->format, data, 0);
+    for (int loop = 0; loop < loops.count; loop++)
+      lp_view_append(kept >> loop & 1 ? &factor->by_result : &factor->by_term, loops.lengths[loop],
+                     strides[loop]);
+  }
+
+  plan->term_count = length_of(&loops, ~kept);
+  plan->divisor = 1;
+  if (formula->is_averaged)
+    plan->divisor = length_of(&loops, ~follow(&loops, LP_UPSTREAM, value, strides));
+  if (call.op->is_matrix_product) {
+    unsigned batches = (1U << (loops.count - 3)) - 1;
+    plan->rows = length_of(&loops, kept & ~batches & followed[0]);
+    plan->columns = length_of(&loops, kept & ~batches & followed[1]);
+    plan->folded_batches = length_of(&loops, ~kept & batches);
+  }
+  choose_arithmetic(plan, &call, profile);
+}
+
+bool lp_plan_is_widened(const lp_plan *plan) {
+  const unsigned widening =
+      LP_FLUSH_SUBNORMALS | LP_TF32_OPERANDS | LP_NARROW_STEPS | LP_RECIPROCAL_DIVISION;
+  bool widened = plan->flushes_result || plan->arithmetic.departures & widening;
+  for (int i = 0; i < plan->formula->factor_count; i++)
+    widened |= plan->factors[i].open_source != NULL;
+  return widened;
+}
+
+void lp_plan_load_terms(const lp_factor *factor, int64_t index, int64_t first_term, int count,
+                        uint64_t *codes) {
+  lp_view terms = factor->by_term;
+  terms.offset = lp_view_position(&factor->by_result, index);
+  lp_view_load(&terms, first_term, count, codes);
+}

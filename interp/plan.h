@@ -1,0 +1,66 @@
+/* One result of one node, laid out for evaluation: its formula, factors and arithmetic. */
+#ifndef LPRUN_INTERP_PLAN_H
+#define LPRUN_INTERP_PLAN_H
+
+#include "profile.h"
+
+/* The element of a factor for result element i and term j is at the sum of two positions: that of
+ * i in `by_result` and that of j in `by_term`. */
+typedef struct lp_factor {
+  const lp_tensor *tensor;
+  lp_view by_result;
+  lp_view by_term;
+  bool flushes; /* its subnormals may count as zero */
+  /* In a fused run, the pointwise node that computed it, if departures leave its values open. */
+  const struct lp_plan *open_source;
+} lp_factor;
+
+typedef struct lp_plan {
+  const lp_formula *formula;
+  lp_factor factors[LP_MAX_FACTORS];
+  const lp_tensor *target;
+  lp_view result;
+  lp_constants constants;
+  bool is_gradient;
+  bool is_integer; /* the factors are */
+  bool has_signless_zero;
+
+  int64_t term_count;
+  int64_t divisor;        /* of the sum; 1 but for a mean */
+  int64_t rows, columns;  /* of each result matrix, if the operator is a matrix product */
+  int64_t folded_batches; /* products that a gradient over a broadcast batch adds up */
+
+  const lp_format *strict_format; /* of sums and steps: f32, or f64 if any tensor read is f64 */
+  lp_arithmetic arithmetic;
+  bool flushes_result;
+} lp_plan;
+
+/* Plans a valid node's `result`th result. Factors are read from `sources`, by buffer, where that
+ * and its entry are not NULL. */
+void lp_plan_build(lp_plan *plan, const lp_program *program, const lp_node *node, int result,
+                   void *const *sources, const lp_profile *profile);
+
+/* Whether a departure changes the values that go into a formula or its steps. Fast paths can then
+ * still prove a result right, but not wrong. */
+bool lp_plan_is_widened(const lp_plan *plan);
+
+/* How often a quotient's own steps may round: each division twice, if it is by a reciprocal. */
+static inline int lp_quotient_roundings(const lp_plan *plan) {
+  return plan->arithmetic.departures & LP_RECIPROCAL_DIVISION ? 6 : 4;
+}
+
+/* How often dividing by a count may round: the count, its reciprocal and the product. */
+static inline int lp_division_roundings(int64_t count, int precision) {
+  int64_t odd_part = count >> __builtin_ctzll(count);
+  return odd_part == 1 ? 0 : 2 + (odd_part >> precision != 0);
+}
+
+static inline bool lp_is_reciprocal_normal(int64_t count, const lp_arithmetic *arithmetic) {
+  return 63 - __builtin_clzll(count) < -arithmetic->least_normal || count == 1;
+}
+
+/* A factor's codes for `count` terms of one result element. */
+void lp_plan_load_terms(const lp_factor *factor, int64_t index, int64_t first_term, int count,
+                        uint64_t *codes);
+
+#endif

@@ -1,0 +1,49 @@
+/* Profiles: where a back end declares that its arithmetic departs from the strict one. */
+#ifndef LPRUN_INTERP_PROFILE_H
+#define LPRUN_INTERP_PROFILE_H
+
+#include "operator.h"
+
+typedef enum lp_departure {
+  LP_FLUSH_SUBNORMALS = 1 << 0,
+  LP_TF32_OPERANDS = 1 << 1,
+  LP_NARROW_STEPS = 1 << 2,
+  LP_RECIPROCAL_DIVISION = 1 << 3,
+  LP_CONTRACTION = 1 << 4,
+  LP_EXCESS_PRECISION = 1 << 5,
+  LP_NONDETERMINISTIC = 1 << 6,
+  LP_ANY_ROUNDING = 1 << 7, /* of the accumulator */
+} lp_departure;
+
+/* The arithmetic that a node may use. */
+typedef struct lp_arithmetic {
+  unsigned departures; /* lp_departure bits */
+  int precision;       /* the accumulator's, p */
+  int least_step;      /* the exponent of its t */
+  int least_normal;    /* an exponent */
+  double largest;
+} lp_arithmetic;
+
+/* NULL is the strict profile. */
+typedef struct lp_profile lp_profile;
+
+/* Parses a profile's JSON. On failure it returns NULL and says why. */
+lp_profile *lp_profile_parse(const char *text, char *message, size_t message_size);
+void lp_profile_free(lp_profile *profile);
+
+/* The departures as a JSON list, which the profile owns. */
+struct json_t *lp_profile_departures(const lp_profile *profile);
+
+/* Sums and steps in a format, with no departure. */
+lp_arithmetic lp_arithmetic_of(const lp_format *format);
+
+/* Loosens `arithmetic` by all that is declared for this operator on this format. */
+void lp_profile_apply(const lp_profile *profile, const lp_operator *op, const lp_format *format,
+                      lp_arithmetic *arithmetic);
+
+/* The exponent of the sum rule's u. */
+static inline int lp_arithmetic_unit(const lp_arithmetic *arithmetic) {
+  return (arithmetic->departures & LP_ANY_ROUNDING ? 2 : 0) - arithmetic->precision;
+}
+
+#endif
