@@ -1,6 +1,7 @@
 /* The limits of a format, worked out from its descriptor. */
 #include "stages.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -25,7 +26,9 @@ double lp_format_largest_real(const lp_format *format) {
 
 double lp_format_nearest_real(const lp_format *format, double real) {
   if (isinf(real))
-    return real;
+    return format->specials == LP_SPECIALS_IEEE
+               ? real
+               : lp_format_nearest_real(format, copysign(DBL_MAX, real));
   int least_exponent = format->has_zero - format->bias;
   int exponent = real == 0 ? least_exponent : ilogb(real);
   int step = (exponent > least_exponent ? exponent : least_exponent) - format->fraction_bits;

@@ -52,7 +52,7 @@ typedef enum lp_rounding_mode {
   LP_TO_ODD,
 } lp_rounding_mode;
 
-/* A value of the clipped format, or an infinity. An absent bound holds nothing back. */
+/* A value of the clipped format. An absent bound holds nothing back. */
 typedef union lp_bound {
   double real;
   int64_t integer; /* for an unsigned format, the bits of a uint64_t */

@@ -43,7 +43,7 @@ typedef struct lp_space {
 lp_status lp_attributes_read(lp_operation *operation, const lp_program *program,
                              const lp_node *node, unsigned accepted);
 
-/* The value of a float format that lies nearest to `real`. An infinity stays. */
+/* The value of a float format that lies nearest to `real`. */
 double lp_format_nearest_real(const lp_format *format, double real);
 
 /* Each checks the shapes of one family's operands, and fills a zeroed space. */

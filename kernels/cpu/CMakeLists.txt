@@ -1,0 +1,34 @@
+lprun_add_plugin(cpu
+  accumulator.c box.c codec.c engine.c isa.c map.c packed.c plugin.c port.c product.c reduce.c
+  tiling.c wide.c)
+target_link_libraries(cpu-plugin PRIVATE lprun-kernels-common OpenMP::OpenMP_C)
+
+# Compiles the kernels for one instruction set, with 32-bit and with 64-bit lanes.
+function(lprun_add_cpu_isa name primitives vector_bytes)
+  foreach(lane_bits 32 64)
+    set(target cpu-${name}-${lane_bits})
+    add_library(${target} OBJECT simd/variant.c)
+    target_compile_definitions(${target} PRIVATE
+      LP_PRIMITIVES="${primitives}" LP_VECTOR_BYTES=${vector_bytes} LP_LANE_BITS=${lane_bits}
+      LP_TABLE=lp_kernels_${name}_${lane_bits})
+    target_compile_options(${target} PRIVATE ${ARGN})
+    target_link_libraries(${target} PRIVATE lprun-kernels-common)
+    target_link_libraries(cpu-plugin PRIVATE ${target})
+  endforeach()
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  lprun_add_cpu_isa(avx512 avx512.h 64 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
+  lprun_add_cpu_isa(avx2 avx2.h 32 -mavx2 -mfma -mf16c)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  lprun_add_cpu_isa(neon neon.h 16)
+endif()
+lprun_add_cpu_isa(plain plain.h 16 -O2)
+# This one checks logic and need not be fast. Its wide vectors cross no library boundary.
+lprun_add_cpu_isa(plain512 plain.h 64 -O1 -Wno-psabi)
+
+if(BUILD_TESTING)
+  lprun_add_unit_test(cpu-kernels SOURCES tests/sketch.c tests/test_cpu.c
+    LIBRARIES lprun-abi ${CMAKE_DL_LIBS} ARGUMENTS $<TARGET_FILE:cpu-plugin>)
+  add_dependencies(test-cpu-kernels cpu-plugin)
+endif()

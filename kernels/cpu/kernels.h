@@ -1,0 +1,69 @@
+/* The vector kernels: one table for each instruction set and lane width.
+ *
+ * A lane holds a value as an f32 or f64, or as an integer extended to that width. A kernel works on
+ * whole groups, so it may touch up to LP_GROUP - 1 elements past its count. */
+#ifndef LPRUN_CPU_KERNELS_H
+#define LPRUN_CPU_KERNELS_H
+
+#include "codec.h"
+
+enum {
+  LP_GROUP = 16,     /* the most lanes in any vector */
+  LP_PANEL_ROWS = 6, /* of the sums that a product keeps in registers */
+};
+
+/* Pitches count bytes. */
+typedef struct lp_plane {
+  char *to;
+  const char *from;
+  int64_t to_pitch, from_pitch;
+  int64_t rows, columns;
+} lp_plane;
+
+/* sums = x * y, or sums += x * y. Pitches count lanes. `sums` has room for whole panels of rows. */
+typedef struct lp_panel_product {
+  void *sums;
+  const void *x, *y;
+  int64_t sums_pitch, x_pitch, y_pitch;
+  int64_t rows, columns, depth;
+  bool continues, integers;
+} lp_panel_product;
+
+typedef struct lp_kernels {
+  int lane_bits;
+  int panel_columns; /* a multiple of LP_GROUP */
+
+  /* Between codes, each in lp_codec.bytes of its own, and lanes. */
+  void (*decode)(const lp_codec *codec, const lp_plane *plane);
+  void (*encode)(const lp_codec *codec, const lp_plane *plane);
+
+  /* A step's term, at the precision of the lanes. Integers wrap, and are read as signed. */
+  void (*real_term)(const lp_step *step, void *to, const void *const *arguments, int64_t count);
+  void (*integer_term)(const lp_step *step, void *to, const void *const *arguments, int64_t count);
+
+  /* Casts between kinds. Out of range they clamp, and NaN gives the integer 0. */
+  void (*real_from_integer)(void *to, const void *from, int64_t count, const lp_format *source,
+                            lp_rounding_mode rounding);
+  void (*integer_from_real)(void *to, const void *from, int64_t count, const lp_format *target,
+                            lp_rounding_mode rounding);
+  void (*truth)(void *to, const void *from, int64_t count, bool of_reals);
+  void (*clamp)(void *to, const void *from, int64_t count, int64_t min, int64_t max,
+                bool is_signed);
+
+  /* For each i below `count` in turn, sums[i % width] += a[i], or a[i] * b[i] if b is not NULL.
+   * `width` is a multiple of LP_GROUP. */
+  void (*accumulate)(void *sums, int64_t width, const void *a, const void *b, int64_t count,
+                     bool integers);
+  void (*multiply)(const lp_panel_product *product);
+
+  /* Copies exactly `bytes`, past the caches. `fence` must come before another thread reads them. */
+  void (*stream)(void *to, const void *from, int64_t bytes);
+  void (*fence)(void);
+} lp_kernels;
+
+static inline int64_t lp_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t lp_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t lp_divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static inline int64_t lp_round_up(int64_t a, int64_t b) { return lp_divide_up(a, b) * b; }
+
+#endif

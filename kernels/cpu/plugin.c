@@ -1,0 +1,160 @@
+/* The `cpu` back end: its options, and the life of a session and of a call. */
+#include "engine.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+enum { MAX_THREADS = 1024 };
+
+typedef struct session_state {
+  lp_engine engine;
+  int threads; /* 0 leaves the number to each call */
+  char device[128];
+} session_state;
+
+typedef struct call_state {
+  lp_plan plan;
+  char **buffers;
+} call_state;
+
+static lp_status apply_setting(session_state *state, const lp_setting *setting, char *message) {
+  if (strcmp(setting->key, "threads") == 0) {
+    char *end;
+    long threads = strtol(setting->value, &end, 10);
+    if (*end || threads < 1 || threads > MAX_THREADS)
+      return lp_status_explain(LP_INVALID, message, "threads must be from 1 to %d, not '%s'",
+                               MAX_THREADS, setting->value);
+    state->threads = (int)threads;
+  } else if (strcmp(setting->key, "isa") == 0) {
+    lp_isa isas[LP_MAX_ISAS];
+    int count = lp_isa_list(isas), i = 0;
+    while (i < count && strcmp(isas[i].name, setting->value) != 0)
+      i++;
+    if (i == count)
+      return lp_status_explain(LP_UNSUPPORTED, message, "this processor cannot run isa=%s",
+                               setting->value);
+    state->engine.isa = isas[i];
+  }
+  return LP_DONE;
+}
+
+static lp_status open_session(lp_session *session) {
+  lp_isa isas[LP_MAX_ISAS];
+  lp_isa_list(isas);
+  session_state chosen = {.engine.isa = isas[0]};
+  for (uint32_t i = 0; i < session->setting_count; i++) {
+    lp_status status = apply_setting(&chosen, &session->settings[i], session->message);
+    if (status != LP_DONE)
+      return status;
+  }
+  struct utsname system = {0};
+  uname(&system);
+  snprintf(chosen.device, sizeof chosen.device, "%s processor, %s kernels", system.machine,
+           chosen.engine.isa.name);
+  session_state *state = malloc(sizeof *state);
+  if (!state)
+    return lp_status_explain(LP_FAILED, session->message, "out of memory");
+  *state = chosen;
+  session->state = state;
+  session->device = state->device;
+  return LP_DONE;
+}
+
+static void close_session(lp_session *session) {
+  session_state *state = session->state;
+  if (state)
+    lp_engine_free(&state->engine);
+  free(state);
+}
+
+/* Only a float format with nearly the precision or range of f64, yet not f64, is beyond the lanes.
+ */
+static lp_status check_formats(const lp_program *program, char *message) {
+  for (int i = 0; i < program->tensor_count; i++) {
+    const lp_format *format = &program->tensors[i].format;
+    if (!(format->kind == LP_FLOAT ? lp_lanes_round_once(64, format) : lp_lanes_hold(64, format)))
+      return lp_status_explain(LP_UNSUPPORTED, message, "no kernels for the format %s",
+                               format->name);
+  }
+  return LP_DONE;
+}
+
+static bool find_buffers(call_state *state, const lp_program *program) {
+  state->buffers = calloc(state->plan.buffer_count, sizeof *state->buffers);
+  for (int i = 0; state->buffers && i < state->plan.buffer_count; i++) {
+    uint64_t scratch_size = state->plan.scratch_sizes[i];
+    state->buffers[i] = scratch_size ? malloc(scratch_size) : program->buffers[i].data;
+    if (scratch_size && !state->buffers[i])
+      return false;
+  }
+  return state->buffers != NULL;
+}
+
+static lp_status prepare_call(lp_call *call) {
+  session_state *session = call->session->state;
+  call_state *state = call->state = calloc(1, sizeof *state);
+  if (!state)
+    return lp_status_explain(LP_FAILED, call->message, "out of memory");
+  lp_status status = lp_plan_build(&state->plan, call->program, call->message);
+  if (status == LP_DONE)
+    status = check_formats(call->program, call->message);
+  if (status != LP_DONE)
+    return status;
+  int threads = session->threads ? session->threads : (int)lp_max(call->threads, 1);
+  if (!find_buffers(state, call->program) || !lp_engine_reserve(&session->engine, threads))
+    return lp_status_explain(LP_FAILED, call->message, "out of memory");
+  return LP_DONE;
+}
+
+static lp_status run_call(lp_call *call) {
+  static void (*const runners[])(const lp_engine *, const lp_task *) = {
+      [LP_TASK_MAP] = lp_map_run,
+      [LP_TASK_REDUCE] = lp_reduce_run,
+      [LP_TASK_PRODUCT] = lp_product_run,
+  };
+  session_state *session = call->session->state;
+  const call_state *state = call->state;
+  session->engine.buffers = state->buffers;
+  for (int i = 0; i < state->plan.task_count; i++)
+    runners[state->plan.tasks[i].kind](&session->engine, &state->plan.tasks[i]);
+  return LP_DONE;
+}
+
+static void release_call(lp_call *call) {
+  call_state *state = call->state;
+  if (!state)
+    return;
+  for (int i = 0; state->buffers && i < state->plan.buffer_count; i++)
+    if (state->plan.scratch_sizes[i])
+      free(state->buffers[i]);
+  free(state->buffers);
+  lp_plan_free(&state->plan);
+  free(state);
+}
+
+const lp_backend *lp_backend_entry(void) {
+  static const char *isa_names[LP_MAX_ISAS + 1];
+  static const lp_option options[] = {
+      {"isa", "the instruction set; by default the first", isa_names},
+      {"threads", "the most threads that a call may use; by default those that are free", NULL},
+      {NULL, NULL, NULL},
+  };
+  static const lp_backend backend = {
+      .abi_version = LP_ABI_VERSION,
+      .size = sizeof backend,
+      .name = "cpu",
+      .version = LPRUN_VERSION,
+      .options = options,
+      .open = open_session,
+      .close = close_session,
+      .prepare = prepare_call,
+      .run = run_call,
+      .release = release_call,
+  };
+  lp_isa isas[LP_MAX_ISAS];
+  for (int i = lp_isa_list(isas) - 1; i >= 0; i--)
+    isa_names[i] = isas[i].name;
+  return &backend;
+}

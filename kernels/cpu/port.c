@@ -1,0 +1,107 @@
+/* Codes contiguous rows in place, and takes every other layout through a staging array. */
+#include "port.h"
+
+#include <string.h>
+
+void lp_ports_open(lp_port *ports, const lp_engine *engine, const lp_kernels *kernels,
+                   const lp_task *task) {
+  const lp_step *last = &task->steps[task->step_count - 1];
+  for (int i = 0; i < task->slot_count; i++) {
+    const lp_slot *slot = &task->slots[i];
+    ports[i] = (lp_port){
+        kernels, engine->buffers[slot->buffer],
+        lp_codec_make(&slot->format, kernels->lane_bits, last->rounding, last->saturate), false};
+  }
+}
+
+static bool is_packed(const lp_port *port) { return port->codec.format->bits < 8; }
+
+static bool has_whole_rows(const lp_port *port, const lp_box *box) {
+  const lp_extent *columns = &box->extents[0];
+  return !is_packed(port) && columns->stride == 1 && columns->pitch == 1 &&
+         columns->length >= LP_GROUP;
+}
+
+/* A ragged row ends with a group that overlaps the one before it. */
+static void code_rows(const lp_port *port, const lp_box *box, char *to, const char *from,
+                      bool decodes) {
+  const int64_t code_bytes = port->codec.bytes, lane_bytes = port->kernels->lane_bits / 8;
+  const int64_t length = box->extents[0].length;
+  const lp_extent rows = box->extents[1];
+  lp_cursor cursor;
+  lp_cursor_start(&cursor, box);
+  do {
+    for (int64_t left = length, count; left > 0; left -= count) {
+      count = lp_max(left & -LP_GROUP, LP_GROUP);
+      int64_t column = length - lp_max(left, LP_GROUP);
+      int64_t codes = (cursor.position + column) * code_bytes;
+      int64_t lanes = (cursor.place + column) * lane_bytes;
+      int64_t code_pitch = rows.stride * code_bytes, lane_pitch = rows.pitch * lane_bytes;
+      if (decodes)
+        port->kernels->decode(&port->codec, &(lp_plane){to + lanes, from + codes, lane_pitch,
+                                                        code_pitch, rows.length, count});
+      else
+        port->kernels->encode(&port->codec, &(lp_plane){to + codes, from + lanes, code_pitch,
+                                                        lane_pitch, rows.length, count});
+    }
+  } while (lp_cursor_advance(&cursor, box));
+}
+
+void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *staging) {
+  const lp_codec *codec = &port->codec;
+  if (has_whole_rows(port, box)) {
+    code_rows(port, box, lanes, port->data, true);
+    return;
+  }
+  bool native = codec->decoding == LP_CODING_NATIVE;
+  if (is_packed(port))
+    lp_box_unpack(box, (const uint8_t *)port->data, (uint8_t *)staging, codec->format->bits);
+  else
+    lp_box_gather(box, port->data, native ? lanes : staging, codec->bytes);
+  lp_plane plane = lp_plane_of_row(lanes, staging, lp_box_reach(box));
+  if (!native)
+    port->kernels->decode(codec, &plane);
+}
+
+void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, char *staging) {
+  const lp_codec *codec = &port->codec;
+  bool whole_rows = has_whole_rows(port, box), streams = port->streams && box->rank == 1;
+  if (whole_rows && !streams) {
+    code_rows(port, box, port->data, lanes, false);
+    return;
+  }
+  const char *codes = lanes;
+  lp_plane plane = lp_plane_of_row(staging, lanes, lp_box_reach(box));
+  if (codec->encoding != LP_CODING_NATIVE) {
+    port->kernels->encode(codec, &plane);
+    codes = staging;
+  }
+  if (whole_rows)
+    port->kernels->stream(port->data + box->position * codec->bytes, codes,
+                          plane.columns * codec->bytes);
+  else if (is_packed(port))
+    lp_box_pack(box, (uint8_t *)port->data, (const uint8_t *)codes, codec->format->bits);
+  else
+    lp_box_scatter(box, port->data, codes, codec->bytes);
+}
+
+void lp_reader_start(lp_reader *reader, const lp_port *port, void *lanes, char *staging) {
+  reader->port = port;
+  reader->lanes = lanes;
+  reader->staging = staging;
+  lp_box_start(&reader->loaded, -1);
+}
+
+const void *lp_reader_read(lp_reader *reader, const lp_box *box) {
+  const lp_port *port = reader->port;
+  if (port->codec.decoding == LP_CODING_NATIVE && box->rank == 1 && has_whole_rows(port, box) &&
+      box->extents[0].length % LP_GROUP == 0)
+    return port->data + box->position * port->codec.bytes;
+  size_t box_bytes = offsetof(lp_box, extents) + box->rank * sizeof(lp_extent);
+  if (box->position != reader->loaded.position || box->rank != reader->loaded.rank ||
+      memcmp(box, &reader->loaded, box_bytes) != 0) {
+    memcpy(&reader->loaded, box, box_bytes);
+    lp_port_load(port, box, reader->lanes, reader->staging);
+  }
+  return reader->lanes;
+}

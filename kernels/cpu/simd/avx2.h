@@ -1,0 +1,57 @@
+/* Primitives for AVX2 with FMA and F16C. vector.h says what each does. */
+#include <immintrin.h>
+
+enum { PANEL_VECTORS = 2 };
+
+INLINE void stream_store(void *to, words value) { _mm256_stream_si256(to, (__m256i)value); }
+INLINE void stream_fence(void) { _mm_sfence(); }
+
+/* A byte shuffle cannot cross the middle of a register, so each half is narrowed alone. */
+INLINE void narrow(void *to, words value, int bytes) {
+  typedef char half_vector __attribute__((vector_size(16)));
+  const half_vector places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  half_vector sources = places / (char)bytes * (char)LANE_BYTES + places % (char)bytes;
+  __m256i halves =
+      _mm256_shuffle_epi8((__m256i)value, _mm256_broadcastsi128_si256((__m128i)sources));
+  __m128i low = _mm256_castsi256_si128(halves), high = _mm256_extracti128_si256(halves, 1);
+  if (bytes * LANES == 4)
+    _mm_storeu_si32(to, _mm_unpacklo_epi16(low, high));
+  else if (bytes * LANES == 8)
+    _mm_storeu_si64(to, _mm_unpacklo_epi32(low, high));
+  else
+    _mm_storeu_si128(to, _mm_unpacklo_epi64(low, high));
+}
+
+#if LP_LANE_BITS == 32
+#define LP_CONVERTS_HALF
+
+INLINE words widen(const void *from, int bytes) {
+  return (words)(bytes == 1 ? _mm256_cvtepu8_epi32(_mm_loadu_si64(from))
+                            : _mm256_cvtepu16_epi32(_mm_loadu_si128(from)));
+}
+
+INLINE reals widen_half(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }
+INLINE void narrow_half(void *to, reals value) {
+  _mm_storeu_si128(to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE words lesser(words a, words b) { return (words)_mm256_min_epi32((__m256i)a, (__m256i)b); }
+INLINE words greater(words a, words b) { return (words)_mm256_max_epi32((__m256i)a, (__m256i)b); }
+INLINE reals multiply_add(reals a, reals b, reals c) { return _mm256_fmadd_ps(a, b, c); }
+#else
+INLINE words widen(const void *from, int bytes) {
+  int32_t four_bytes;
+  memcpy(&four_bytes, from, sizeof four_bytes);
+  return (words)(bytes == 1   ? _mm256_cvtepu8_epi64(_mm_cvtsi32_si128(four_bytes))
+                 : bytes == 2 ? _mm256_cvtepu16_epi64(_mm_loadu_si64(from))
+                              : _mm256_cvtepu32_epi64(_mm_loadu_si128(from)));
+}
+
+INLINE words lesser(words a, words b) {
+  return (words)_mm256_blendv_pd((reals)a, (reals)b, (reals)((signed_words)a > (signed_words)b));
+}
+INLINE words greater(words a, words b) {
+  return (words)_mm256_blendv_pd((reals)b, (reals)a, (reals)((signed_words)a > (signed_words)b));
+}
+INLINE reals multiply_add(reals a, reals b, reals c) { return _mm256_fmadd_pd(a, b, c); }
+#endif

@@ -1,0 +1,51 @@
+/* Primitives for AVX-512 F, BW, DQ and VL. vector.h says what each does. */
+#include <immintrin.h>
+
+enum { PANEL_VECTORS = 4 };
+
+INLINE void stream_store(void *to, words value) { _mm512_stream_si512(to, (__m512i)value); }
+INLINE void stream_fence(void) { _mm_sfence(); }
+
+#if LP_LANE_BITS == 32
+#define LP_CONVERTS_HALF
+
+INLINE words widen(const void *from, int bytes) {
+  return (words)(bytes == 1 ? _mm512_cvtepu8_epi32(_mm_loadu_si128(from))
+                            : _mm512_cvtepu16_epi32(_mm256_loadu_si256(from)));
+}
+
+INLINE void narrow(void *to, words value, int bytes) {
+  if (bytes == 1)
+    _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)value));
+  else
+    _mm256_storeu_si256(to, _mm512_cvtepi32_epi16((__m512i)value));
+}
+
+INLINE reals widen_half(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }
+INLINE void narrow_half(void *to, reals value) {
+  _mm256_storeu_si256(to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE words lesser(words a, words b) { return (words)_mm512_min_epi32((__m512i)a, (__m512i)b); }
+INLINE words greater(words a, words b) { return (words)_mm512_max_epi32((__m512i)a, (__m512i)b); }
+INLINE reals multiply_add(reals a, reals b, reals c) { return _mm512_fmadd_ps(a, b, c); }
+#else
+INLINE words widen(const void *from, int bytes) {
+  return (words)(bytes == 1   ? _mm512_cvtepu8_epi64(_mm_loadu_si64(from))
+                 : bytes == 2 ? _mm512_cvtepu16_epi64(_mm_loadu_si128(from))
+                              : _mm512_cvtepu32_epi64(_mm256_loadu_si256(from)));
+}
+
+INLINE void narrow(void *to, words value, int bytes) {
+  if (bytes == 1)
+    _mm_storeu_si64(to, _mm512_cvtepi64_epi8((__m512i)value));
+  else if (bytes == 2)
+    _mm_storeu_si128(to, _mm512_cvtepi64_epi16((__m512i)value));
+  else
+    _mm256_storeu_si256(to, _mm512_cvtepi64_epi32((__m512i)value));
+}
+
+INLINE words lesser(words a, words b) { return (words)_mm512_min_epi64((__m512i)a, (__m512i)b); }
+INLINE words greater(words a, words b) { return (words)_mm512_max_epi64((__m512i)a, (__m512i)b); }
+INLINE reals multiply_add(reals a, reals b, reals c) { return _mm512_fmadd_pd(a, b, c); }
+#endif

@@ -1,0 +1,93 @@
+/* Casts between reals, integers and truth values, all in lanes. */
+#include "vector.h"
+
+/* Exact for integers below 2^FRACTION_BITS. */
+INLINE reals real_from_small(words value) {
+  words anchor = splat(power_of_two(FRACTION_BITS));
+  return (reals)(value | anchor) - (reals)anchor;
+}
+
+/* Each half converts exactly. Their sum rounds to nearest, and its error settles other modes. */
+INLINE words real_from_magnitude(const rounding_rule *rule, words magnitude,
+                                 signed_words negative) {
+  enum { HALF = LP_LANE_BITS / 2 };
+  reals high = real_from_small(magnitude >> HALF) * (real)((word)1 << HALF);
+  reals low = real_from_small(magnitude & (((word)1 << HALF) - 1));
+  reals nearest = high + low, error = low - (nearest - high);
+  words inexact = (words)(error != 0) & 1;
+  words truncated = (words)nearest + (words)(error < 0);
+  words directed = (truncated + (inexact & grows(rule, negative))) | (inexact & rule->to_odd);
+  signed_words tie_below = error + error == (reals)((words)nearest + 1) - nearest;
+  words rounded = (words)nearest - ((words)tie_below & rule->ties_away);
+  return (rounded & rule->to_nearest) | (directed & ~rule->to_nearest);
+}
+
+static void real_from_integer(void *to, const void *from, int64_t count, const lp_format *source,
+                              lp_rounding_mode rounding) {
+  if (source->bits <= FRACTION_BITS) {
+    for (int64_t i = 0; i < count; i += LANES)
+      store(to, i, (words) __builtin_convertvector((signed_words)load(from, i), reals));
+    return;
+  }
+  const rounding_rule rule = rule_of(rounding);
+  const word sign = source->kind == LP_SIGNED ? SIGN : 0;
+  for (int64_t i = 0; i < count; i += LANES) {
+    words value = load(from, i);
+    signed_words negative = is_negative(value & sign);
+    store(to, i,
+          real_from_magnitude(&rule, negate_where(negative, value), negative) | (value & sign));
+  }
+}
+
+INLINE words without_nan(words value) {
+  return value & ~(words)exceeds(value & ~SIGN, splat(INFINITE));
+}
+
+/* Both limits must be exact as reals. */
+static void truncate_to_small(void *to, const void *from, int64_t count, real min, real max) {
+  const words below = (words)(-min + (reals){0}), above = (words)(max + (reals){0});
+  for (int64_t i = 0; i < count; i += LANES) {
+    words value = without_nan(load(from, i));
+    words held = lesser(value & ~SIGN, choose(is_negative(value), below, above)) | (value & SIGN);
+    store(to, i, (words) __builtin_convertvector((reals)held, signed_words));
+  }
+}
+
+static void integer_from_real(void *to, const void *from, int64_t count, const lp_format *target,
+                              lp_rounding_mode rounding) {
+  const int64_t min = lp_format_least_integer(target);
+  const uint64_t max = lp_format_largest_integer(target);
+  if (rounding == LP_TOWARD_ZERO && target->bits <= FRACTION_BITS) {
+    truncate_to_small(to, from, count, (real)min, (real)max);
+    return;
+  }
+  const rounding_rule rule = rule_of(rounding);
+  const words whole = splat(BIAS + FRACTION_BITS); /* the exponent field whose last place is 1 */
+  for (int64_t i = 0; i < count; i += LANES) {
+    words value = without_nan(load(from, i)), magnitude = value & ~SIGN;
+    signed_words negative = is_negative(value);
+    words exponent = greater(magnitude >> FRACTION_BITS, splat(1));
+    words significand = magnitude - ((exponent - 1) << FRACTION_BITS);
+    words split = lesser(exponent, whole);
+    words down = lesser(whole - split, splat(FRACTION_BITS + 2));
+    words up = (exponent - split) & (LP_LANE_BITS - 1);
+    words integer = shift_rounding(&rule, significand, down, negative) << up;
+    words limit = choose(negative, splat(-(word)min), splat((word)max));
+    signed_words beyond = (integer > limit) | exceeds(exponent, splat(BIAS + LP_LANE_BITS - 1));
+    store(to, i, negate_where(negative, choose(beyond, limit, integer)));
+  }
+}
+
+static void truth(void *to, const void *from, int64_t count, bool of_reals) {
+  const word telling = of_reals ? ~SIGN : ~(word)0;
+  for (int64_t i = 0; i < count; i += LANES)
+    store(to, i, (words)((load(from, i) & telling) != 0) & 1);
+}
+
+static void clamp(void *to, const void *from, int64_t count, int64_t min, int64_t max,
+                  bool is_signed) {
+  const word flip = is_signed ? 0 : SIGN;
+  const words low = splat((word)min ^ flip), high = splat((word)max ^ flip);
+  for (int64_t i = 0; i < count; i += LANES)
+    store(to, i, lesser(greater(load(from, i) ^ flip, low), high) ^ flip);
+}

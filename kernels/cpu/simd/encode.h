@@ -1,0 +1,125 @@
+/* Rounds lanes into codes, with the format and the rounding mode as run-time data. */
+#include "vector.h"
+
+/* In every format the code after the largest is what overflow gives: infinity or NaN. */
+typedef struct encoder {
+  int padding_bits, sign_shift, fraction_shift;
+  word sign, zero_sign; /* the code's sign bit, or 0 where it has none */
+  word least_normal, beyond_range, least_magnitude, first_code;
+  word largest, overflow, nan;
+  rounding_rule rule;
+} encoder;
+
+INLINE encoder float_encoder(const lp_codec *codec) {
+  const lp_format *format = codec->format;
+  int magnitude_bits = format->exponent_bits + format->fraction_bits;
+  word sign = (word)1 << magnitude_bits;
+  word least_normal = power_of_two(format->has_zero - format->bias);
+  bool fnuz = format->specials == LP_SPECIALS_FNUZ;
+  return (encoder){
+      .padding_bits = format->padding_bits,
+      .sign_shift = LP_LANE_BITS - 1 - magnitude_bits,
+      .fraction_shift = FRACTION_BITS - format->fraction_bits,
+      .sign = format->has_sign ? sign : 0,
+      .zero_sign = format->has_sign && !fnuz ? sign : 0,
+      .least_normal = least_normal,
+      .beyond_range = power_of_two((1 << format->exponent_bits) - format->bias),
+      .least_magnitude = format->has_zero ? 0 : least_normal,
+      .first_code = format->has_zero ? 0 : (word)1 << format->fraction_bits,
+      .largest = (word)codec->largest_code,
+      .overflow = (word)codec->largest_code + !codec->saturate,
+      .nan = fnuz ? sign : sign - 1,
+      .rule = rule_of(codec->rounding),
+  };
+}
+
+/* A NaN loses its sign, which differs between processors. */
+INLINE words add_sign_and_nan(const encoder *format, words magnitude_code, words value) {
+  words sign = choose(magnitude_code == 0, splat(format->zero_sign), splat(format->sign));
+  words code = magnitude_code | (value >> format->sign_shift & sign);
+  return choose(exceeds(value & ~SIGN, splat(INFINITE)), splat(format->nan), code);
+}
+
+INLINE words encode_upper(const encoder *format, words value) {
+  word below_half = ((word)1 << (format->fraction_shift - 1)) - 1;
+  words code =
+      (value + below_half + (value >> format->fraction_shift & 1)) >> format->fraction_shift;
+  return choose(exceeds(value & ~SIGN, splat(INFINITE)), splat(format->nan), code);
+}
+
+/* Adding a power of two whose last place is the format's leaves the rounded significand. */
+INLINE words encode_narrow(const encoder *format, words value) {
+  words magnitude = lesser(value & ~SIGN, splat(format->beyond_range));
+  words binade = greater(magnitude & INFINITE, splat(format->least_normal));
+  words anchor = binade + ((word)format->fraction_shift << FRACTION_BITS);
+  words significand = (words)((reals)magnitude + (reals)anchor) - anchor;
+  words code = significand + ((binade - format->least_normal) >> format->fraction_shift);
+  return add_sign_and_nan(format, lesser(code, splat(format->overflow)), value);
+}
+
+INLINE words encode_general(const encoder *format, words value) {
+  const word unit = (word)1 << FRACTION_BITS;
+  signed_words negative = is_negative(value);
+  words magnitude = greater(value & ~SIGN, splat(format->least_magnitude));
+  words binade = lesser(greater(magnitude & INFINITE, splat(unit)), splat(format->least_normal));
+  words shift = ((format->least_normal - binade) >> FRACTION_BITS) + (word)format->fraction_shift;
+  words code = shift_rounding(&format->rule, magnitude - binade + unit,
+                              lesser(shift, splat(FRACTION_BITS + 2)), negative);
+  signed_words may_overflow =
+      (signed_words)(grows(&format->rule, negative) | format->rule.to_nearest) |
+      (magnitude == INFINITE);
+  words ceiling = choose(may_overflow, splat(format->overflow), splat(format->largest));
+  return add_sign_and_nan(format, lesser(code - format->first_code, ceiling), value);
+}
+
+INLINE void store_codes(char *to, words code, int bytes) {
+  if (bytes == 1)
+    narrow(to, code, 1);
+  else if (bytes == 2)
+    narrow(to, code, 2);
+  else if (bytes == LANE_BYTES)
+    store(to, 0, code);
+  else
+    narrow(to, code, 4);
+}
+
+INLINE void encode_vector(const encoder *format, char *to, words value, lp_coding coding,
+                          int bytes) {
+#ifdef LP_CONVERTS_HALF
+  if (coding == LP_CODING_HALF) {
+    narrow_half(to, (reals)value);
+    return;
+  }
+#endif
+  words code = coding == LP_CODING_INTEGER   ? value & format->largest
+               : coding == LP_CODING_UPPER   ? encode_upper(format, value)
+               : coding == LP_CODING_GENERAL ? encode_general(format, value)
+                                             : encode_narrow(format, value);
+  store_codes(to, bytes > 1 ? code << format->padding_bits : code, bytes);
+}
+
+INLINE void encode_plane(encoder format, lp_plane plane, lp_coding coding, int bytes) {
+  for (int64_t row = 0; row < plane.rows; row++) {
+    const char *from = plane.from + row * plane.from_pitch;
+    char *to = plane.to + row * plane.to_pitch;
+    for (int64_t i = 0; i < plane.columns; i += LANES)
+      encode_vector(&format, to + i * bytes, load(from, i), coding, bytes);
+  }
+}
+
+static void encode(const lp_codec *codec, const lp_plane *plane) {
+  if (codec->encoding == LP_CODING_NATIVE || codec->encoding == LP_CODING_INTEGER) {
+    word all_ones = ~(word)0 >> (LP_LANE_BITS - codec->format->bits);
+    encode_plane((encoder){.largest = all_ones}, *plane, LP_CODING_INTEGER, codec->bytes);
+  } else if (codec->encoding == LP_CODING_HALF) {
+    encode_plane(float_encoder(codec), *plane, LP_CODING_HALF, 2);
+  } else if (codec->encoding == LP_CODING_UPPER) {
+    encode_plane(float_encoder(codec), *plane, LP_CODING_UPPER, codec->bytes);
+  } else if (codec->encoding == LP_CODING_GENERAL) {
+    encode_plane(float_encoder(codec), *plane, LP_CODING_GENERAL, codec->bytes);
+  } else if (codec->bytes == 1) {
+    encode_plane(float_encoder(codec), *plane, LP_CODING_NARROW, 1);
+  } else {
+    encode_plane(float_encoder(codec), *plane, LP_CODING_NARROW, codec->bytes);
+  }
+}

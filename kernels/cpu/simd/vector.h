@@ -1,0 +1,94 @@
+/* Vector types for one instruction set and lane width, and the helpers that every set shares.
+ *
+ * LP_PRIMITIVES names the header that supplies the rest:
+ *
+ *   PANEL_VECTORS                vectors in a row of a product's sums, as the registers allow
+ *   widen, narrow                move codes narrower than a lane: zero-extend and truncate
+ *   lesser, greater              signed minimum and maximum
+ *   multiply_add                 rounded once
+ *   stream_store, stream_fence   an aligned store that bypasses the caches, and its barrier
+ *   widen_half, narrow_half      f16 conversions, if it defines LP_CONVERTS_HALF */
+#ifndef LPRUN_CPU_VECTOR_H
+#define LPRUN_CPU_VECTOR_H
+
+#include "../kernels.h"
+
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline))
+
+#if LP_LANE_BITS == 32
+typedef float real;
+typedef uint32_t word;
+typedef int32_t signed_word;
+enum { FRACTION_BITS = 23, BIAS = 127 };
+#else
+typedef double real;
+typedef uint64_t word;
+typedef int64_t signed_word;
+enum { FRACTION_BITS = 52, BIAS = 1023 };
+#endif
+
+typedef real reals __attribute__((vector_size(LP_VECTOR_BYTES)));
+typedef word words __attribute__((vector_size(LP_VECTOR_BYTES)));
+typedef signed_word signed_words __attribute__((vector_size(LP_VECTOR_BYTES)));
+typedef word stored_words __attribute__((vector_size(LP_VECTOR_BYTES), aligned(1), may_alias));
+typedef word stored_word __attribute__((may_alias));
+
+enum { LANE_BYTES = LP_LANE_BITS / 8, LANES = LP_VECTOR_BYTES / LANE_BYTES };
+
+static const word SIGN = (word)1 << (LP_LANE_BITS - 1);
+static const word INFINITE = (word)(2 * BIAS + 1) << FRACTION_BITS;
+
+#include LP_PRIMITIVES
+
+INLINE words splat(word value) { return value + (words){0}; }
+
+INLINE words load(const void *lanes, int64_t index) {
+  return *(const stored_words *)((const char *)lanes + index * LANE_BYTES);
+}
+
+INLINE void store(void *lanes, int64_t index, words value) {
+  *(stored_words *)((char *)lanes + index * LANE_BYTES) = value;
+}
+
+/* `mask` comes from a comparison. */
+INLINE words choose(signed_words mask, words if_set, words if_clear) {
+  return ((words)mask & if_set) | (~(words)mask & if_clear);
+}
+
+INLINE signed_words exceeds(words a, words b) { return (signed_words)a > (signed_words)b; }
+INLINE signed_words is_negative(words a) { return (signed_words)a < 0; }
+INLINE words negate_where(signed_words mask, words a) { return (a ^ (words)mask) - (words)mask; }
+
+/* The bits of the real 2^exponent. */
+INLINE word power_of_two(int exponent) { return (word)(exponent + BIAS) << FRACTION_BITS; }
+
+/* A rounding mode as data, so that one loop serves all six. */
+typedef struct rounding_rule {
+  word to_nearest, ties_away, to_odd; /* all ones or zero */
+  word positive_grows, negative_grows;
+} rounding_rule;
+
+INLINE rounding_rule rule_of(lp_rounding_mode mode) {
+  return (rounding_rule){-(word)(mode == LP_TO_NEAREST_EVEN || mode == LP_TO_NEAREST_AWAY),
+                         -(word)(mode == LP_TO_NEAREST_AWAY), -(word)(mode == LP_TO_ODD),
+                         -(word)(mode == LP_UPWARD), -(word)(mode == LP_DOWNWARD)};
+}
+
+/* All ones where a directed mode takes an inexact value away from zero. */
+INLINE words grows(const rounding_rule *rule, signed_words negative) {
+  return choose(negative, splat(rule->negative_grows), splat(rule->positive_grows));
+}
+
+/* magnitude / 2^shift, rounded. */
+INLINE words shift_rounding(const rounding_rule *rule, words magnitude, words shift,
+                            signed_words negative) {
+  words dropped = (splat(1) << shift) - 1, last = magnitude >> shift;
+  words half = (dropped >> 1) + ((last | rule->ties_away) & 1);
+  words even = (last & 1) - 1;
+  words increment = (half & rule->to_nearest) | (even & rule->to_odd) | grows(rule, negative);
+  return (magnitude + (increment & dropped)) >> shift;
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* Integer arithmetic whose exact result may outgrow a 64-bit lane, one element at a time. */
+#ifndef LPRUN_CPU_WIDE_H
+#define LPRUN_CPU_WIDE_H
+
+#include "kernels.h"
+
+/* A step of + - * / or negation, which clamps if the step saturates. */
+void lp_wide_step(const lp_step *step, void *to, const void *const *arguments, int64_t count);
+
+/* The value high * 2^64 + low. */
+typedef struct lp_wide_total {
+  __int128 high;
+  uint64_t low;
+} lp_wide_total;
+
+/* Adds each a[i], or a[i] * b[i] if b is not NULL. */
+void lp_wide_accumulate(lp_wide_total *total, const void *a, const void *b, int64_t count,
+                        bool is_signed);
+uint64_t lp_wide_clamp(const lp_wide_total *total, const lp_format *format);
+
+#endif
