@@ -1,0 +1,153 @@
+-- Lists of formats, and layouts, that the corpus's files share.
+local lp = require "lp"
+
+local common = {}
+
+function common.join(...)
+  local joined = {}
+  for _, list in ipairs { ... } do
+    table.move(list, 1, #list, #joined + 1, joined)
+  end
+  return joined
+end
+
+common.training = { "f64", "f32", "f16", "bf16" }
+common.fp8 = { "e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e4m3b11fnuz", "e4m3", "e3m4" }
+common.packed = { "e3m2", "e2m3", "e2m1" }
+common.signed_floats = common.join(common.training, { "tf32" }, common.fp8, common.packed)
+common.floats = common.join(common.signed_floats, { "e8m0" })
+common.integers = { "i64", "i32", "i16", "i8", "i4", "u64", "u32", "u16", "u8", "u4" }
+common.numbers = common.join(common.floats, common.integers)
+common.formats = common.join(common.numbers, { "bool" })
+-- One format of each storage width and kind, for tests of indexing.
+common.widths = { "f64", "f32", "f16", "bf16", "e4m3fn", "e3m2", "e2m1", "i32", "i8" }
+
+common.roundings = { "nearest-even", "nearest-away", "toward-zero", "up", "down", "odd" }
+
+local is_mainstream = { f32 = true, f16 = true, bf16 = true, e4m3fn = true, e5m2 = true, i32 = true }
+
+-- A tier function: cases in the formats that most hardware has are quick.
+function common.quick_if_mainstream(p)
+  return is_mainstream[p.dtype or p.from] and is_mainstream[p.to or "f32"] and "quick" or "standard"
+end
+
+function common.quick_if_bf16(p)
+  return p.dtype == "bf16" and "quick" or "standard"
+end
+
+function common.is_float(dtype)
+  return lp.formats[dtype].kind == "float"
+end
+
+-- A `where` function: integers have no mean.
+function common.can_reduce(p)
+  return p.op == "sum" or common.is_float(p.dtype)
+end
+
+local function spell(shape)
+  return #shape == 0 and "scalar" or table.concat(shape, "x")
+end
+
+-- An axis value that holds two operands' shapes, and perhaps their `align`.
+function common.shapes(x, y, align)
+  return { name = spell(x) .. "+" .. spell(y) .. (align and "+at" .. align or ""), x = x, y = y, align = align }
+end
+
+-- Ordinary values, well inside the format's range.
+function common.values(dtype)
+  local format = lp.formats[dtype]
+  if format.kind ~= "float" then
+    return lp.integers(-100, 100)
+  end
+  return format.bits < 8 and lp.uniform(-4, 4) or lp.normal(0, 1)
+end
+
+-- Values that can divide: none is zero.
+function common.divisors(dtype)
+  return common.is_float(dtype) and lp.uniform(0.5, 4) or lp.integers(1, 8)
+end
+
+-- Values whose sums and products no accumulator rounds, so that one result is allowed.
+function common.exact_values(dtype)
+  return lp.formats[dtype].bits < 8 and lp.integers(-1, 2) or lp.integers(-3, 4)
+end
+
+-- Checks a result and, for floats, the gradients of `inputs` under an upstream of `values`.
+function common.check_with_gradients(out, inputs, values)
+  lp.check(out)
+  if common.is_float(out.dtype) then
+    lp.check(lp.grad(out, inputs, values or common.values(out.dtype)))
+  end
+end
+
+-- Strides for axes that are stored from `first`, the innermost, by `step`, with room added to each.
+local function strides_of(shape, first, step, unit, padding)
+  local strides, stride = {}, unit
+  for axis = first, step > 0 and #shape or 1, step do
+    strides[axis] = stride
+    stride = math.max(shape[axis], 1) * stride + padding
+  end
+  return strides
+end
+
+local function row_major(shape, unit, padding)
+  return strides_of(shape, #shape, -1, unit or 1, padding or 0)
+end
+
+local layouts = {}
+
+function layouts.contiguous() end
+
+function layouts.offset()
+  return { offset = 1 }
+end
+
+function layouts.padded(shape)
+  return { strides = row_major(shape, 1, 3) }
+end
+
+function layouts.stepped(shape)
+  return { strides = row_major(shape, 2) }
+end
+
+function layouts.reversed(shape)
+  return { strides = row_major(shape, -1) }
+end
+
+layouts["column-major"] = function(shape)
+  return { strides = strides_of(shape, 1, 1, 1, 0) }
+end
+
+-- The last two axes swapped in storage.
+function layouts.transposed(shape)
+  local rank, strides = #shape, row_major(shape)
+  if rank >= 2 then
+    strides[rank - 1], strides[rank] = 1, math.max(shape[rank - 1], 1)
+  end
+  return { strides = strides }
+end
+
+-- The first axis has stride 0.
+function layouts.expanded(shape)
+  local strides = row_major(shape)
+  strides[1] = 0
+  return { strides = strides }
+end
+
+common.output_layouts = { "offset", "padded", "stepped", "reversed", "column-major", "transposed" }
+common.layouts = common.join(common.output_layouts, { "expanded" })
+
+function common.layout(name, shape)
+  return layouts[name](shape)
+end
+
+-- For tests with the axes `layout` and `tensor`, which lay out one tensor of a call at a time.
+function common.layout_of(p, tensor, shape)
+  return common.layout(p.tensor == tensor and p.layout or "contiguous", shape)
+end
+
+function common.can_lay_out(p)
+  return p.tensor ~= "out" or p.layout ~= "expanded"
+end
+
+return common

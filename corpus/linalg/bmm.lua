@@ -1,0 +1,66 @@
+-- bmm: formats, a zero in each dimension, layouts, and the broadcasts that it must refuse.
+local lp = require "lp"
+local common = require "common"
+
+-- A size is B, M, K and N.
+local function check(p, size, values)
+  local b, m, k, n = table.unpack(size)
+  local x = lp.input(p.dtype, { b, m, k }, values, common.layout_of(p, "x", { b, m, k }))
+  local y = lp.input(p.dtype, { b, k, n }, values, common.layout_of(p, "y", { b, k, n }))
+  local out = p.tensor == "out" and lp.empty(p.dtype, { b, m, n }, common.layout(p.layout, { b, m, n })) or nil
+  common.check_with_gradients(lp.bmm(x, y, { out = out }), { x, y }, values)
+end
+
+lp.test "random" {
+  matrix = { dtype = common.numbers, m = { 0, 3, 20 } },
+  tier = common.quick_if_mainstream,
+  run = function(p)
+    check(p, { 10, p.m, 4, 5 }, common.values(p.dtype))
+  end,
+}
+
+lp.test "sizes" {
+  matrix = {
+    dtype = common.widths,
+    size = {
+      { 0, 3, 4, 5 },
+      { 1, 0, 3, 2 },
+      { 2, 3, 0, 5 },
+      { 2, 3, 4, 0 },
+      { 1, 1, 1, 1 },
+      { 257, 1, 9, 1 },
+      { 64, 16, 16, 16 },
+      { 3, 35, 70, 33 },
+    },
+  },
+  tier = common.quick_if_mainstream,
+  run = function(p)
+    check(p, p.size, common.exact_values(p.dtype))
+  end,
+}
+
+lp.test "layouts" {
+  matrix = { dtype = common.training, layout = common.layouts, tensor = { "x", "y", "out" } },
+  where = common.can_lay_out,
+  run = function(p)
+    check(p, { 6, 9, 17, 10 }, common.exact_values(p.dtype))
+  end,
+}
+
+lp.test "repeated" {
+  matrix = { dtype = common.training },
+  repeats = 3,
+  run = function(p)
+    check(p, { 4, 40, 300, 24 }, common.values(p.dtype))
+  end,
+}
+
+lp.test "refusals" {
+  matrix = { dtype = common.training, y = { { 1, 4, 2 }, { 4, 2 }, { 4 }, { 2, 1, 2 } } },
+  tier = common.quick_if_mainstream,
+  run = function(p)
+    lp.rejects("shape", function()
+      return lp.bmm(lp.input(p.dtype, { 2, 3, 4 }), lp.input(p.dtype, p.y))
+    end)
+  end,
+}

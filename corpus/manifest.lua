@@ -1,0 +1,2 @@
+-- Marks the root of lprun's own corpus. It has no name, so its IDs have no prefix.
+return {}

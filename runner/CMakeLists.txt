@@ -1,0 +1,39 @@
+add_subdirectory(workers)
+if(LPRUN_KERNELS_ONLY)
+  return()
+endif()
+
+pkg_check_modules(runner_libraries REQUIRED IMPORTED_TARGET lua5.4 libxxhash stb)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+
+add_library(lprun-runner STATIC
+  support.c hash.c
+  cases/case.c cases/corpus.c cases/selection.c
+  cases/lua/arguments.c cases/lua/builder.c cases/lua/checks.c cases/lua/generators.c
+  cases/lua/gradients.c cases/lua/operators.c cases/lua/sandbox.c cases/lua/script.c
+  cases/lua/tensors.c
+  inputs/awkward.c inputs/generator.c inputs/normal.c
+  workers/arena.c workers/backend.c workers/process.c
+  execution/inspection.c execution/job.c execution/judging.c execution/outcome.c
+  execution/schedule.c execution/staging.c execution/trial.c
+  reports/baseline.c reports/console.c reports/failure.c reports/json.c reports/lock.c
+  commands/backends.c commands/bench.c commands/contest.c commands/list.c commands/lock.c
+  commands/options.c commands/run.c commands/yardsticks.c)
+target_include_directories(lprun-runner PUBLIC .)
+target_include_directories(lprun-runner SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
+target_link_libraries(lprun-runner
+  PUBLIC lprun-interp lprun-serve PkgConfig::runner_libraries PRIVATE PkgConfig::openblas)
+
+# script.c embeds the parts of `lp` that are written in Lua.
+set(lua_dir ${CMAKE_CURRENT_SOURCE_DIR}/cases/lua/lp)
+file(GLOB lua_parts CONFIGURE_DEPENDS ${lua_dir}/*.lua)
+set_source_files_properties(cases/lua/script.c PROPERTIES
+  COMPILE_DEFINITIONS LPRUN_LUA_DIR="${lua_dir}" OBJECT_DEPENDS "${lua_parts}")
+
+add_executable(lprun main.c)
+target_link_libraries(lprun PRIVATE lprun-runner)
+add_dependencies(lprun lprun-worker)
+set_target_properties(lprun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/lprun)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/corpus ${PROJECT_BINARY_DIR}/share/lprun/corpus SYMBOLIC)

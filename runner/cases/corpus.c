@@ -1,0 +1,150 @@
+/* Finds Lua files and their roots. */
+#include "corpus.h"
+
+#include "lua/script.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char MANIFEST[] = "manifest.lua", EXTENSION[] = ".lua";
+
+static bool is_lua(const char *name) {
+  const char *dot = strrchr(name, '.');
+  return dot && strcmp(dot, EXTENSION) == 0;
+}
+
+/* The length of the part of `folder` that names the nearest folder with a manifest, or -1. */
+static int find_manifest(const char *folder) {
+  for (int length = (int)strlen(folder); length >= 0; length--) {
+    if (folder[length] != '/' && folder[length] != '\0')
+      continue;
+    char *path = lp_print("%.*s/%s", length, folder, MANIFEST);
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    if (found)
+      return length;
+  }
+  return -1;
+}
+
+/* Returns the index of the root for files in a folder, or -1. */
+static int find_root(lp_corpus *corpus, const char *folder) {
+  int length = find_manifest(folder);
+  lp_root root = {strndup(folder, length < 0 ? strlen(folder) : (size_t)length), NULL};
+  for (int i = 0; i < arrlen(corpus->roots); i++)
+    if (strcmp(corpus->roots[i].folder, root.folder) == 0) {
+      free(root.folder);
+      return i;
+    }
+  char *manifest = lp_print("%s/%s", root.folder, MANIFEST);
+  root.prefix = length < 0 ? strdup("") : lp_script_read_manifest(manifest, root.folder);
+  free(manifest);
+  arrput(corpus->roots, root);
+  return root.prefix ? (int)arrlen(corpus->roots) - 1 : -1;
+}
+
+static bool add_file(lp_corpus *corpus, const FTSENT *entry) {
+  char *copy = strdup(entry->fts_path);
+  char *folder = realpath(dirname(copy), NULL);
+  free(copy);
+  if (!folder)
+    return lp_fail("%s: %s", entry->fts_path, strerror(errno));
+  lp_file file = {.root = find_root(corpus, folder)};
+  if (file.root >= 0) {
+    const char *inner = folder + strlen(corpus->roots[file.root].folder);
+    const char *base = strrchr(entry->fts_path, '/');
+    base = base ? base + 1 : entry->fts_path;
+    file.name = lp_print("%s%s%.*s", inner + (*inner == '/'), *inner ? "/" : "",
+                         (int)(strlen(base) - strlen(EXTENSION)), base);
+  }
+  free(folder);
+  if (file.root < 0)
+    return false;
+
+  LP_EACH(known, corpus->files) {
+    if (known->root == file.root && strcmp(known->name, file.name) == 0) {
+      free(file.name);
+      return true;
+    }
+  }
+  file.path = strdup(entry->fts_path);
+  arrput(corpus->files, file);
+  return true;
+}
+
+static bool visit(lp_corpus *corpus, FTS *walk, FTSENT *entry) {
+  bool is_named = entry->fts_level == FTS_ROOTLEVEL;
+  if (!is_named && entry->fts_name[0] == '.')
+    return fts_set(walk, entry, FTS_SKIP) == 0;
+  switch (entry->fts_info) {
+  case FTS_D:
+  case FTS_DP: return true;
+  case FTS_DC: return lp_fail("%s: a link leads back to a folder above it", entry->fts_path);
+  case FTS_F:
+    if (is_lua(entry->fts_name) && strcmp(entry->fts_name, MANIFEST) != 0)
+      return add_file(corpus, entry);
+    return !is_named || lp_fail("%s: not a Lua file of cases", entry->fts_path);
+  case FTS_SLNONE:
+  case FTS_DEFAULT:
+    return (!is_named && !is_lua(entry->fts_name)) ||
+           lp_fail("%s: neither a file nor a folder, nor a link to one", entry->fts_path);
+  default: return lp_fail("%s: %s", entry->fts_path, strerror(entry->fts_errno));
+  }
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b) {
+  return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static bool find_files(lp_corpus *corpus, const char *path) {
+  FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
+  if (!walk)
+    return lp_fail("%s: %s", path, strerror(errno));
+  bool ok = true;
+  for (FTSENT *entry; ok && (entry = fts_read(walk));)
+    ok = visit(corpus, walk, entry);
+  fts_close(walk);
+  return ok;
+}
+
+bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selection) {
+  sh_new_arena(corpus->ids);
+  if (!lp_selection_open(selection))
+    return false;
+  LP_EACH(path, paths) {
+    if (!find_files(corpus, *path))
+      return false;
+  }
+  for (int file = 0; file < arrlen(corpus->files); file++)
+    if (!lp_script_read_cases(corpus, file, selection))
+      return false;
+  if (!lp_selection_check_complete(selection))
+    return false;
+  if (shlen(corpus->ids) == 0)
+    return lp_fail("those paths hold no case");
+  return corpus->cases ||
+         lp_fail("none of the %td cases is selected; `lprun list --tier full` shows their IDs",
+                 shlen(corpus->ids));
+}
+
+void lp_corpus_free(lp_corpus *corpus) {
+  LP_EACH(root, corpus->roots) {
+    free(root->folder);
+    free(root->prefix);
+  }
+  LP_EACH(file, corpus->files) {
+    free(file->path);
+    free(file->name);
+  }
+  LP_EACH(test, corpus->tests) { free(test->name); }
+  LP_EACH(described, corpus->cases) { lp_case_free(described); }
+  arrfree(corpus->roots);
+  arrfree(corpus->files);
+  arrfree(corpus->tests);
+  arrfree(corpus->cases);
+  shfree(corpus->ids);
+}

@@ -1,0 +1,43 @@
+/* The selected cases of the files and folders that a command names. */
+#ifndef LPRUN_RUNNER_CASES_CORPUS_H
+#define LPRUN_RUNNER_CASES_CORPUS_H
+
+#include "selection.h"
+
+/* The folder that IDs are relative to. It holds the lock, and bounds `require`. */
+typedef struct lp_root {
+  char *folder;
+  char *prefix; /* of IDs: the manifest's name and a slash, or empty */
+} lp_root;
+
+typedef struct lp_file {
+  char *path;
+  char *name; /* relative to the root, without .lua */
+  int root;
+} lp_file;
+
+typedef struct lp_test {
+  char *name; /* FILE:TEST, without the root's prefix */
+  int file;
+  int case_count; /* selected or not */
+  int first_case, selected_count;
+} lp_test;
+
+/* Arrays are stb_ds's. */
+typedef struct lp_corpus {
+  lp_root *roots;
+  lp_file *files;
+  lp_test *tests;
+  lp_case *cases;
+  struct lp_known_id {
+    char *key;
+    int value; /* its file */
+  } * ids;
+  size_t bytes; /* that the cases take, roughly */
+} lp_corpus;
+
+/* Fails, and says why, on a mistake in a case or if no case is selected. */
+bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selection);
+void lp_corpus_free(lp_corpus *corpus);
+
+#endif

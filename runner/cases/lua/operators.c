@@ -1,0 +1,281 @@
+/* Binds every operator of the reference's table. Nothing here knows one from another. */
+#include "binding.h"
+
+#include "text.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_PARAMETERS = 16 };
+
+typedef struct call {
+  const lp_operator *op;
+  int operands[LP_MAX_OPERANDS];
+  int out;
+  lp_format result_format;
+  lp_attribute attributes[MAX_PARAMETERS];
+  int attribute_count;
+  lp_attribute unrounded[MAX_PARAMETERS]; /* validity is decided on these */
+} call;
+
+/* ---- Attributes ---- */
+
+/* A value that passes the format's ends stops there, unless the format has infinities. */
+static void read_value(lua_State *L, const lp_format *format, lp_attribute *rounded,
+                       lp_attribute *unrounded) {
+  double number = lp_check_number(L, -1, rounded->name);
+  lp_rounding rounding = {.saturate = !lp_format_has_infinity(format)};
+  uint64_t code;
+  if (lua_isinteger(L, -1))
+    lp_format_round_integer(format, lua_tointeger(L, -1), rounding, &code);
+  else
+    lp_format_round_double(format, number, rounding, &code);
+
+  if (lp_format_is_float(format)) {
+    rounded->type = LP_ATTRIBUTE_REAL;
+    rounded->value.real = isnan(number) ? NAN : lp_format_to_double(format, code);
+    *unrounded = *rounded;
+    unrounded->value.real = isnan(number) ? NAN : number;
+    return;
+  }
+  if (number != floor(number))
+    lp_mistake(L, "%s must be an integer for %s, not %g", rounded->name, format->name, number);
+  uint64_t sign = lp_format_sign_bit(format);
+  rounded->value.integers[0] = (int64_t)((code ^ sign) - sign);
+  *unrounded = *rounded;
+}
+
+/* Reads the value on top of the stack. */
+static void read_parameter(lua_State *L, call *into, const lp_parameter *parameter) {
+  lp_attribute *attribute = &into->attributes[into->attribute_count];
+  lp_attribute *unrounded = &into->unrounded[into->attribute_count];
+  memset(attribute, 0, sizeof *attribute);
+  snprintf(attribute->name, sizeof attribute->name, "%s", parameter->name);
+  attribute->count = 1;
+  int64_t *integers = attribute->value.integers;
+
+  switch (parameter->type) {
+  case LP_PARAMETER_RESULT_FORMAT: into->result_format = *lp_check_format(L, -1); return;
+  case LP_PARAMETER_VALUE:
+    read_value(L, &lp_built(L)->tensors[into->operands[0]].format, attribute, unrounded);
+    into->attribute_count++;
+    return;
+  case LP_PARAMETER_FLAG:
+    if (!lua_isboolean(L, -1))
+      lp_mistake(L, "%s must be true or false, not %s", parameter->name, luaL_typename(L, -1));
+    if (!lua_toboolean(L, -1))
+      return;
+    integers[0] = 1;
+    break;
+  case LP_PARAMETER_INTEGERS:
+  case LP_PARAMETER_INTEGER:
+    if (parameter->type == LP_PARAMETER_INTEGERS && lua_istable(L, -1))
+      attribute->count = lp_check_integers(L, -1, parameter->name, integers);
+    else
+      integers[0] = lp_check_integer(L, -1, parameter->name);
+    break;
+  case LP_PARAMETER_CHOICE:
+    attribute->type = LP_ATTRIBUTE_TEXT;
+    snprintf(attribute->value.text, sizeof attribute->value.text, "%s",
+             parameter->choices[lp_check_choice(L, -1, parameter->name, parameter->choices)]);
+    break;
+  }
+  *unrounded = *attribute;
+  into->attribute_count++;
+}
+
+/* Required parameters may follow the operands; a table with the others comes last. */
+static void read_parameters(lua_State *L, call *into) {
+  const lp_operator *op = into->op;
+  int last = lua_gettop(L), next = op->operand_count + 1;
+  int table = last >= next && lua_istable(L, last) ? last : 0;
+  const char *names[MAX_PARAMETERS + 2] = {"out"};
+  for (int i = 0; op->parameters[i].name; i++)
+    names[i + 1] = op->parameters[i].name;
+  if (table)
+    lp_check_keys(L, table, "attribute", names);
+
+  for (const lp_parameter *parameter = op->parameters; parameter->name; parameter++) {
+    bool is_named = table && lua_getfield(L, table, parameter->name) != LUA_TNIL;
+    if (!is_named && parameter->is_required) {
+      if (next > last || next == table)
+        lp_mistake(L, "%s needs its %s", op->name, parameter->name);
+      lua_pushvalue(L, next++);
+    }
+    if (is_named || parameter->is_required)
+      read_parameter(L, into, parameter);
+    lua_settop(L, last);
+  }
+  for (; next <= last; next++)
+    if (next != table && !lua_isnil(L, next))
+      lp_mistake(L, "%s takes %d operand%s and then a table of attributes, not %s", op->name,
+                 op->operand_count, op->operand_count == 1 ? "" : "s",
+                 lp_is_tensor(L, next) ? "another tensor" : luaL_typename(L, next));
+  if (table && lua_getfield(L, table, "out") != LUA_TNIL)
+    into->out = lp_check_tensor(L, -1, "out");
+}
+
+static void read_operands(lua_State *L, call *into) {
+  int count = into->op->operand_count, model = 1;
+  while (model < count && lua_type(L, model) == LUA_TNUMBER)
+    model++;
+  int first = lp_check_operand(L, model, "an operand");
+  lp_tensor scalar = {.format = lp_built(L)->tensors[first].format};
+  for (int i = 0; i < count; i++)
+    into->operands[i] = lua_type(L, i + 1) == LUA_TNUMBER
+                            ? lp_add_constant(L, &scalar, lp_check_value(L, i + 1, &scalar.format))
+                            : lp_check_operand(L, i + 1, "an operand");
+}
+
+/* ---- Nodes ---- */
+
+static void infer(lua_State *L, const call *made, lp_inference *inference) {
+  const lp_case *built = lp_built(L);
+  lp_signature signature = {made->op, .attributes = made->unrounded,
+                            .attribute_count = made->attribute_count,
+                            .result_format = &made->result_format};
+  for (int i = 0; i < made->op->operand_count; i++)
+    signature.operands[i] = &built->tensors[made->operands[i]];
+  lp_signature_infer(&signature, inference);
+  if (inference->validity == LP_BAD_FORMAT)
+    lp_mistake(L, "%s: %s", made->op->name, inference->reason);
+  if (made->out == LP_NO_TENSOR)
+    return;
+
+  const lp_tensor *out = &built->tensors[made->out], *result = &inference->result;
+  if (!lp_format_equal(&out->format, &result->format))
+    lp_mistake(L, "%s: out is %s, but the result is %s", made->op->name, out->format.name,
+               result->format.name);
+  if (lp_tensor_may_overlap_itself(out))
+    lp_mistake(L, "%s: out's strides interleave or repeat, so its elements may overlap",
+               made->op->name);
+  if (inference->validity == LP_VALID &&
+      (out->rank != result->rank || memcmp(out->shape, result->shape, sizeof out->shape) != 0)) {
+    inference->validity = LP_BAD_SHAPE;
+    snprintf(inference->reason, sizeof inference->reason, "out is %.60s, but the result is %.60s",
+             lp_shape_text(out).text, lp_shape_text(result).text);
+  }
+}
+
+static int add_call(lua_State *L, const call *made, lp_demand demand);
+
+/* Every operator accepts cubes of ones. */
+static void add_control(lua_State *L, const call *refused) {
+  call control;
+  control.op = refused->op;
+  control.out = LP_NO_TENSOR;
+  control.result_format = refused->result_format;
+  control.attribute_count = 0;
+  for (int i = 0; i < control.op->operand_count; i++) {
+    lp_tensor cube = {lp_built(L)->tensors[refused->operands[i]].format, .rank = 3,
+                      .shape = {2, 2, 2}};
+    uint64_t one;
+    lp_format_round_integer(&cube.format, 1, (lp_rounding){0}, &one);
+    control.operands[i] = lp_add_constant(L, &cube, one);
+  }
+  add_call(L, &control, LP_CONTROL);
+}
+
+/* Inside lp.rejects, valid calls prepare the one that is invalid. */
+static lp_demand settle_demand(lua_State *L, const call *made, const lp_inference *inference,
+                               lp_demand demand) {
+  lp_script *script = lp_script_of(L);
+  if (inference->validity == LP_VALID)
+    return demand == LP_MUST_REFUSE ? LP_MUST_RUN : demand;
+  if (demand != LP_MUST_REFUSE || script->awaited_fault == LP_VALID)
+    lp_mistake(L, "%s: %s", made->op->name, inference->reason);
+  if (script->awaited_fault != inference->validity)
+    lp_mistake(L, "%s: %s, which lp.rejects calls \"%s\"", made->op->name, inference->reason,
+               inference->validity == LP_BAD_SHAPE ? "shape" : "attribute");
+  script->awaited_fault = LP_VALID;
+  return demand;
+}
+
+static int add_result(lua_State *L, const call *made, const lp_inference *inference) {
+  const lp_case *built = lp_built(L);
+  if (made->out == LP_NO_TENSOR)
+    return lp_add_contiguous(L, &inference->result,
+                             inference->validity == LP_VALID ? LP_ORIGIN_RESULT : LP_ORIGIN_VOID);
+  /* New values get a new name, so that lp.grad can tell them from those they replace. */
+  const lp_storage *storage = &built->storages[built->tensors[made->out].buffer];
+  bool is_fresh = storage->origin == LP_ORIGIN_EMPTY && !storage->is_written;
+  return is_fresh ? made->out : lp_add_view(L, &built->tensors[made->out]);
+}
+
+static int add_call(lua_State *L, const call *made, lp_demand demand) {
+  lp_case *built = lp_built(L);
+  lp_inference inference;
+  infer(L, made, &inference);
+  demand = settle_demand(L, made, &inference, demand);
+  if (demand == LP_MUST_REFUSE || demand == LP_MAY_REFUSE)
+    add_control(L, made);
+
+  lp_node node = {.operand_count = made->op->operand_count,
+                  .result_count = 1,
+                  .results = {add_result(L, made, &inference)},
+                  .first_attribute = (int)arrlen(built->attributes),
+                  .attribute_count = made->attribute_count,
+                  .upstream = LP_NO_TENSOR};
+  snprintf(node.op, sizeof node.op, "%s", made->op->name);
+  memcpy(node.operands, made->operands, node.operand_count * sizeof *node.operands);
+  /* Rounding could hide what makes a call invalid. */
+  const lp_attribute *attributes = demand == LP_MUST_REFUSE ? made->unrounded : made->attributes;
+  for (int i = 0; i < made->attribute_count; i++)
+    arrput(built->attributes, attributes[i]);
+  lp_add_node(L, &node, demand, inference.work);
+  return node.results[0];
+}
+
+static void start_call(lua_State *L, call *made) {
+  made->out = LP_NO_TENSOR;
+  made->attribute_count = 0;
+  made->result_format = lp_built(L)->tensors[made->operands[0]].format;
+}
+
+int lp_add_call(lua_State *L, const lp_operator *op, const int *operands, lp_demand demand) {
+  call made;
+  made.op = op;
+  memcpy(made.operands, operands, op->operand_count * sizeof *operands);
+  start_call(L, &made);
+  return add_call(L, &made, demand);
+}
+
+/* Its upvalue is the operator. */
+static int call_operator(lua_State *L) {
+  call made;
+  made.op = lua_touserdata(L, lua_upvalueindex(1));
+  read_operands(L, &made);
+  start_call(L, &made);
+  read_parameters(L, &made);
+  lp_push_tensor(L, add_call(L, &made, lp_script_of(L)->demand));
+  return 1;
+}
+
+/* Lua passes a unary metamethod its operand twice. Its upvalue is the function to call. */
+static int call_with_one(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_pushvalue(L, 1);
+  lua_call(L, 1, 1);
+  return 1;
+}
+
+void lp_bind_operators(lua_State *L, int module, int methods) {
+  for (const lp_operator *const *op = lp_operators; *op; op++) {
+    lua_pushlightuserdata(L, (void *)*op);
+    lua_pushcclosure(L, call_operator, 1);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, module, (*op)->name);
+    lua_setfield(L, methods, (*op)->name);
+  }
+  static const char *const symbols[][2] = {
+      {"__add", "add"}, {"__sub", "sub"}, {"__mul", "mul"}, {"__div", "div"}};
+  luaL_getmetatable(L, LP_TENSOR_TYPE);
+  for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
+    lua_getfield(L, module, symbols[i][1]);
+    lua_setfield(L, -2, symbols[i][0]);
+  }
+  lua_getfield(L, module, "neg");
+  lua_pushcclosure(L, call_with_one, 1);
+  lua_setfield(L, -2, "__unm");
+  lua_pop(L, 1);
+}

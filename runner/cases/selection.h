@@ -1,0 +1,27 @@
+/* Which cases a command works on. */
+#ifndef LPRUN_RUNNER_CASES_SELECTION_H
+#define LPRUN_RUNNER_CASES_SELECTION_H
+
+#include "case.h"
+
+typedef struct lp_selection {
+  lp_tier tier;
+  const char **filters, **excludes; /* stb_ds arrays of patterns */
+  const char *list_path;            /* --cases */
+  struct lp_listed_id {
+    char *key;
+    bool value; /* whether the corpus has it */
+  } * listed;
+} lp_selection;
+
+/* Reads the list of IDs, if there is one. */
+bool lp_selection_open(lp_selection *selection);
+bool lp_selection_wants(lp_selection *selection, const char *id, lp_tier tier);
+/* Fails if a listed ID was never offered. */
+bool lp_selection_check_complete(const lp_selection *selection);
+void lp_selection_free(lp_selection *selection);
+
+/* A pattern is a glob over the ID, or AXIS=VALUE[,AXIS=VALUE...], which the case must all have. */
+bool lp_pattern_matches(const char *pattern, const char *id);
+
+#endif

@@ -1,0 +1,30 @@
+/* What the commands that run cases share: a corpus, its back ends and their outcomes. */
+#ifndef LPRUN_RUNNER_COMMANDS_CONTEST_H
+#define LPRUN_RUNNER_COMMANDS_CONTEST_H
+
+#include "execution/schedule.h"
+#include "options.h"
+
+typedef struct lp_entrant {
+  lp_target target;
+  lp_process process;
+  lp_outcome *outcomes; /* by case */
+} lp_entrant;
+
+typedef struct lp_contest {
+  lp_options *options;
+  lp_corpus corpus;
+  lp_schedule schedule;
+  lp_entrant *entrants; /* an stb_ds array */
+} lp_contest;
+
+/* Each says why it fails. After either, lp_contest_close is due. */
+bool lp_contest_load(lp_contest *contest, lp_options *options);
+/* Opens the back ends that were named, or the default ones. */
+bool lp_contest_enter_backends(lp_contest *contest);
+void lp_contest_close(lp_contest *contest);
+
+lp_outcome *lp_outcomes_new(const lp_corpus *corpus);
+void lp_outcomes_free(lp_outcome *outcomes, const lp_corpus *corpus);
+
+#endif

@@ -1,0 +1,193 @@
+/* Parses the command line with argp. */
+#include "options.h"
+
+#include <argp.h>
+#include <errno.h>
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_JOBS = 1024 };
+
+enum {
+  TIER = 256,
+  FILTER,
+  EXCLUDE,
+  CASES,
+  BACKEND,
+  PROFILE,
+  TIMEOUT,
+  WRAPPER,
+  SEED,
+  FAIL_FAST,
+  RECORD,
+  BASELINE,
+  JSON,
+  JOBS,
+};
+
+#define BIT(key) (1U << ((key)-TIER))
+enum {
+  SELECTING = BIT(TIER) | BIT(FILTER) | BIT(EXCLUDE) | BIT(CASES),
+  STARTING = BIT(BACKEND) | BIT(PROFILE) | BIT(TIMEOUT) | BIT(WRAPPER),
+};
+
+static const struct command {
+  const char *name;
+  int (*function)(lp_options *options);
+  unsigned options;
+  lp_tier tier;
+  int least_paths, most_paths;
+} commands[] = {
+    {"a run", lp_command_run, ~0U, LP_TIER_STANDARD, 1, INT32_MAX},
+    {"list", lp_command_list, SELECTING, LP_TIER_STANDARD, 1, INT32_MAX},
+    {"lock", lp_command_lock, SELECTING | BIT(JOBS), LP_TIER_FULL, 1, INT32_MAX},
+    {"backends", lp_command_backends, STARTING | BIT(JSON), LP_TIER_STANDARD, 0, 0},
+    {"bench", lp_command_bench, SELECTING | STARTING | BIT(SEED) | BIT(JOBS) | BIT(JSON),
+     LP_TIER_FULL, 0, INT32_MAX},
+};
+
+static const struct argp_option option_table[] = {
+    {NULL, 0, NULL, 0, "Which cases:", 1},
+    {"tier", TIER, "TIER", 0, "quick, standard (default) or full; each includes those before", 0},
+    {"filter", FILTER, "PATTERN", 0,
+     "Only cases that match a glob over IDs, or AXIS=VALUE; several add up", 0},
+    {"exclude", EXCLUDE, "PATTERN", 0, "No case that matches", 0},
+    {"cases", CASES, "FILE", 0, "Only the IDs in FILE, one a line, of any tier", 0},
+    {NULL, 0, NULL, 0, "Which kernels:", 2},
+    {"backend", BACKEND, "NAME-OR-FILE[,KEY=VALUE...]", 0,
+     "A back end to judge; may be repeated (default: cpu, and cuda where a GPU answers)", 0},
+    {"profile", PROFILE, "FILE|strict", 0, "Judge by this profile, not by each back end's own", 0},
+    {"timeout", TIMEOUT, "SECONDS", 0, "A call that takes longer has hung (default 60)", 0},
+    {"worker-wrapper", WRAPPER, "COMMAND", 0, "Start workers through gdb, qemu or the like", 0},
+    {NULL, 0, NULL, 0, "How to run:", 3},
+    {"seed", SEED, "N", 0, "Seed of the random inputs (default 0, or the baseline's)", 0},
+    {"jobs", JOBS, "N", 0, "Threads to use (default: all)", 0},
+    {"fail-fast", FAIL_FAST, NULL, 0, "Stop at the first failure", 0},
+    {NULL, 0, NULL, 0, "Results:", 4},
+    {"json", JSON, "FILE", 0, "Write a report; - is standard output", 0},
+    {"record", RECORD, "FILE", 0, "Write a baseline of the back ends' own bits", 0},
+    {"baseline", BASELINE, "FILE", 0, "Fail each case whose bits differ from a baseline", 0},
+    {0},
+};
+
+typedef struct parse {
+  lp_options *options;
+  const struct command *command;
+  unsigned given;
+} parse;
+
+static uint64_t parse_count(const struct argp_state *state, const char *option, const char *text,
+                            uint64_t least, uint64_t most) {
+  char *end;
+  errno = 0;
+  uint64_t count = strtoull(text, &end, 10);
+  if (errno || *end || *text < '0' || *text > '9' || count < least || count > most)
+    argp_error(state, "--%s takes an integer from %ju to %ju, not \"%s\"", option, least, most,
+               text);
+  return count;
+}
+
+static double parse_seconds(const struct argp_state *state, const char *text) {
+  char *end;
+  double seconds = strtod(text, &end);
+  if (*end || !(seconds > 0))
+    argp_error(state, "--timeout takes a positive number of seconds, not \"%s\"", text);
+  return seconds;
+}
+
+static lp_tier parse_tier(const struct argp_state *state, const char *text) {
+  for (int tier = 0; lp_tier_names[tier]; tier++)
+    if (strcmp(text, lp_tier_names[tier]) == 0)
+      return tier;
+  argp_error(state, "--tier takes quick, standard or full, not \"%s\"", text);
+  return LP_TIER_STANDARD;
+}
+
+static void take_argument(parse *parsed, const struct argp_state *state, const char *argument) {
+  for (size_t i = 1; state->arg_num == 0 && i < sizeof commands / sizeof *commands; i++)
+    if (strcmp(argument, commands[i].name) == 0) {
+      parsed->command = &commands[i];
+      return;
+    }
+  arrput(parsed->options->paths, argument);
+}
+
+static bool is_same(const char *a, const char *b) { return a && b && strcmp(a, b) == 0; }
+
+static void finish(const parse *parsed, const struct argp_state *state) {
+  lp_options *options = parsed->options;
+  const struct command *command = parsed->command;
+  for (const struct argp_option *option = option_table; option->name || option->doc; option++)
+    if (option->name && parsed->given & ~command->options & BIT(option->key))
+      argp_error(state, "%s takes no --%s", command->name, option->name);
+  if (arrlen(options->paths) < command->least_paths)
+    argp_error(state, "%s needs a Lua file or a folder of cases, such as corpus/", command->name);
+  if (arrlen(options->paths) > command->most_paths)
+    argp_error(state, "%s takes no path", command->name);
+  if (options->record && options->fails_fast)
+    argp_error(state, "--fail-fast could leave --record with half a baseline");
+  if (is_same(options->json, options->record) || is_same(options->json, options->baseline))
+    argp_error(state, "--json would write over the baseline");
+  options->command = command->function;
+  options->has_seed = parsed->given & BIT(SEED);
+  options->has_jobs = parsed->given & BIT(JOBS);
+  if (!(parsed->given & BIT(TIER)))
+    options->selection.tier = options->selection.list_path ? LP_TIER_FULL : command->tier;
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state) {
+  parse *parsed = state->input;
+  lp_options *options = parsed->options;
+  if (key >= TIER && key <= JOBS)
+    parsed->given |= BIT(key);
+  switch (key) {
+  case TIER: options->selection.tier = parse_tier(state, value); break;
+  case FILTER: arrput(options->selection.filters, value); break;
+  case EXCLUDE: arrput(options->selection.excludes, value); break;
+  case CASES: options->selection.list_path = value; break;
+  case BACKEND: arrput(options->backends, value); break;
+  case PROFILE: options->defaults.profile = value; break;
+  case TIMEOUT: options->defaults.timeout = parse_seconds(state, value); break;
+  case WRAPPER: options->defaults.wrapper = value; break;
+  case SEED: options->seed = parse_count(state, "seed", value, 0, INT64_MAX); break;
+  case JOBS: options->jobs = (int)parse_count(state, "jobs", value, 1, MAX_JOBS); break;
+  case FAIL_FAST: options->fails_fast = true; break;
+  case JSON: options->json = value; break;
+  case RECORD: options->record = value; break;
+  case BASELINE: options->baseline = value; break;
+  case ARGP_KEY_ARG: take_argument(parsed, state, value); break;
+  case ARGP_KEY_END: finish(parsed, state); break;
+  default: return ARGP_ERR_UNKNOWN;
+  }
+
+  return 0;
+}
+
+void lp_options_parse(lp_options *options, int argc, char **argv) {
+  static const struct argp parser = {
+      option_table, parse_option, "PATH...\nlist PATH...\nlock PATH...\nbackends\nbench [PATH...]",
+      .doc = "Judges low-precision tensor kernels against exact arithmetic.\v"
+             "A PATH is a Lua file of cases, or a folder of them. `list` prints case IDs, `lock` "
+             "pins the "
+             "cases' inputs and reference results, `backends` describes the back ends, and `bench` "
+             "times "
+             "them.\n\nThe exit status is 0 if nothing failed, 1 if something did, and 2 for a "
+             "wrong call, "
+             "a broken case, or a run in which nothing was judged."};
+  argp_program_version = "lprun " LPRUN_VERSION;
+  argp_err_exit_status = LP_EXIT_BROKEN;
+  *options = (lp_options){argv[0], .jobs = omp_get_num_procs()};
+  argp_parse(&parser, argc, argv, 0, NULL, &(parse){options, &commands[0], 0});
+}
+
+void lp_options_free(lp_options *options) {
+  arrfree(options->paths);
+  arrfree(options->backends);
+  lp_selection_free(&options->selection);
+}
+
+FILE *lp_options_console(const lp_options *options) {
+  return is_same(options->json, "-") || is_same(options->record, "-") ? stderr : stdout;
+}

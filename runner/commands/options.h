@@ -1,0 +1,36 @@
+/* The command line. */
+#ifndef LPRUN_RUNNER_COMMANDS_OPTIONS_H
+#define LPRUN_RUNNER_COMMANDS_OPTIONS_H
+
+#include "cases/selection.h"
+#include "workers/backend.h"
+
+enum { LP_EXIT_PASSED, LP_EXIT_FAILED, LP_EXIT_BROKEN };
+
+typedef struct lp_options {
+  const char *program;                        /* as it was called */
+  int (*command)(struct lp_options *options); /* returns the exit status */
+  const char **paths, **backends;             /* stb_ds arrays */
+  lp_selection selection;
+  lp_backend_defaults defaults;
+  uint64_t seed;
+  bool has_seed, has_jobs;
+  int jobs;
+  bool fails_fast;
+  const char *json, *record, *baseline;
+} lp_options;
+
+/* On a wrong call, argp says why and exits. */
+void lp_options_parse(lp_options *options, int argc, char **argv);
+void lp_options_free(lp_options *options);
+
+/* Where text for people goes: standard output, unless a report goes there. */
+FILE *lp_options_console(const lp_options *options);
+
+int lp_command_run(lp_options *options);
+int lp_command_list(lp_options *options);
+int lp_command_lock(lp_options *options);
+int lp_command_backends(lp_options *options);
+int lp_command_bench(lp_options *options);
+
+#endif

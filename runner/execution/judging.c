@@ -1,0 +1,173 @@
+/* Weighs a back end's reply, and has the reference judge its results. */
+#include "trial.h"
+
+#include "reference.h"
+#include "text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Returns whether there are results to judge. */
+static bool weigh_reply(lp_trial *trial, lp_span span, const lp_step *reply) {
+  lp_outcome *outcome = trial->outcome;
+  int node = span.first + span.count - 1;
+  lp_demand demand = trial->described->notes[node].demand;
+  int32_t status = reply->status;
+  char message[LP_MESSAGE_SIZE + 1] = "";
+  if (status != LP_DONE)
+    memcpy(message, reply->message, LP_MESSAGE_SIZE);
+
+  if (status == LP_DONE) {
+    if (demand == LP_MUST_REFUSE)
+      lp_outcome_fail(outcome, LP_KIND_ACCEPTED, node, "it should have refused this call");
+  } else if (status == LP_UNSUPPORTED || (status == LP_INVALID && demand == LP_CONTROL)) {
+    lp_outcome_skip(outcome, node, message);
+  } else if (status != LP_INVALID) {
+    lp_outcome_fail(outcome, LP_KIND_ERROR, node, "%s", *message ? message : "it gave no reason");
+    trial->is_stopped = true;
+  } else if (demand == LP_MUST_RUN) {
+    lp_outcome_fail(outcome, LP_KIND_REFUSED, node, "%s", *message ? message : "it gave no reason");
+  }
+  if (reply->changed_mode)
+    lp_outcome_fail(outcome, LP_KIND_CHANGED_MODE, node,
+                    "it left the thread rounding another way, or flushing subnormals");
+  outcome->seconds += reply->seconds;
+  return status == LP_DONE && demand != LP_MUST_REFUSE;
+}
+
+static json_t *code_to_json(const lp_format *format, uint64_t code) {
+  return json_pack("{s:s, s:s}", "value", lp_value_text(format, code).text, "bits",
+                   lp_bits_text(format, code).text);
+}
+
+static json_t *example_to_json(const lp_tensor *result, const lp_example *example) {
+  json_t *operands = json_array();
+  for (int i = 0; i < example->operand_count; i++)
+    json_array_append_new(operands,
+                          code_to_json(example->operands[i].format, example->operands[i].code));
+  const char *rule = example->derivation.rule;
+  return json_pack("{s:s, s:o, s:s, s:s*, s:s, s:o}", "at",
+                   lp_index_text(result, example->index).text, "operands", operands, "exact",
+                   example->derivation.exact, "rule", *rule ? rule : NULL, "allowed",
+                   lp_allowed_text(&example->allowed).text, "result",
+                   code_to_json(&result->format, example->code));
+}
+
+static void report_wrong_values(lp_trial *trial, lp_span span, const lp_judgement *judgement) {
+  lp_outcome *outcome = trial->outcome;
+  int index = span.first + judgement->node;
+  const lp_node *node = &trial->described->nodes[index];
+  const lp_tensor *result = &trial->described->tensors[node->results[judgement->result]];
+  char which[32] = "";
+  if (node->result_count > 1)
+    snprintf(which, sizeof which, " of result %d", judgement->result + 1);
+  if (!lp_outcome_fail(outcome, LP_KIND_WRONG_VALUE, index,
+                       "%" PRId64 " of %" PRId64 " elements%s %s wrong", judgement->wrong,
+                       lp_tensor_count(result), which, judgement->wrong == 1 ? "is" : "are"))
+    return;
+  outcome->poisoned = (lp_place){index, judgement->result, judgement->first_poisoned};
+  outcome->examples = json_array();
+  for (int i = 0; i < judgement->example_count; i++)
+    json_array_append_new(outcome->examples, example_to_json(result, &judgement->examples[i]));
+}
+
+static void read_watched_code(lp_trial *trial, lp_span span) {
+  lp_place place = trial->watched;
+  if (place.index < 0 || place.node < span.first || place.node >= span.first + span.count)
+    return;
+  const lp_case *described = trial->described;
+  const lp_tensor *tensor = &described->tensors[described->nodes[place.node].results[place.result]];
+  lp_view view = lp_view_of(tensor, trial->buffers[tensor->buffer].data);
+  trial->is_watched_poison = lp_view_code_at(&view, lp_view_position(&view, place.index)) ==
+                             (trial->poison * 0x0101010101010101ULL & lp_format_mask(view.format));
+}
+
+static lp_hash hash_results(const lp_trial *trial, lp_span span) {
+  lp_hash hash = {0};
+  LP_EACH(use, span.uses) {
+    if (use->flags & LP_BUFFER_WRITTEN)
+      lp_hash_extend(&hash, lp_hash_tensor(&trial->described->tensors[use->written],
+                                           trial->buffers[use->buffer].data));
+  }
+  return hash;
+}
+
+static bool declares_nondeterminism(const lp_trial *trial, const lp_program *program) {
+  for (int i = 0; trial->profile && i < program->node_count; i++) {
+    lp_plan plan;
+    lp_plan_build(&plan, program, &program->nodes[i], 0, NULL, trial->profile);
+    if (plan.arithmetic.departures & LP_NONDETERMINISTIC)
+      return true;
+  }
+  return false;
+}
+
+static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
+  const lp_case *described = trial->described;
+  lp_outcome *outcome = trial->outcome;
+  lp_program program = {described->nodes + span.first,
+                        described->tensors,
+                        trial->buffers,
+                        described->attributes,
+                        span.count,
+                        (int)arrlen(described->tensors),
+                        (int)arrlen(described->storages),
+                        (int)arrlen(described->attributes)};
+  LP_EACH(use, span.uses) {
+    const lp_slot *slot = &trial->slots[use->buffer];
+    trial->buffers[use->buffer].flags = has_results ? use->flags : 0;
+    trial->sources[use->buffer] = use->flags & LP_BUFFER_READ ? slot->snapshot : NULL;
+    outcome->bytes += (double)slot->buffer.size * __builtin_popcount(use->flags);
+    if (slot->snapshot && !has_results) /* whatever a declined call left there goes */
+      memcpy(slot->buffer.data, slot->snapshot, slot->buffer.size);
+  }
+  lp_hash outputs = {0};
+  if (has_results) {
+    read_watched_code(trial, span);
+    outputs = hash_results(trial, span);
+    lp_hash_extend(&outcome->outputs, outputs);
+    outcome->is_nondeterministic |= declares_nondeterminism(trial, &program);
+  }
+
+  lp_judgement judgement;
+  lp_request request = {&program, trial->sources, trial->profile,
+                        trial->poison * 0x0101010101010101ULL,
+                        .audit_seed = trial->key.low + span.first * trial->key.high};
+  lp_reference_judge(&request, &judgement);
+  if (judgement.audit_failure[0]) {
+    lp_fail("the reference failed its own audit in %s, node %d: %s. This is a fault in lprun or in "
+            "its BLAS, so no verdict is given.",
+            described->id, span.first + judgement.node + 1, judgement.audit_failure);
+    trial->is_broken = trial->is_stopped = true;
+    return;
+  }
+  if (judgement.wrong)
+    report_wrong_values(trial, span, &judgement);
+  if (described->notes[span.first].demand != LP_CONTROL) {
+    outcome->judged += judgement.judged;
+    outcome->undetermined += judgement.undetermined;
+  }
+  lp_hash_extend(&outcome->reference,
+                 has_results && judgement.is_canonical ? outputs : hash_results(trial, span));
+}
+
+void lp_trial_judge(lp_trial *trial, lp_span span, const lp_step *reply) {
+  bool is_valid = trial->described->notes[span.first].demand != LP_MUST_REFUSE;
+  bool has_results = reply && weigh_reply(trial, span, reply);
+  if (reply && !trial->is_stopped)
+    lp_trial_inspect_memory(trial, span, has_results);
+  if (is_valid && !trial->is_stopped)
+    ask_reference(trial, span, has_results);
+
+  LP_EACH(use, span.uses) {
+    lp_slot *slot = &trial->slots[use->buffer];
+    if (use->written == LP_NO_TENSOR)
+      continue;
+    free(slot->snapshot);
+    slot->snapshot = NULL;
+    slot->is_sealed = false;
+    slot->has_values |= is_valid;
+  }
+  lp_trial_check_expectations(trial, span.first + span.count);
+}

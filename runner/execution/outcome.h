@@ -1,0 +1,59 @@
+/* What became of one case on one back end. */
+#ifndef LPRUN_RUNNER_EXECUTION_OUTCOME_H
+#define LPRUN_RUNNER_EXECUTION_OUTCOME_H
+
+#include "hash.h"
+#include "support.h"
+
+#include <jansson.h>
+
+typedef enum lp_verdict { LP_NOT_RUN, LP_PASSED, LP_FAILED_CASE, LP_SKIPPED } lp_verdict;
+extern const char *const lp_verdict_names[];
+
+/* The kinds of failure. Users' scripts rest on these words. */
+#define LP_KIND_WRONG_VALUE "wrong value"
+#define LP_KIND_UNWRITTEN "unwritten"
+#define LP_KIND_OUT_OF_BOUNDS "write out of bounds"
+#define LP_KIND_CHANGED_INPUT "changed input"
+#define LP_KIND_CRASH "crash"
+#define LP_KIND_HANG "hang"
+#define LP_KIND_ERROR "error"
+#define LP_KIND_CHANGED_MODE "changed floating-point mode"
+#define LP_KIND_ACCEPTED "accepted an invalid call"
+#define LP_KIND_REFUSED "refused a valid call"
+#define LP_KIND_VARYING "varying bits"
+#define LP_KIND_CHANGED_BITS "changed bits"
+#define LP_KIND_NEWLY_SKIPPED "newly skipped"
+
+/* One element of one node's result. */
+typedef struct lp_place {
+  int node, result;
+  int64_t index; /* -1 for no place */
+} lp_place;
+
+typedef struct lp_outcome {
+  lp_verdict verdict;
+  const char *kind;
+  const char *cause;
+  char *reason;
+  int node;          /* that failed or was skipped, or -1 */
+  json_t *examples;  /* wrong elements */
+  json_t *history;   /* IDs of the cases that the worker ran just before */
+  lp_place poisoned; /* a wrong element that still holds the poison */
+
+  int64_t judged, undetermined; /* elements */
+  lp_hash inputs, reference, outputs;
+  bool is_whole; /* the reference evaluated every node, so its hash holds */
+  bool is_nondeterministic;
+
+  double seconds, bytes; /* of timed steps */
+} lp_outcome;
+
+void lp_outcome_clear(lp_outcome *outcome);
+
+/* The first failure stands, and outranks a skip. Each returns whether it set the outcome. */
+LP_PRINTF(4)
+bool lp_outcome_fail(lp_outcome *outcome, const char *kind, int node, const char *format, ...);
+bool lp_outcome_skip(lp_outcome *outcome, int node, const char *reason);
+
+#endif

@@ -1,0 +1,130 @@
+/* A trial's beginning and end: inputs, known answers and the closing verdict. */
+#include "trial.h"
+
+#include "fast/tile.h"
+#include "text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+size_t lp_trial_slot_bytes(const lp_case *described) {
+  size_t bytes = 0;
+  LP_EACH(storage, described->storages) {
+    bytes += storage->is_used ? lp_arena_slot_bytes(lp_storage_bytes(storage)) : 0;
+  }
+  return bytes;
+}
+
+static void generate(lp_trial *trial, int buffer) {
+  const lp_case *described = trial->described;
+  const lp_storage *storage = &described->storages[buffer];
+  lp_slot *slot = &trial->slots[buffer];
+  int *fills = NULL;
+  for (int fill = storage->last_fill; fill >= 0; fill = described->fills[fill].previous)
+    arrput(fills, fill);
+
+  /* Gaps between elements hold NaN, and so do the bits after the last of them. */
+  const lp_tensor *whole = &described->fills[arrlast(fills)].region;
+  bool has_gaps = !lp_case_is_dense(described, whole) || lp_tensor_may_overlap_itself(whole);
+  size_t start = has_gaps ? 0 : (size_t)storage->bits / 8;
+  memset((char *)slot->buffer.data + start, slot->nan_byte, slot->buffer.size - start);
+  while (arrlen(fills)) {
+    const lp_fill *fill = &described->fills[arrpop(fills)];
+    lp_generator_fill(&fill->generator, &fill->region, slot->buffer.data, trial->key,
+                      fill->ordinal);
+  }
+  arrfree(fills);
+
+  slot->seal = lp_hash_memory(slot->buffer.data, slot->buffer.size);
+  slot->is_sealed = slot->has_values = true;
+  lp_hash_extend(&trial->outcome->inputs, slot->seal);
+}
+
+static uint8_t nan_byte(const lp_format *format) {
+  return format->specials == LP_SPECIALS_FNUZ ? lp_format_nan(format) : 0xff;
+}
+
+void lp_trial_begin(lp_trial *trial, lp_arena *arena, uint64_t seed) {
+  const lp_case *described = trial->described;
+  size_t count = arrlenu(described->storages);
+  lp_outcome_clear(trial->outcome);
+  trial->key = lp_hash_bytes(described->id, strlen(described->id), seed);
+  trial->slots = calloc(count, sizeof *trial->slots);
+  trial->buffers = calloc(count, sizeof *trial->buffers);
+  trial->sources = calloc(count, sizeof *trial->sources);
+  for (size_t buffer = 0; buffer < count; buffer++) {
+    const lp_storage *storage = &described->storages[buffer];
+    if (!storage->is_used)
+      continue;
+    trial->buffers[buffer] = trial->slots[buffer].buffer =
+        lp_arena_take_slot(arena, lp_storage_bytes(storage));
+    trial->slots[buffer].nan_byte = nan_byte(storage->format);
+    if (storage->origin == LP_ORIGIN_INPUT)
+      generate(trial, (int)buffer);
+  }
+  lp_trial_check_expectations(trial, 0);
+}
+
+static void check_expectation(lp_trial *trial, const lp_expectation *expectation) {
+  const lp_case *described = trial->described;
+  const lp_tensor *tensor = &described->tensors[expectation->tensor];
+  const lp_tensor *known = &described->tensors[expectation->known];
+  lp_view views[] = {lp_view_of(tensor, trial->buffers[tensor->buffer].data),
+                     lp_view_of(known, trial->buffers[known->buffer].data)};
+  for (int64_t first = 0; first < views[0].count; first += LP_TILE) {
+    uint64_t codes[2][LP_TILE];
+    int count = (int)lp_min(views[0].count - first, LP_TILE);
+    for (int side = 0; side < 2; side++) {
+      lp_view_load(&views[side], first, count, codes[side]);
+      lp_tile_unify_nans(&tensor->format, count, codes[side]);
+    }
+    for (int i = 0; i < count; i++)
+      if (codes[0][i] != codes[1][i]) {
+        lp_fail("%s:%d: at %s the reference gives %s, but the known answer is %s (in case %s)",
+                described->path, expectation->line, lp_index_text(tensor, first + i).text,
+                lp_code_text(&tensor->format, codes[0][i]).text,
+                lp_code_text(&tensor->format, codes[1][i]).text, described->id);
+        trial->is_broken = trial->is_stopped = true;
+        return;
+      }
+  }
+}
+
+static bool is_intact(const lp_trial *trial, int tensor) {
+  const lp_slot *slot = &trial->slots[trial->described->tensors[tensor].buffer];
+  return !slot->is_sealed ||
+         lp_hash_equal(slot->seal, lp_hash_memory(slot->buffer.data, slot->buffer.size));
+}
+
+void lp_trial_check_expectations(lp_trial *trial, int node_count) {
+  const lp_case *described = trial->described;
+  LP_EACH(expectation, described->expectations) {
+    int due = described->is_fused ? (int)arrlen(described->nodes) : expectation->after_nodes;
+    if (due != node_count || trial->is_stopped)
+      continue;
+    if (is_intact(trial, expectation->known)) {
+      check_expectation(trial, expectation);
+    } else {
+      lp_outcome_fail(trial->outcome, LP_KIND_OUT_OF_BOUNDS, node_count - 1,
+                      "it wrote to memory that belongs to none of its tensors");
+      trial->is_stopped = true;
+    }
+  }
+}
+
+void lp_trial_end(lp_trial *trial) {
+  lp_outcome *outcome = trial->outcome;
+  outcome->is_whole = !trial->is_stopped;
+  if (!trial->described->nodes)
+    lp_outcome_skip(outcome, -1, "the case calls no operator");
+  if (outcome->judged > 0 && outcome->undetermined == outcome->judged)
+    lp_outcome_skip(outcome, -1, "every element is undetermined");
+  if (outcome->verdict == LP_NOT_RUN)
+    outcome->verdict = LP_PASSED;
+
+  for (ptrdiff_t buffer = 0; buffer < arrlen(trial->described->storages); buffer++)
+    free(trial->slots[buffer].snapshot);
+  free(trial->slots);
+  free(trial->buffers);
+  free(trial->sources);
+}

@@ -1,0 +1,72 @@
+/* XXH3 over chunks. Each chunk is seeded by its place and the results are added, so that any
+ * number of threads gives the same hash. */
+#include "hash.h"
+
+#include "fast/fast.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "codes are hashed as they are stored");
+
+enum { CHUNK_BYTES = 1 << 18, CHUNK_ELEMENTS = 4096 };
+
+lp_hash lp_hash_bytes(const void *data, size_t size, uint64_t seed) {
+  XXH128_hash_t hash = XXH3_128bits_withSeed(data, size, seed);
+  return (lp_hash){hash.low64, hash.high64};
+}
+
+void lp_hash_extend(lp_hash *hash, lp_hash next) {
+  lp_hash pair[] = {*hash, next};
+  *hash = lp_hash_bytes(pair, sizeof pair, 0);
+}
+
+lp_hash lp_hash_memory(const void *data, size_t size) {
+  if (size <= CHUNK_BYTES)
+    return lp_hash_bytes(data, size, 0);
+  uint64_t low = 0, high = 0;
+#pragma omp parallel for reduction(+ : low, high)
+  for (size_t at = 0; at < size; at += CHUNK_BYTES) {
+    lp_hash chunk = lp_hash_bytes((const char *)data + at, lp_min(size - at, CHUNK_BYTES), at);
+    low += chunk.low;
+    high += chunk.high;
+  }
+  return (lp_hash){low, high};
+}
+
+static lp_hash hash_chunk(const lp_view *view, int64_t first) {
+  _Alignas(64) uint64_t chunk[CHUNK_ELEMENTS], codes[LP_TILE];
+  int count = (int)lp_min(view->count - first, CHUNK_ELEMENTS);
+  /* A packed element takes a byte here. */
+  lp_view gathered = lp_view_at(view->format->bits < 8 ? lp_u8 : view->format, chunk, 0);
+  lp_view_append(&gathered, CHUNK_ELEMENTS, 1);
+  for (int at = 0; at < count; at += LP_TILE) {
+    int length = (int)lp_min(count - at, LP_TILE);
+    lp_view_load(view, first + at, length, codes);
+    lp_tile_unify_nans(view->format, length, codes);
+    lp_view_store(&gathered, at, length, codes);
+  }
+  return lp_hash_bytes(chunk, (size_t)count * gathered.format->bits / 8, first);
+}
+
+lp_hash lp_hash_tensor(const lp_tensor *tensor, void *data) {
+  lp_view view = lp_view_of(tensor, data);
+  uint64_t low = 0, high = 0;
+#pragma omp parallel for reduction(+ : low, high) if (view.count >= LP_PARALLEL_WORK)
+  for (int64_t first = 0; first < view.count; first += CHUNK_ELEMENTS) {
+    lp_hash chunk = hash_chunk(&view, first);
+    low += chunk.low;
+    high += chunk.high;
+  }
+  lp_hash hash =
+      lp_hash_bytes(&tensor->format.kind, sizeof(lp_format) - offsetof(lp_format, kind), 0);
+  lp_hash_extend(&hash, lp_hash_bytes(tensor->shape, tensor->rank * sizeof *tensor->shape, 0));
+  lp_hash_extend(&hash, (lp_hash){low, high});
+  return hash;
+}
+
+lp_hash_text lp_hash_to_text(lp_hash hash) {
+  lp_hash_text text;
+  snprintf(text.text, sizeof text.text, "%016" PRIx64 "%016" PRIx64, hash.high, hash.low);
+  return text;
+}

@@ -1,0 +1,138 @@
+/* Words a failure. */
+#include "failure.h"
+
+#include "text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { SHOWN_HISTORY = 8 };
+
+static void print_integers(FILE *out, const int64_t *integers, int count) {
+  for (int i = 0; i < count; i++)
+    fprintf(out, "%s%" PRId64, i ? "," : "", integers[i]);
+}
+
+static void print_tensor(FILE *out, const char *separator, const lp_tensor *tensor) {
+  lp_tensor contiguous = *tensor;
+  lp_tensor_make_contiguous(&contiguous);
+  fprintf(out, "%s%s %s", separator, tensor->format.name, lp_shape_text(tensor).text);
+  if (memcmp(contiguous.strides, tensor->strides, sizeof tensor->strides) != 0) {
+    fputs(" strides ", out);
+    print_integers(out, tensor->strides, tensor->rank);
+  }
+  if (tensor->offset)
+    fprintf(out, " offset %" PRId64, tensor->offset);
+}
+
+static void print_attribute(FILE *out, const lp_attribute *attribute) {
+  fprintf(out, ", %s=", attribute->name);
+  switch (attribute->type) {
+  case LP_ATTRIBUTE_INTEGERS:
+    print_integers(out, attribute->value.integers, attribute->count);
+    break;
+  case LP_ATTRIBUTE_REAL: fprintf(out, "%.17g", attribute->value.real); break;
+  case LP_ATTRIBUTE_TEXT: fputs(attribute->value.text, out); break;
+  default: fputs(attribute->value.format.name, out);
+  }
+}
+
+static void print_node(FILE *out, const lp_case *described, int index) {
+  const lp_node *node = &described->nodes[index];
+  fprintf(out, "  node %d of %td%s, at %s:%d\n    %s%s", index + 1, arrlen(described->nodes),
+          described->is_fused ? ", fused" : "", described->path, described->notes[index].line,
+          node->gradients ? "gradient of " : "", node->op);
+  for (int i = 0; i < node->operand_count; i++)
+    print_tensor(out, i ? ", " : "(", &described->tensors[node->operands[i]]);
+  for (int i = 0; i < node->attribute_count; i++)
+    print_attribute(out, &described->attributes[node->first_attribute + i]);
+  fputc(')', out);
+  for (int i = 0; i < node->result_count && described->notes[index].demand != LP_MUST_REFUSE; i++)
+    print_tensor(out, i ? ", " : " -> ", &described->tensors[node->results[i]]);
+  fputc('\n', out);
+}
+
+static const char *field(const json_t *object, const char *key) {
+  return json_string_value(json_object_get(object, key));
+}
+
+static void print_code(FILE *out, const char *before, const json_t *code) {
+  fprintf(out, "%s%s (%s)", before, field(code, "value"), field(code, "bits"));
+}
+
+static void print_example(FILE *out, const json_t *example) {
+  size_t i;
+  const json_t *operand;
+  fprintf(out, "  at %s", field(example, "at"));
+  json_array_foreach(json_object_get(example, "operands"), i, operand) {
+    print_code(out, i ? ", " : "\n    operands ", operand);
+  }
+  fprintf(out, "\n    exact    %s", field(example, "exact"));
+  if (field(example, "rule"))
+    fprintf(out, ", from %s", field(example, "rule"));
+  fprintf(out, "\n    allowed  %s", field(example, "allowed"));
+  print_code(out, "\n    result   ", json_object_get(example, "result"));
+  fputc('\n', out);
+}
+
+static void print_history(FILE *out, const json_t *history) {
+  size_t count = json_array_size(history);
+  fprintf(
+      out,
+      "  It passed when run again in a fresh worker, so it depends on history or on chance.\n%s",
+      count ? "  That worker's cases before it, or in the same batch, include:\n" : "");
+  for (size_t i = 0; i < count && i < SHOWN_HISTORY; i++)
+    fprintf(out, "    %s\n", json_string_value(json_array_get(history, i)));
+  if (count > SHOWN_HISTORY)
+    fprintf(out, "    and %zu more, which --json lists\n", count - SHOWN_HISTORY);
+}
+
+/* Prints an argument as a shell would need it. */
+static void print_argument(FILE *out, const char *option, const char *text) {
+  static const char safe[] =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+-/:=,@";
+  if (!text)
+    return;
+  const char *quote = text[strspn(text, safe)] || !*text ? "'" : "";
+  fprintf(out, " %s%s%s", option, *option ? " " : "", quote);
+  for (; *text; text++)
+    if (*text == '\'')
+      fputs("'\\''", out);
+    else
+      fputc((unsigned char)*text < ' ' ? '?' : *text, out);
+  fputs(quote, out);
+}
+
+static void print_repeat_command(FILE *out, const lp_options *options, const lp_target *target,
+                                 const lp_case *described) {
+  fputs("  repeat:", out);
+  print_argument(out, "", options->program);
+  print_argument(out, "", described->path);
+  print_argument(out, "--filter", described->id);
+  print_argument(out, "--backend", target->spec);
+  print_argument(out, "--tier", described->tier == LP_TIER_FULL ? "full" : NULL);
+  print_argument(out, "--profile", options->defaults.profile);
+  print_argument(out, "--worker-wrapper", options->defaults.wrapper);
+  print_argument(out, "--baseline", options->baseline);
+  if (options->defaults.timeout)
+    fprintf(out, " --timeout %g", options->defaults.timeout);
+  if (options->has_jobs)
+    fprintf(out, " --jobs %d", options->jobs);
+  if (options->seed)
+    fprintf(out, " --seed %" PRIu64, options->seed);
+  fputc('\n', out);
+}
+
+void lp_failure_print(FILE *out, const lp_options *options, const lp_target *target,
+                      const lp_case *described, const lp_outcome *outcome) {
+  fprintf(out, "\nFAILED %s on %s: %s\n", described->id, target->label, outcome->kind);
+  if (outcome->node >= 0)
+    print_node(out, described, outcome->node);
+  fprintf(out, "  %s\n", outcome->reason);
+  size_t i;
+  const json_t *example;
+  json_array_foreach(outcome->examples, i, example) { print_example(out, example); }
+  if (outcome->history)
+    print_history(out, outcome->history);
+  print_repeat_command(out, options, target, described);
+}

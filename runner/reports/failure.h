@@ -1,0 +1,11 @@
+/* One failure in full: the call, the proof, and the command that repeats it. */
+#ifndef LPRUN_RUNNER_REPORTS_FAILURE_H
+#define LPRUN_RUNNER_REPORTS_FAILURE_H
+
+#include "commands/options.h"
+#include "execution/outcome.h"
+
+void lp_failure_print(FILE *out, const lp_options *options, const lp_target *target,
+                      const lp_case *described, const lp_outcome *outcome);
+
+#endif

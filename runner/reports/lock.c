@@ -1,0 +1,207 @@
+/* Reads, checks and rewrites each root's lock. */
+#include "lock.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LOCK_FORMAT = 1, PART_COUNT = 3 };
+static const char *const part_names[PART_COUNT] = {"programs", "inputs", "reference results"};
+
+typedef struct pin {
+  char *key; /* FILE:TEST */
+  int case_count;
+  lp_hash_text parts[PART_COUNT];
+} pin;
+
+typedef struct lock {
+  char *path;
+  pin *pins; /* an stb_ds map */
+} lock;
+
+static bool read_lines(lock *into, char *text) {
+  int line_number = 0, format = 0;
+  const char *line = lp_next_line(&text, &line_number);
+  if (line && strncmp(line, "format ", strlen("format ")) == 0)
+    format = (int)strtol(line + strlen("format "), NULL, 10);
+  if (format != LOCK_FORMAT)
+    return lp_fail("%s: %s", into->path,
+                   format > LOCK_FORMAT ? "it is from a newer lprun" : "not a lock");
+  while ((line = lp_next_line(&text, &line_number))) {
+    pin read = {0};
+    char count[10];
+    int end = 0;
+    sscanf(line, "%ms %9[0-9] %32[0-9a-f] %32[0-9a-f] %32[0-9a-f]%n", &read.key, count,
+           read.parts[0].text, read.parts[1].text, read.parts[2].text, &end);
+    bool ok = end > 0 && line[end] == '\0' && strchr(read.key, ':');
+    if (ok) {
+      read.case_count = (int)strtol(count, NULL, 10);
+      shputs(into->pins, read);
+    }
+    free(read.key);
+    if (!ok)
+      return lp_fail("%s:%d: a line is a test, its count of cases and three hashes", into->path,
+                     line_number);
+  }
+  return true;
+}
+
+static bool open_lock(lock *into, const lp_root *root) {
+  *into = (lock){lp_print("%s/lprun.lock", root->folder), NULL};
+  sh_new_arena(into->pins);
+  if (access(into->path, F_OK) != 0)
+    return true;
+  char *text = lp_read_text(into->path);
+  bool ok = text && read_lines(into, text);
+  free(text);
+  return ok;
+}
+
+static void close_lock(lock *opened) {
+  free(opened->path);
+  shfree(opened->pins);
+}
+
+/* Fails unless the whole test ran. Adding the cases' hashes makes their order of no account. */
+static bool make_pin(const lp_corpus *corpus, const lp_test *test, const lp_outcome *outcomes,
+                     pin *made) {
+  lp_hash sums[PART_COUNT] = {0};
+  for (int index = test->first_case; index < test->first_case + test->selected_count; index++) {
+    const lp_case *described = &corpus->cases[index];
+    if (!outcomes[index].is_whole)
+      return false;
+    lp_hash parts[] = {lp_case_hash(described), outcomes[index].inputs, outcomes[index].reference};
+    for (int i = 0; i < PART_COUNT; i++) {
+      lp_hash_extend(&parts[i], lp_hash_bytes(described->id, strlen(described->id), 0));
+      sums[i] = (lp_hash){sums[i].low + parts[i].low, sums[i].high + parts[i].high};
+    }
+  }
+  *made = (pin){test->name, .case_count = test->case_count};
+  for (int i = 0; i < PART_COUNT; i++)
+    made->parts[i] = lp_hash_to_text(sums[i]);
+  return test->selected_count == test->case_count;
+}
+
+/* What differs first, or NULL. */
+static const char *find_drift(const pin *locked, const pin *made) {
+  if (locked->case_count != made->case_count)
+    return "cases";
+  for (int i = 0; i < PART_COUNT; i++)
+    if (strcmp(locked->parts[i].text, made->parts[i].text) != 0)
+      return part_names[i];
+  return NULL;
+}
+
+static bool check_root(const lp_contest *contest, int root, lock *opened) {
+  const lp_corpus *corpus = &contest->corpus;
+  int unlocked = 0;
+  bool ok = true;
+  LP_EACH(test, corpus->tests) {
+    if (corpus->files[test->file].root != root || test->selected_count == 0)
+      continue;
+    const pin *locked = shgetp_null(opened->pins, test->name);
+    const char *drift = NULL;
+    unlocked += !locked;
+    LP_EACH(entrant, contest->entrants) {
+      pin made;
+      if (locked && !drift && make_pin(corpus, test, entrant->outcomes, &made))
+        drift = find_drift(locked, &made);
+    }
+    if (drift)
+      ok = lp_fail("%s has drifted from %s: its %s differ", test->name, opened->path, drift);
+  }
+  if (!ok)
+    lp_note("if you changed those tests on purpose, `lprun lock` pins them anew");
+  if (unlocked)
+    lp_note("%d test%s not yet locked in %s; `lprun lock` pins %s", unlocked,
+            unlocked == 1 ? " is" : "s are", opened->path, unlocked == 1 ? "it" : "them");
+  return ok;
+}
+
+bool lp_lock_check(const lp_contest *contest) {
+  bool ok = true;
+  for (int root = 0; root < arrlen(contest->corpus.roots); root++) {
+    lock opened;
+    ok &= open_lock(&opened, &contest->corpus.roots[root]) && check_root(contest, root, &opened);
+    close_lock(&opened);
+  }
+  return ok;
+}
+
+/* A test is gone if its file is, or if its file was read and does not have it. */
+static bool is_gone(const lp_corpus *corpus, int root, const char *name) {
+  int length = (int)strcspn(name, ":");
+  LP_EACH(test, corpus->tests) {
+    if (corpus->files[test->file].root == root && strcmp(test->name, name) == 0)
+      return false;
+  }
+  LP_EACH(file, corpus->files) {
+    if (file->root == root && strncmp(file->name, name, length) == 0 && !file->name[length])
+      return true;
+  }
+  char *path = lp_print("%s/%.*s.lua", corpus->roots[root].folder, length, name);
+  bool exists = access(path, F_OK) == 0;
+  free(path);
+  return !exists;
+}
+
+static int by_key(const void *a, const void *b) {
+  return strcmp(((const pin *)a)->key, ((const pin *)b)->key);
+}
+
+static bool write_lock(const lp_corpus *corpus, int root, lock *opened) {
+  char *text = NULL;
+  size_t size;
+  FILE *out = open_memstream(&text, &size);
+  fprintf(out,
+          "# Written by `lprun lock`: test, cases, and hashes of programs, inputs and reference "
+          "results.\n"
+          "format %d\n",
+          LOCK_FORMAT);
+  qsort(opened->pins, shlenu(opened->pins), sizeof(pin), by_key); /* no look-up follows */
+  for (const pin *each = opened->pins; each < opened->pins + shlen(opened->pins); each++)
+    if (!is_gone(corpus, root, each->key))
+      fprintf(out, "%s %d %s %s %s\n", each->key, each->case_count, each->parts[0].text,
+              each->parts[1].text, each->parts[2].text);
+  fclose(out);
+  bool written = lp_write_text(opened->path, text);
+  free(text);
+  return written;
+}
+
+static bool update_root(const lp_corpus *corpus, int root, const lp_outcome *outcomes,
+                        lock *opened) {
+  int pinned = 0, added = 0, changed = 0;
+  LP_EACH(test, corpus->tests) {
+    pin made;
+    if (corpus->files[test->file].root != root || test->selected_count == 0)
+      continue;
+    if (!make_pin(corpus, test, outcomes, &made)) {
+      lp_note("%s did not run whole, so its lock stays as it was", test->name);
+      continue;
+    }
+    const pin *locked = shgetp_null(opened->pins, test->name);
+    const char *drift = locked ? find_drift(locked, &made) : NULL;
+    if (drift)
+      printf("%s: its %s changed\n", test->name, drift);
+    pinned++;
+    added += !locked;
+    changed += drift != NULL;
+    shputs(opened->pins, made);
+  }
+  if (!write_lock(corpus, root, opened))
+    return false;
+  printf("%s: %d tests pinned, of which %d new and %d changed\n", opened->path, pinned, added,
+         changed);
+  return true;
+}
+
+bool lp_lock_update(const lp_corpus *corpus, const lp_outcome *outcomes) {
+  bool ok = true;
+  for (int root = 0; ok && root < arrlen(corpus->roots); root++) {
+    lock opened;
+    ok = open_lock(&opened, &corpus->roots[root]) && update_root(corpus, root, outcomes, &opened);
+    close_lock(&opened);
+  }
+  return ok;
+}

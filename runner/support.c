@@ -1,0 +1,182 @@
+/* Messages and files. */
+#include "support.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_FILE_BYTES = 1 << 30, MAX_NAME = 64 };
+
+static char *print_list(const char *format, va_list arguments) {
+  char *text;
+  if (vasprintf(&text, format, arguments) < 0)
+    abort();
+  return text;
+}
+
+static void say(const char *format, va_list arguments) {
+  char *text = print_list(format, arguments);
+  fflush(stdout);
+  /* On a terminal, the line may hold a progress bar. */
+  fprintf(stderr, "%slprun: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", text);
+  free(text);
+}
+
+bool lp_fail(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  say(format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+void lp_note(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  say(format, arguments);
+  va_end(arguments);
+}
+
+char *lp_print(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  char *text = print_list(format, arguments);
+  va_end(arguments);
+  return text;
+}
+
+char *lp_clean_text(const char *text, size_t limit) {
+  char *clean = strndup(text, limit);
+  json_t *if_utf8 = json_string(clean);
+  for (unsigned char *at = (unsigned char *)clean; *at; at++)
+    if (*at < ' ' || *at == 0x7f)
+      *at = ' ';
+    else if (*at >= 0x80 && !if_utf8)
+      *at = '?';
+    else if (*at == 0xc2 && at[1] < 0xa0) /* the second range of control characters */
+      at[0] = at[1] = ' ';
+  json_decref(if_utf8);
+  return clean;
+}
+
+/* Insertions, deletions, changes and swaps of neighbours, ignoring case. */
+static int edit_distance(const char *a, const char *b) {
+  int rows = (int)strnlen(a, MAX_NAME), columns = (int)strnlen(b, MAX_NAME);
+  int cost[MAX_NAME + 1][MAX_NAME + 1] = {0};
+  for (int i = 0; i <= rows; i++)
+    for (int j = 0; j <= columns; j++) {
+      int best = i + j;
+      if (i && j) {
+        best = cost[i - 1][j - 1] + ((a[i - 1] | 0x20) != (b[j - 1] | 0x20));
+        best = cost[i - 1][j] < best ? cost[i - 1][j] + 1 : best;
+        best = cost[i][j - 1] < best ? cost[i][j - 1] + 1 : best;
+      }
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1] &&
+          cost[i - 2][j - 2] < best)
+        best = cost[i - 2][j - 2] + 1;
+      cost[i][j] = best;
+    }
+  return cost[rows][columns];
+}
+
+const char *lp_nearest_name(const char *name, const char *const *candidates) {
+  const char *nearest = NULL;
+  int least = (int)strlen(name) * 2 / 3 + 1;
+  for (; *candidates; candidates++) {
+    int distance = edit_distance(name, *candidates);
+    if (distance < least) {
+      least = distance;
+      nearest = *candidates;
+    }
+  }
+  return nearest;
+}
+
+char *lp_read_text(const char *path) {
+  struct stat status;
+  if (stat(path, &status) == 0 && status.st_size > MAX_FILE_BYTES) {
+    lp_fail("%s: larger than the limit of 1 GiB", path);
+    return NULL;
+  }
+  FILE *file = fopen(path, "rbe");
+  char *text = NULL;
+  size_t capacity = 0;
+  ssize_t length = file ? getdelim(&text, &capacity, '\0', file) : -1;
+  bool is_read = file && !ferror(file) ? true : lp_fail("%s: %s", path, strerror(errno));
+  if (length > 0 && text[length - 1] == '\0')
+    is_read = lp_fail("%s: not UTF-8 text (it holds a zero byte, as UTF-16 does)", path);
+  if (file)
+    fclose(file);
+  char *result = NULL;
+  if (is_read)
+    result = strdup(length < 0 ? "" : text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0));
+  free(text);
+  return result;
+}
+
+char *lp_next_line(char **rest, int *line_number) {
+  for (char *line; (line = strsep(rest, "\n"));) {
+    ++*line_number;
+    line += strspn(line, " \t\r");
+    for (char *end = line + strlen(line); end > line && strchr(" \t\r", end[-1]);)
+      *--end = '\0';
+    if (*line && *line != '#')
+      return line;
+  }
+  return NULL;
+}
+
+bool lp_check_writable(const char *path) {
+  struct stat status;
+  if (strcmp(path, "-") == 0)
+    return true;
+  bool exists = stat(path, &status) == 0;
+  if (exists && S_ISDIR(status.st_mode))
+    return lp_fail("%s: %s", path, strerror(EISDIR));
+  char *copy = strdup(path);
+  bool writable = access(exists ? path : dirname(copy), W_OK) == 0;
+  free(copy);
+  return writable || lp_fail("%s: %s", path, strerror(errno));
+}
+
+static bool write_and_close(FILE *file, const char *text, bool syncs) {
+  if (!file)
+    return false;
+  bool written = fputs(text, file) >= 0 && fflush(file) == 0 && (!syncs || !fsync(fileno(file)));
+  return (fclose(file) == 0) & written;
+}
+
+bool lp_write_text(const char *path, const char *text) {
+  if (strcmp(path, "-") == 0)
+    return (fputs(text, stdout) >= 0 && fflush(stdout) == 0) ||
+           lp_fail("standard output: %s", strerror(errno));
+  struct stat status;
+  if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    return write_and_close(fopen(path, "we"), text, false) ||
+           lp_fail("%s: %s", path, strerror(errno));
+
+  char *resolved = realpath(path, NULL); /* a link stays a link */
+  const char *target = resolved ? resolved : path;
+  char *temporary = lp_print("%s.%d.tmp", target, getpid());
+  bool written = write_and_close(fopen(temporary, "wxe"), text, true) && !rename(temporary, target);
+  if (!written) {
+    lp_fail("%s: %s", path, strerror(errno));
+    unlink(temporary);
+  }
+  free(temporary);
+  free(resolved);
+  return written;
+}
+
+char *lp_installed_path(const char *relative) {
+  char *program = realpath("/proc/self/exe", NULL);
+  char *path = lp_print("%s/%s", dirname(dirname(program)), relative);
+  free(program);
+  return path;
+}

@@ -1,0 +1,237 @@
+/* Reads `--backend`, and the description that a worker sends. */
+#include "backend.h"
+
+#include "support.h"
+
+#include <glob.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <wordexp.h>
+
+enum { DEFAULT_TIMEOUT = 60 };
+
+void lp_free_strings(char **strings) {
+  LP_EACH(string, strings) { free(*string); }
+  arrfree(strings);
+}
+
+char **lp_target_list_names(void) {
+  char *pattern = lp_installed_path("lib/lprun/*.so"), **names = NULL;
+  glob_t found = {0};
+  glob(pattern, 0, NULL, &found);
+  for (size_t i = 0; i < found.gl_pathc; i++) {
+    const char *base = strrchr(found.gl_pathv[i], '/') + 1;
+    arrput(names, strndup(base, strlen(base) - strlen(".so")));
+  }
+  arrput(names, NULL);
+  globfree(&found);
+  free(pattern);
+  return names;
+}
+
+/* ---- The command line ---- */
+
+static char *find_plugin(const char *name) {
+  bool is_file = strchr(name, '/') || strchr(name, '.');
+  char *relative = lp_print("lib/lprun/%s.so", name);
+  char *path =
+      is_file ? lp_print("%s%s", strchr(name, '/') ? "" : "./", name) : lp_installed_path(relative);
+  free(relative);
+  if (access(path, F_OK) == 0)
+    return path;
+  free(path);
+  char **names = lp_target_list_names();
+  const char *nearest = is_file ? NULL : lp_nearest_name(name, (const char *const *)names);
+  if (nearest)
+    lp_fail("there is no back end %s; did you mean %s?", name, nearest);
+  else
+    lp_fail("there is no back end %s; `lprun backends` lists those that have names", name);
+  lp_free_strings(names);
+  return NULL;
+}
+
+static bool add_wrapper(lp_launch *launch, const char *wrapper) {
+  wordexp_t words;
+  if (wordexp(wrapper, &words, WRDE_NOCMD) != 0)
+    return lp_fail("--worker-wrapper takes a command and its arguments, not %s", wrapper);
+  for (size_t i = 0; i < words.we_wordc; i++)
+    arrput(launch->arguments, strdup(words.we_wordv[i]));
+  wordfree(&words);
+  return true;
+}
+
+static void replace(char **text, const char *with) {
+  free(*text);
+  *text = strdup(with);
+}
+
+static bool add_setting(lp_target *target, const char *setting, ptrdiff_t worker) {
+  const char *value = strchr(setting, '=');
+  if (!value || value == setting || !*++value)
+    return lp_fail("--backend %s: \"%s\" is not KEY=VALUE", target->spec, setting);
+  if (strncmp(setting, "label=", value - setting) == 0) {
+    free(target->label);
+    target->label = lp_clean_text(value, SIZE_MAX);
+    target->has_own_label = true;
+  } else if (strncmp(setting, "profile=", value - setting) == 0) {
+    replace(&target->profile_source, value);
+  } else if (strncmp(setting, "worker=", value - setting) == 0) {
+    replace(&target->launch.arguments[worker], value);
+  } else {
+    arrput(target->launch.arguments, strdup(setting));
+  }
+  return true;
+}
+
+bool lp_target_parse(lp_target *target, const char *spec, const lp_backend_defaults *defaults) {
+  *target = (lp_target){strdup(spec),
+                        .profile_source = defaults->profile ? strdup(defaults->profile) : NULL};
+  lp_launch *launch = &target->launch;
+  launch->is_wrapped = defaults->wrapper != NULL;
+  /* Under a debugger or an emulator, a step may rightly take any time. */
+  launch->timeout = defaults->timeout    ? defaults->timeout
+                    : launch->is_wrapped ? INFINITY
+                                         : DEFAULT_TIMEOUT;
+  if (defaults->wrapper && !add_wrapper(launch, defaults->wrapper))
+    return false;
+  ptrdiff_t worker = arrlen(launch->arguments);
+  arrput(launch->arguments, lp_installed_path("lib/lprun/lprun-worker"));
+
+  char *copy = strdup(spec), *rest = copy;
+  char *plugin = find_plugin(strsep(&rest, ","));
+  arrput(launch->arguments, plugin);
+  bool ok = plugin != NULL;
+  for (const char *setting; ok && (setting = strsep(&rest, ","));)
+    ok = add_setting(target, setting, worker);
+  arrput(launch->arguments, NULL);
+  free(copy);
+  return ok;
+}
+
+/* ---- The description ---- */
+
+typedef struct greeting {
+  json_t *description;
+  char *profile, *unavailable, *error;
+} greeting;
+
+static void add_field(greeting *into, char field, const char *raw, char **option) {
+  json_t *description = into->description, *options = json_object_get(description, "options");
+  char *text = lp_clean_text(raw, LP_MESSAGE_SIZE);
+  json_t *string = json_string(text);
+  switch (field) {
+  case LP_FIELD_NAME: json_object_set(description, "name", string); break;
+  case LP_FIELD_VERSION: json_object_set(description, "version", string); break;
+  case LP_FIELD_DEVICE: json_object_set(description, "device", string); break;
+  case LP_FIELD_LIBRARY:
+    json_array_append(json_object_get(description, "libraries"), string);
+    break;
+  case LP_FIELD_OPTION:
+    replace(option, text);
+    json_object_set_new(options, text, json_array());
+    break;
+  case LP_FIELD_HELP:
+    json_object_set(json_object_get(description, "option_help"), *option, string);
+    break;
+  case LP_FIELD_VALUE: json_array_append(json_object_get(options, *option), string); break;
+  case LP_FIELD_PROFILE: replace(&into->profile, raw); break;
+  case LP_FIELD_UNAVAILABLE: replace(&into->unavailable, text); break;
+  default: replace(&into->error, text);
+  }
+  json_decref(string);
+  free(text);
+}
+
+static greeting greet(const lp_target *target, lp_process *process, lp_arena *arena) {
+  greeting got = {
+      json_pack("{s:s, s:{}, s:{}, s:[]}", "name", "", "options", "option_help", "libraries"),
+      .error = NULL};
+  if (lp_process_start(process, &target->launch, arena) != LP_TURN_ANSWERED) {
+    got.error = strdup(process->ending);
+    return got;
+  }
+  char *option = strdup("");
+  const char *end = arena->base + LP_DESCRIPTION_BYTES - 2;
+  for (const char *at = arena->base; at < end && *at;) {
+    char *text = strndup(at + 2, end - at);
+    add_field(&got, *at, text, &option);
+    at += strlen(text) + 3;
+    free(text);
+  }
+  free(option);
+  if (got.error || got.unavailable)
+    lp_process_stop(process, false);
+  return got;
+}
+
+static void forget(greeting *got) {
+  json_decref(got->description);
+  free(got->profile);
+  free(got->unavailable);
+  free(got->error);
+}
+
+static bool read_profile(lp_target *target, const char *declared) {
+  const char *source = target->profile_source;
+  if (source ? strcmp(source, "strict") == 0 : !declared)
+    return true;
+  char message[256], *text = source ? lp_read_text(source) : strdup(declared);
+  if (!text)
+    return false;
+  target->profile = lp_profile_parse(text, message, sizeof message);
+  free(text);
+  return target->profile || lp_fail("%s%s: %s", source ? "" : "the profile of ",
+                                    source ? source : target->spec, message);
+}
+
+bool lp_target_open(lp_target *target, lp_process *process, lp_arena *arena, bool is_optional) {
+  greeting got = greet(target, process, arena);
+  if (got.error && is_optional)
+    replace(&got.unavailable, got.error);
+  if (!*json_string_value(json_object_get(got.description, "name")))
+    json_object_set_new(got.description, "name", json_string(target->spec));
+  target->description = json_incref(got.description);
+  target->unavailable = got.unavailable ? strdup(got.unavailable) : NULL;
+  if (!target->label)
+    target->label = strdup(lp_target_fact(target, "name"));
+  bool ok = got.error && !is_optional ? lp_fail("back end %s: %s", target->spec, got.error)
+                                      : read_profile(target, got.profile);
+  forget(&got);
+  return ok;
+}
+
+bool lp_target_restart(const lp_target *target, lp_process *process, lp_arena *arena) {
+  greeting got = greet(target, process, arena);
+  if (!process->pid)
+    lp_fail("back end %s does not start again: %s", target->spec,
+            got.error ? got.error : got.unavailable);
+  forget(&got);
+  return process->pid != 0;
+}
+
+void lp_target_free(lp_target *target) {
+  free(target->spec);
+  free(target->label);
+  free(target->profile_source);
+  free(target->unavailable);
+  lp_free_strings(target->launch.arguments);
+  json_decref(target->description);
+  lp_profile_free(target->profile);
+}
+
+const char *lp_target_fact(const lp_target *target, const char *key) {
+  const char *text = json_string_value(json_object_get(target->description, key));
+  return text ? text : "";
+}
+
+json_t *lp_target_to_json(const lp_target *target) {
+  json_t *object = json_copy(target->description),
+         *departures = lp_profile_departures(target->profile);
+  json_object_set_new(object, "label", json_string(target->label));
+  json_object_set_new(object, "departures", departures ? json_incref(departures) : json_array());
+  if (target->unavailable)
+    json_object_set_new(object, "unavailable", json_string(target->unavailable));
+  return object;
+}

@@ -1,0 +1,45 @@
+/* A back end as the runner knows it: how to start it, and what it says of itself. */
+#ifndef LPRUN_RUNNER_WORKERS_BACKEND_H
+#define LPRUN_RUNNER_WORKERS_BACKEND_H
+
+#include "process.h"
+#include "profile.h"
+
+#include <jansson.h>
+
+typedef struct lp_backend_defaults {
+  const char *profile; /* a path, "strict", or NULL for each back end's own */
+  const char *wrapper; /* a command line, or NULL */
+  double timeout;      /* 0 for the default */
+} lp_backend_defaults;
+
+typedef struct lp_target {
+  char *spec;  /* as typed: NAME-OR-FILE[,KEY=VALUE...] */
+  char *label; /* names it in reports */
+  bool has_own_label;
+  char *profile_source;
+  lp_launch launch;
+
+  json_t *description; /* name, version, options, option_help, device, libraries */
+  char *unavailable;   /* why it cannot run here, or NULL */
+  lp_profile *profile;
+} lp_target;
+
+/* Each says why it fails. */
+bool lp_target_parse(lp_target *target, const char *spec, const lp_backend_defaults *defaults);
+/* Starts the first worker and reads its description. An unavailable back end is no failure, and
+ * an optional one that does not start counts as unavailable. */
+bool lp_target_open(lp_target *target, lp_process *process, lp_arena *arena, bool is_optional);
+bool lp_target_restart(const lp_target *target, lp_process *process, lp_arena *arena);
+void lp_target_free(lp_target *target);
+
+/* A text field of the description; "" if it has none. */
+const char *lp_target_fact(const lp_target *target, const char *key);
+/* The description, with the label and the departures. */
+json_t *lp_target_to_json(const lp_target *target);
+
+/* The names of the plug-ins that came with lprun, as an stb_ds array that ends with NULL. */
+char **lp_target_list_names(void);
+void lp_free_strings(char **strings);
+
+#endif
