@@ -14,12 +14,14 @@ typedef struct lp_extent {
 
 /* Innermost extent first. The first two, columns and rows, are valid whatever the rank. */
 typedef struct lp_box {
-  int64_t position; /* of the first element, in the tensor */
+  lp_upcoming upcoming; /* to fetch while the box is coded */
+  int64_t position;     /* of the first element, in the tensor */
   int64_t rank;
   lp_extent extents[LP_BOX_RANK];
 } lp_box;
 
 static inline void lp_box_start(lp_box *box, int64_t position) {
+  box->upcoming = (lp_upcoming){0};
   box->position = position;
   box->rank = 0;
   box->extents[0] = (lp_extent){1, 1, 1};

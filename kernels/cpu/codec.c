@@ -62,8 +62,10 @@ static lp_coding choose_encoding(int lane_bits, const lp_codec *codec) {
       (!codec->saturate && (nearest || codec->decoding == LP_CODING_NATIVE) &&
        codec->decoding != LP_CODING_GENERAL))
     return codec->decoding;
-  return nearest && format->has_zero && has_narrow_range(lane_bits, format) ? LP_CODING_NARROW
-                                                                            : LP_CODING_GENERAL;
+  bool fits_fraction = format->bits < lane_fraction_bits(lane_bits);
+  return nearest && format->has_zero && fits_fraction && has_narrow_range(lane_bits, format)
+             ? LP_CODING_NARROW
+             : LP_CODING_GENERAL;
 }
 
 lp_codec lp_codec_make(const lp_format *format, int lane_bits, lp_rounding_mode rounding,

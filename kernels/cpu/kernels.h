@@ -12,12 +12,19 @@ enum {
   LP_PANEL_ROWS = 6, /* of the sums that a product keeps in registers */
 };
 
+/* Memory that is needed next, and is fetched while a kernel computes. It need not be valid. */
+typedef struct lp_upcoming {
+  uintptr_t address; /* 0 for none */
+  int64_t step;      /* bytes for each column of a plane; rows have the pitch of `from` */
+} lp_upcoming;
+
 /* Pitches count bytes. */
 typedef struct lp_plane {
   char *to;
   const char *from;
   int64_t to_pitch, from_pitch;
   int64_t rows, columns;
+  lp_upcoming upcoming;
 } lp_plane;
 
 /* sums = x * y, or sums += x * y. Pitches count lanes. `sums` has room for whole panels of rows. */
@@ -36,6 +43,9 @@ typedef struct lp_kernels {
   /* Between codes, each in lp_codec.bytes of its own, and lanes. */
   void (*decode)(const lp_codec *codec, const lp_plane *plane);
   void (*encode)(const lp_codec *codec, const lp_plane *plane);
+
+  /* Encodes and decodes again. */
+  void (*round)(const lp_codec *codec, void *to, const void *from, int64_t count);
 
   /* A step's term, at the precision of the lanes. Integers wrap, and are read as signed. */
   void (*real_term)(const lp_step *step, void *to, const void *const *arguments, int64_t count);

@@ -94,6 +94,10 @@ static void integer_step(const lp_kernels *kernels, const lp_step *step, void *t
   }
 }
 
+static int64_t array_bytes(const map *run) {
+  return run->tiling.tile_size * run->kernels->lane_bits / 8;
+}
+
 /* Gives a step's result before it is rounded into its format. */
 static const void *compute(const map *run, const lp_step *step, void *to, const void *const *values,
                            int64_t count) {
@@ -113,15 +117,19 @@ static const void *compute(const map *run, const lp_step *step, void *to, const 
   return to;
 }
 
-static const void *round_into_format(const lp_kernels *kernels, const lp_codec *codec, void *to,
-                                     const void *from, char *staging, int64_t count) {
-  if (codec->encoding == LP_CODING_NATIVE)
-    return from;
-  lp_plane encoded = lp_plane_of_row(staging, from, count);
-  lp_plane decoded = lp_plane_of_row(to, staging, count);
-  kernels->encode(codec, &encoded);
-  kernels->decode(codec, &decoded);
-  return to;
+/* Leaves each earlier step's result in `values`, and returns the last one's. */
+static const void *compute_steps(const map *run, const void **values, int64_t count, char *arrays) {
+  for (int i = 0;; i++) {
+    void *array = lp_workspace_take(&arrays, array_bytes(run));
+    const void *result = compute(run, &run->task->steps[i], array, values, count);
+    if (i + 1 == run->task->step_count)
+      return result;
+    if (run->codecs[i].encoding != LP_CODING_NATIVE) {
+      run->kernels->round(&run->codecs[i], array, result, count);
+      result = array;
+    }
+    values[LP_TASK_SLOTS + i] = result;
+  }
 }
 
 static void find_box(lp_box *box, const map *run, const lp_tile *tile, int slot) {
@@ -132,32 +140,30 @@ static void find_box(lp_box *box, const map *run, const lp_tile *tile, int slot)
 static void run_tiles(const void *context, int64_t first, int64_t end, char *workspace) {
   const map *run = context;
   const lp_task *task = run->task;
-  const int64_t array_bytes = run->tiling.tile_size * run->kernels->lane_bits / 8;
-  char *staging = lp_workspace_take(&workspace, array_bytes);
+  char *staging = lp_workspace_take(&workspace, array_bytes(run));
   lp_reader readers[LP_TASK_SLOTS];
   for (int slot = 1; slot < task->slot_count; slot++)
-    lp_reader_start(&readers[slot], &run->ports[slot], lp_workspace_take(&workspace, array_bytes),
-                    staging);
+    lp_reader_start(&readers[slot], &run->ports[slot],
+                    lp_workspace_take(&workspace, array_bytes(run)), staging);
 
-  const void *values[VALUES] = {0};
+  const void *values[VALUES] = {0}, *result = NULL;
   lp_tile tile;
   lp_box box;
   lp_tile_locate(&tile, &run->tiling, first);
   for (int64_t number = first; number < end; number++, lp_tile_advance(&tile, &run->tiling)) {
+    lp_upcoming upcoming = {0};
+    bool repeats = true;
     for (int slot = 1; slot < task->slot_count; slot++) {
       find_box(&box, run, &tile, slot);
       values[slot] = lp_reader_read(&readers[slot], &box);
+      repeats &= readers[slot].repeats;
+      if (!readers[slot].repeats && box.rank == 1 && box.extents[0].stride == 1)
+        upcoming = lp_port_upcoming(&run->ports[slot], &box, tile.size);
     }
-    char *arrays = workspace;
-    const void *result = NULL;
-    for (int i = 0; i < task->step_count; i++) {
-      void *array = lp_workspace_take(&arrays, array_bytes);
-      result = compute(run, &task->steps[i], array, values, tile.size);
-      if (i + 1 < task->step_count)
-        values[LP_TASK_SLOTS + i] =
-            round_into_format(run->kernels, &run->codecs[i], array, result, staging, tile.size);
-    }
+    if (!repeats)
+      result = compute_steps(run, values, tile.size, workspace);
     find_box(&box, run, &tile, 0);
+    box.upcoming = upcoming;
     lp_port_store(&run->ports[0], &box, result, staging);
   }
   if (run->ports[0].streams)

@@ -41,7 +41,8 @@ static inline uint64_t squeeze(uint64_t codes, int bits) {
   return codes;
 }
 
-/* Compilers vectorise the loops over nibbles. */
+/* Compilers vectorise the loops over nibbles. Other widths read a whole word wherever the run has
+ * one left. */
 static inline void unpack_eights(uint8_t *restrict array, const uint8_t *restrict packed,
                                  int64_t eights, int bits) {
   for (int64_t i = 0; bits == 4 && i < 4 * eights; i++) {
@@ -50,8 +51,10 @@ static inline void unpack_eights(uint8_t *restrict array, const uint8_t *restric
   }
   for (int64_t i = 0; bits != 4 && i < eights; i++) {
     uint64_t codes = 0;
-    for (int j = 0; j < bits; j++)
-      codes |= (uint64_t)packed[i * bits + j] << 8 * j;
+    if ((eights - i) * bits >= 8)
+      memcpy(&codes, packed + i * bits, 8);
+    else
+      memcpy(&codes, packed + i * bits, bits);
     codes = spread(codes, bits);
     memcpy(array + 8 * i, &codes, 8);
   }

@@ -37,12 +37,15 @@ static void code_rows(const lp_port *port, const lp_box *box, char *to, const ch
       int64_t codes = (cursor.position + column) * code_bytes;
       int64_t lanes = (cursor.place + column) * lane_bytes;
       int64_t code_pitch = rows.stride * code_bytes, lane_pitch = rows.pitch * lane_bytes;
+      lp_upcoming upcoming = box->upcoming;
+      upcoming.address +=
+          upcoming.address ? (cursor.position - box->position + column) * upcoming.step : 0;
       if (decodes)
         port->kernels->decode(&port->codec, &(lp_plane){to + lanes, from + codes, lane_pitch,
-                                                        code_pitch, rows.length, count});
+                                                        code_pitch, rows.length, count, upcoming});
       else
         port->kernels->encode(&port->codec, &(lp_plane){to + codes, from + lanes, code_pitch,
-                                                        lane_pitch, rows.length, count});
+                                                        lane_pitch, rows.length, count, upcoming});
     }
   } while (lp_cursor_advance(&cursor, box));
 }
@@ -58,9 +61,8 @@ void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *sta
     lp_box_unpack(box, (const uint8_t *)port->data, (uint8_t *)staging, codec->format->bits);
   else
     lp_box_gather(box, port->data, native ? lanes : staging, codec->bytes);
-  lp_plane plane = lp_plane_of_row(lanes, staging, lp_box_reach(box));
   if (!native)
-    port->kernels->decode(codec, &plane);
+    port->kernels->decode(codec, &(lp_plane){lanes, staging, 0, 0, 1, lp_box_reach(box), {0}});
 }
 
 void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, char *staging) {
@@ -71,7 +73,7 @@ void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, ch
     return;
   }
   const char *codes = lanes;
-  lp_plane plane = lp_plane_of_row(staging, lanes, lp_box_reach(box));
+  lp_plane plane = {staging, lanes, 0, 0, 1, lp_box_reach(box), box->upcoming};
   if (codec->encoding != LP_CODING_NATIVE) {
     port->kernels->encode(codec, &plane);
     codes = staging;
@@ -94,13 +96,17 @@ void lp_reader_start(lp_reader *reader, const lp_port *port, void *lanes, char *
 
 const void *lp_reader_read(lp_reader *reader, const lp_box *box) {
   const lp_port *port = reader->port;
+  reader->repeats = false;
   if (port->codec.decoding == LP_CODING_NATIVE && box->rank == 1 && has_whole_rows(port, box) &&
-      box->extents[0].length % LP_GROUP == 0)
+      box->extents[0].length % LP_GROUP == 0) {
+    reader->loaded.position = -1;
     return port->data + box->position * port->codec.bytes;
-  size_t box_bytes = offsetof(lp_box, extents) + box->rank * sizeof(lp_extent);
-  if (box->position != reader->loaded.position || box->rank != reader->loaded.rank ||
-      memcmp(box, &reader->loaded, box_bytes) != 0) {
-    memcpy(&reader->loaded, box, box_bytes);
+  }
+  size_t extent_bytes = box->rank * sizeof *box->extents;
+  reader->repeats = box->position == reader->loaded.position && box->rank == reader->loaded.rank &&
+                    memcmp(box->extents, reader->loaded.extents, extent_bytes) == 0;
+  if (!reader->repeats) {
+    memcpy(&reader->loaded, box, offsetof(lp_box, extents) + extent_bytes);
     lp_port_load(port, box, reader->lanes, reader->staging);
   }
   return reader->lanes;

@@ -18,6 +18,13 @@ typedef struct lp_port {
 void lp_ports_open(lp_port *ports, const lp_engine *engine, const lp_kernels *kernels,
                    const lp_task *task);
 
+/* The memory `distance` elements on from a box. */
+static inline lp_upcoming lp_port_upcoming(const lp_port *port, const lp_box *box,
+                                           int64_t distance) {
+  int64_t bytes = (box->position + distance) * port->codec.format->bits / 8;
+  return (lp_upcoming){(uintptr_t)port->data + bytes, port->codec.bytes};
+}
+
 void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *staging);
 void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, char *staging);
 
@@ -28,14 +35,10 @@ typedef struct lp_reader {
   void *lanes;
   char *staging;
   lp_box loaded;
+  bool repeats; /* the last read gave the same values as the one before it */
 } lp_reader;
 
 void lp_reader_start(lp_reader *reader, const lp_port *port, void *lanes, char *staging);
 const void *lp_reader_read(lp_reader *reader, const lp_box *box);
-
-/* A plane of one row. */
-static inline lp_plane lp_plane_of_row(void *to, const void *from, int64_t count) {
-  return (lp_plane){.to = to, .from = from, .rows = 1, .columns = count};
-}
 
 #endif

@@ -11,8 +11,11 @@ enum {
   BLOCK_ROWS = 20 * STRIP_ROWS,
   BLOCK_ROW_BYTES = 2048, /* a packed block of y takes about half of a second-level cache */
   BLOCK_DEPTH = 256,
+  LONG_BYTES = 4096, /* of a thin block's long side */
+  THIN_ROWS = 24,
+  WIDE_ROW = 256,         /* columns at which a single row of x is worth packing for */
   GROUP_SIZE = 2048,      /* elements of small matrices that are packed together */
-  TINY_PRODUCT = 64,      /* terms in a product that cannot fill the registers */
+  TINY_PRODUCT = 16,      /* terms in a product that cannot fill the registers */
   TERMS_PER_ELEMENT = 16, /* multiplied in the time it takes to move one element */
 };
 
@@ -22,9 +25,10 @@ typedef struct product {
   lp_port ports[3];
   const lp_loop *rows, *columns, *depth;
   lp_tiling batches, summed_batches;
-  int64_t block_rows, block_columns, block_depth;
+  int64_t strip_rows, block_rows, block_columns, block_depth;
   int64_t row_blocks, column_blocks;
   int64_t lane_bytes;
+  bool thin; /* y is used so few times that reading it takes most of the time */
 } product;
 
 typedef struct interval {
@@ -64,6 +68,8 @@ static void pack_panels(const product *run, const block *at, int64_t first_colum
   lp_box_add(&box, count, width * run->columns->strides[Y], depth * pitch);
   add_interval(&box, run->depth, Y, at->depth, pitch);
   add_batches(&box, run, at, Y, depth * at->pitch);
+  if (run->thin)
+    box.upcoming = lp_port_upcoming(&run->ports[Y], &box, depth * run->depth->strides[Y]);
   lp_port_load(&run->ports[Y], &box, at->y + first_column * depth * run->lane_bytes, at->staging);
 }
 
@@ -82,6 +88,8 @@ static void pack_x(const product *run, const block *at, interval strip) {
   add_interval(&box, run->depth, X, at->depth, 1);
   add_interval(&box, run->rows, X, strip, at->depth.length);
   add_batches(&box, run, at, X, strip.length * at->depth.length);
+  if (run->strip_rows < STRIP_ROWS)
+    box.upcoming = lp_port_upcoming(&run->ports[X], &box, strip.length * run->rows->strides[X]);
   lp_port_load(&run->ports[X], &box, at->x, at->staging);
 }
 
@@ -117,9 +125,9 @@ static void store_strip(const product *run, const block *at, interval strip, cha
 
 static void add_depth_block(const product *run, const block *at, bool first, bool last) {
   pack_y(run, at);
-  for (int64_t row = 0; row < at->rows.length; row += STRIP_ROWS) {
+  for (int64_t row = 0; row < at->rows.length; row += run->strip_rows) {
     interval strip =
-        interval_at(at->rows.start + row, STRIP_ROWS, at->rows.start + at->rows.length);
+        interval_at(at->rows.start + row, run->strip_rows, at->rows.start + at->rows.length);
     char *sums = at->sums + (first && last ? 0 : row * at->pitch * run->lane_bytes);
     pack_x(run, at, strip);
     multiply_strip(run, at, strip.length, sums, !first);
@@ -143,7 +151,7 @@ static void run_block(const product *run, block *at) {
 static void run_blocks(const void *context, int64_t first, int64_t end, char *workspace) {
   const product *run = context;
   const int64_t unit = run->batches.tile_size * run->lane_bytes;
-  const int64_t strip_rows = lp_min(run->block_rows, STRIP_ROWS);
+  const int64_t strip_rows = lp_min(run->block_rows, run->strip_rows);
   const int64_t x_bytes = strip_rows * run->block_depth * unit;
   const int64_t y_bytes = run->block_depth * run->block_columns * unit;
   const int64_t strip_bytes = strip_rows * run->block_columns * unit;
@@ -169,17 +177,37 @@ static int64_t block_length(int64_t length, int64_t count, int64_t grain) {
   return count == 1 ? length : lp_round_up(lp_divide_up(length, count), grain);
 }
 
+typedef struct block_limits {
+  int64_t strip_rows, columns, depth;
+} block_limits;
+
+/* Where one operand is far the larger, blocks are long in the direction that it lies in memory. */
+static block_limits choose_limits(const product *run) {
+  const int64_t panel = run->kernels->panel_columns;
+  if (run->columns->length <= panel && run->depth->strides[X] == 1 &&
+      run->depth->length > BLOCK_DEPTH)
+    return (block_limits){LP_PANEL_ROWS, panel, LONG_BYTES / run->lane_bytes};
+  if (run->thin && run->columns->length > panel) {
+    bool transposed = run->depth->strides[Y] == 1;
+    return (block_limits){STRIP_ROWS, transposed ? panel : BLOCK_ROW_BYTES / run->lane_bytes,
+                          transposed ? LONG_BYTES / run->lane_bytes : LP_GROUP};
+  }
+  return (block_limits){STRIP_ROWS, BLOCK_ROW_BYTES / run->lane_bytes, BLOCK_DEPTH};
+}
+
 static void choose_blocks(product *run, int threads) {
   const int64_t rows = run->rows->length, depth = run->depth->length;
   const int64_t columns = lp_round_up(run->columns->length, LP_GROUP);
   const int64_t panel = run->kernels->panel_columns;
   int64_t row_blocks = lp_divide_up(rows, BLOCK_ROWS);
-  int64_t column_blocks = lp_divide_up(columns * run->lane_bytes, BLOCK_ROW_BYTES);
-  run->block_depth = block_length(depth, lp_divide_up(depth, BLOCK_DEPTH), LP_GROUP);
+  block_limits limits = choose_limits(run);
+  int64_t column_blocks = lp_divide_up(columns, limits.columns);
+  run->strip_rows = limits.strip_rows;
+  run->block_depth = block_length(depth, lp_divide_up(depth, limits.depth), LP_GROUP);
 
   /* A group is multiplied in one pass, as each matrix spills sums over the start of the next. */
   int64_t largest = lp_max(rows * columns, lp_max(rows, columns) * depth);
-  bool grouped = largest < GROUP_SIZE && rows <= STRIP_ROWS && depth <= BLOCK_DEPTH &&
+  bool grouped = largest < GROUP_SIZE && rows <= limits.strip_rows && depth <= limits.depth &&
                  columns <= panel && run->summed_batches.tile_count == 1;
   lp_tiling_cut(&run->batches, grouped ? GROUP_SIZE / largest : 1, GROUP_SIZE);
 
@@ -206,13 +234,15 @@ void lp_product_run(const lp_engine *engine, const lp_task *task) {
   int accumulator_bits = lp_accumulator_bits(task);
 
   /* Packing pays only where each packed element is used many times. */
-  if (rows == 1 || columns == 1 || (double)(rows * columns) * terms <= TINY_PRODUCT ||
-      accumulator_bits > 64) {
+  bool wide_row = columns >= WIDE_ROW && run.columns->strides[Y] == 1;
+  if ((rows == 1 && !wide_row) || columns == 1 ||
+      (double)(rows * columns) * terms <= TINY_PRODUCT || accumulator_bits > 64) {
     lp_reduce_run(engine, task);
     return;
   }
   run.kernels = lp_engine_kernels(engine, accumulator_bits <= 32);
   run.lane_bytes = run.kernels->lane_bits / 8;
+  run.thin = rows <= THIN_ROWS;
   lp_ports_open(run.ports, engine, run.kernels, task);
   lp_tiling_start(&run.batches, task->outer.loops, task->outer.count - 2);
   lp_tiling_start(&run.summed_batches, task->summed.loops, task->summed.count - 1);

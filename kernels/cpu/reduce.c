@@ -10,12 +10,13 @@
 #include <string.h>
 
 enum {
-  TILE_SIZE = 4096,
+  TILE_SIZE = 2048,
   PARTIAL_SUMS = 64, /* at least; enough to keep the widest vectors busy */
-  LONG_RUN = 256,    /* contiguous terms that are worth summing one output at a time */
+  LONG_RUN = 512,    /* contiguous terms that are worth summing one output at a time */
   SQUARE_SIDE = 64,
   LEAST_JOBS = 32,  /* sums are cut into pieces until there are about this many */
   LEAST_PIECE = 16, /* tiles */
+  KEPT_TILES = 8,   /* of an input that every output shares, such as the vector of a product */
 };
 
 typedef struct reduction {
@@ -26,12 +27,13 @@ typedef struct reduction {
   int64_t pieces, tiles_per_piece;
   char *piece_sums; /* for each tile of outputs, a row for each piece */
   int lane_bytes;
+  int kept_tiles[1 + LP_STEP_ARGUMENTS];
   bool integers, wide;
 } reduction;
 
 /* One thread's arrays. */
 typedef struct workbench {
-  lp_reader readers[1 + LP_STEP_ARGUMENTS];
+  lp_reader readers[1 + LP_STEP_ARGUMENTS][KEPT_TILES];
   char *staging, *terms, *sums;
 } workbench;
 
@@ -40,21 +42,24 @@ static void set_up(workbench *bench, const reduction *run, char *workspace) {
   bench->staging = lp_workspace_take(&workspace, bytes);
   bench->terms = lp_workspace_take(&workspace, bytes);
   for (int slot = 1; slot < run->task->slot_count; slot++)
-    lp_reader_start(&bench->readers[slot], &run->ports[slot], lp_workspace_take(&workspace, bytes),
-                    bench->staging);
+    for (int i = 0; i < run->kept_tiles[slot]; i++)
+      lp_reader_start(&bench->readers[slot][i], &run->ports[slot],
+                      lp_workspace_take(&workspace, bytes), bench->staging);
   bench->sums = workspace;
 }
 
 /* Gives the terms as one array, or products as two. */
 static void read_terms(const void **factors, const reduction *run, workbench *bench,
-                       const lp_tile *outputs, const lp_tile *terms) {
+                       const lp_tile *outputs, const lp_tile *terms, int64_t number) {
   const lp_step *step = &run->task->steps[0];
   for (int slot = 1; slot < run->task->slot_count; slot++) {
     lp_box box;
     lp_box_start(&box, run->task->slots[slot].offset);
     lp_box_repeat(&box, &run->outputs, outputs, slot, 1);
     lp_box_repeat(&box, &run->terms, terms, slot, outputs->size);
-    factors[slot - 1] = lp_reader_read(&bench->readers[slot], &box);
+    if (box.rank == 1)
+      box.upcoming = lp_port_upcoming(&run->ports[slot], &box, 2 * box.extents[0].length);
+    factors[slot - 1] = lp_reader_read(&bench->readers[slot][number % run->kept_tiles[slot]], &box);
   }
   if (step->term != LP_TERM_COPY && step->term != LP_TERM_MUL) {
     run->kernels->real_term(step, bench->terms, factors, outputs->size * terms->size);
@@ -92,7 +97,7 @@ static void sum_piece(const reduction *run, workbench *bench, const lp_tile *out
   lp_tile_locate(&terms, &run->terms, first);
   for (int64_t number = first; number < end; number++, lp_tile_advance(&terms, &run->terms)) {
     const void *factors[LP_STEP_ARGUMENTS] = {0};
-    read_terms(factors, run, bench, outputs, &terms);
+    read_terms(factors, run, bench, outputs, &terms, number);
     if (run->wide)
       lp_wide_accumulate(&total, factors[0], factors[1], terms.size,
                          run->task->slots[1].format.kind == LP_SIGNED);
@@ -192,6 +197,11 @@ void lp_reduce_run(const lp_engine *engine, const lp_task *task) {
     columns = lp_max(columns, TILE_SIZE / lp_max(term_count, 1));
   lp_tiling_cut(&run.outputs, columns, columns);
   lp_tiling_cut(&run.terms, TILE_SIZE / run.outputs.tile_size, TILE_SIZE);
+
+  for (int slot = 1; slot < task->slot_count; slot++) {
+    bool shared = run.outputs.rank > 0 && run.outputs.loops[0]->strides[slot] == 0;
+    run.kept_tiles[slot] = shared && run.terms.tile_count > 1 ? KEPT_TILES : 1;
+  }
 
   int64_t most_pieces = run.wide ? 1 : lp_divide_up(LEAST_JOBS, run.outputs.tile_count);
   run.tiles_per_piece = lp_max(LEAST_PIECE, lp_divide_up(run.terms.tile_count, most_pieces));

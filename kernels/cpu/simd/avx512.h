@@ -1,6 +1,8 @@
 /* Primitives for AVX-512 F, BW, DQ and VL. vector.h says what each does. */
 #include <immintrin.h>
 
+#define LP_HAS_MASKS
+
 enum { PANEL_VECTORS = 4 };
 
 INLINE void stream_store(void *to, words value) { _mm512_stream_si512(to, (__m512i)value); }
@@ -28,6 +30,10 @@ INLINE void narrow_half(void *to, reals value) {
 
 INLINE words lesser(words a, words b) { return (words)_mm512_min_epi32((__m512i)a, (__m512i)b); }
 INLINE words greater(words a, words b) { return (words)_mm512_max_epi32((__m512i)a, (__m512i)b); }
+INLINE words if_exceeds(words a, words b, words then, words otherwise) {
+  return (words)_mm512_mask_blend_epi32(_mm512_cmpgt_epi32_mask((__m512i)a, (__m512i)b),
+                                        (__m512i)otherwise, (__m512i)then);
+}
 INLINE reals multiply_add(reals a, reals b, reals c) { return _mm512_fmadd_ps(a, b, c); }
 #else
 INLINE words widen(const void *from, int bytes) {
@@ -47,5 +53,9 @@ INLINE void narrow(void *to, words value, int bytes) {
 
 INLINE words lesser(words a, words b) { return (words)_mm512_min_epi64((__m512i)a, (__m512i)b); }
 INLINE words greater(words a, words b) { return (words)_mm512_max_epi64((__m512i)a, (__m512i)b); }
+INLINE words if_exceeds(words a, words b, words then, words otherwise) {
+  return (words)_mm512_mask_blend_epi64(_mm512_cmpgt_epi64_mask((__m512i)a, (__m512i)b),
+                                        (__m512i)otherwise, (__m512i)then);
+}
 INLINE reals multiply_add(reals a, reals b, reals c) { return _mm512_fmadd_pd(a, b, c); }
 #endif

@@ -22,13 +22,25 @@ INLINE words real_from_magnitude(const rounding_rule *rule, words magnitude,
   return (rounded & rule->to_nearest) | (directed & ~rule->to_nearest);
 }
 
+/* Most integers are small enough to need no rounding. Returns whether all of these were. */
+static bool convert_if_small(void *to, const void *from, int64_t count, bool is_signed) {
+  const word offset = (word)is_signed << (FRACTION_BITS - 1);
+  words seen = {0};
+  for (int64_t i = 0; i < count; i += LANES) {
+    words shifted = load(from, i) + offset;
+    seen |= shifted;
+    store(to, i, (words)(real_from_small(shifted) - (real)offset));
+  }
+  word any = 0;
+  for (int i = 0; i < LANES; i++)
+    any |= seen[i];
+  return any >> FRACTION_BITS == 0;
+}
+
 static void real_from_integer(void *to, const void *from, int64_t count, const lp_format *source,
                               lp_rounding_mode rounding) {
-  if (source->bits <= FRACTION_BITS) {
-    for (int64_t i = 0; i < count; i += LANES)
-      store(to, i, (words) __builtin_convertvector((signed_words)load(from, i), reals));
+  if (convert_if_small(to, from, count, source->kind == LP_SIGNED))
     return;
-  }
   const rounding_rule rule = rule_of(rounding);
   const word sign = source->kind == LP_SIGNED ? SIGN : 0;
   for (int64_t i = 0; i < count; i += LANES) {

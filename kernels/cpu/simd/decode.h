@@ -29,14 +29,17 @@ INLINE decoder float_decoder(const lp_codec *codec) {
   };
 }
 
+INLINE decoder integer_decoder(const lp_codec *codec) {
+  return (decoder){.sign = (word)(codec->format->kind == LP_SIGNED) << (codec->format->bits - 1)};
+}
+
 INLINE words decode_general(const decoder *format, words code) {
   words as_normal = ((code & format->magnitude_mask) << format->fraction_shift) + format->rebias;
   /* This is the smaller of the two exactly where the exponent field is zero. */
   reals as_subnormal = (reals)as_normal + ((reals)as_normal - (reals)splat(format->least_normal));
   words value = lesser(as_normal, (words)as_subnormal);
-  signed_words special =
-      exceeds((code ^ format->special_flip) & format->special_mask, splat(format->special_limit));
-  value = choose(special, as_normal | format->special_bits, value);
+  value = if_exceeds((code ^ format->special_flip) & format->special_mask,
+                     splat(format->special_limit), as_normal | format->special_bits, value);
   return value | (code << format->sign_shift & format->sign);
 }
 
@@ -58,27 +61,28 @@ INLINE words decode_vector(const decoder *format, const char *from, lp_coding co
     return code;
   if (coding == LP_CODING_INTEGER)
     return (code ^ format->sign) - format->sign;
-  if (bytes > 1)
-    code >>= format->padding_bits;
-  return coding == LP_CODING_UPPER ? code << format->fraction_shift : decode_general(format, code);
+  if (coding == LP_CODING_UPPER)
+    return code << (format->fraction_shift - format->padding_bits) & ~(word)0
+                                                                         << format->fraction_shift;
+  return decode_general(format, bytes > 1 ? code >> format->padding_bits : code);
 }
 
 INLINE void decode_plane(decoder format, lp_plane plane, lp_coding coding, int bytes) {
   for (int64_t row = 0; row < plane.rows; row++) {
     const char *from = plane.from + row * plane.from_pitch;
     char *to = plane.to + row * plane.to_pitch;
-    for (int64_t i = 0; i < plane.columns; i += LANES)
+    for (int64_t i = 0; i < plane.columns; i += LANES) {
+      prefetch(&plane, row, i);
       store(to, i, decode_vector(&format, from + i * bytes, coding, bytes));
+    }
   }
 }
 
 static void decode(const lp_codec *codec, const lp_plane *plane) {
-  const lp_format *format = codec->format;
   if (codec->decoding == LP_CODING_NATIVE) {
     decode_plane((decoder){0}, *plane, LP_CODING_NATIVE, LANE_BYTES);
   } else if (codec->decoding == LP_CODING_INTEGER) {
-    word sign = (word)(format->kind == LP_SIGNED) << (format->bits - 1);
-    decode_plane((decoder){.sign = sign}, *plane, LP_CODING_INTEGER, codec->bytes);
+    decode_plane(integer_decoder(codec), *plane, LP_CODING_INTEGER, codec->bytes);
   } else if (codec->decoding == LP_CODING_HALF) {
     decode_plane(float_decoder(codec), *plane, LP_CODING_HALF, 2);
   } else if (codec->decoding == LP_CODING_UPPER) {

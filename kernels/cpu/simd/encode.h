@@ -5,7 +5,7 @@
 typedef struct encoder {
   int padding_bits, sign_shift, fraction_shift;
   word sign, zero_sign; /* the code's sign bit, or 0 where it has none */
-  word least_normal, beyond_range, least_magnitude, first_code;
+  word least_normal, overflow_value, least_magnitude, first_code;
   word largest, overflow, nan;
   rounding_rule rule;
 } encoder;
@@ -13,48 +13,56 @@ typedef struct encoder {
 INLINE encoder float_encoder(const lp_codec *codec) {
   const lp_format *format = codec->format;
   int magnitude_bits = format->exponent_bits + format->fraction_bits;
-  word sign = (word)1 << magnitude_bits;
+  int fraction_shift = FRACTION_BITS - format->fraction_bits;
+  word sign = (word)1 << magnitude_bits, overflow = (word)codec->largest_code + !codec->saturate;
   word least_normal = power_of_two(format->has_zero - format->bias);
   bool fnuz = format->specials == LP_SPECIALS_FNUZ;
   return (encoder){
       .padding_bits = format->padding_bits,
       .sign_shift = LP_LANE_BITS - 1 - magnitude_bits,
-      .fraction_shift = FRACTION_BITS - format->fraction_bits,
+      .fraction_shift = fraction_shift,
       .sign = format->has_sign ? sign : 0,
       .zero_sign = format->has_sign && !fnuz ? sign : 0,
       .least_normal = least_normal,
-      .beyond_range = power_of_two((1 << format->exponent_bits) - format->bias),
+      .overflow_value = (overflow << fraction_shift) + power_of_two(-format->bias),
       .least_magnitude = format->has_zero ? 0 : least_normal,
       .first_code = format->has_zero ? 0 : (word)1 << format->fraction_bits,
       .largest = (word)codec->largest_code,
-      .overflow = (word)codec->largest_code + !codec->saturate,
+      .overflow = overflow,
       .nan = fnuz ? sign : sign - 1,
       .rule = rule_of(codec->rounding),
   };
 }
 
+INLINE encoder integer_encoder(const lp_codec *codec) {
+  return (encoder){.largest = ~(word)0 >> (LP_LANE_BITS - codec->format->bits)};
+}
+
 /* A NaN loses its sign, which differs between processors. */
+INLINE words keep_nan(const encoder *format, words code, words value) {
+  return if_exceeds(value & ~SIGN, splat(INFINITE), splat(format->nan), code);
+}
+
 INLINE words add_sign_and_nan(const encoder *format, words magnitude_code, words value) {
-  words sign = choose(magnitude_code == 0, splat(format->zero_sign), splat(format->sign));
-  words code = magnitude_code | (value >> format->sign_shift & sign);
-  return choose(exceeds(value & ~SIGN, splat(INFINITE)), splat(format->nan), code);
+  words sign = if_exceeds(magnitude_code, splat(0), splat(format->sign), splat(format->zero_sign));
+  return keep_nan(format, magnitude_code | (value >> format->sign_shift & sign), value);
 }
 
 INLINE words encode_upper(const encoder *format, words value) {
-  word below_half = ((word)1 << (format->fraction_shift - 1)) - 1;
-  words code =
-      (value + below_half + (value >> format->fraction_shift & 1)) >> format->fraction_shift;
-  return choose(exceeds(value & ~SIGN, splat(INFINITE)), splat(format->nan), code);
+  const int shift = format->fraction_shift;
+  word below_half = ((word)1 << (shift - 1)) - 1;
+  return keep_nan(format, (value + below_half + (value >> shift & 1)) >> shift, value);
 }
 
-/* Adding a power of two whose last place is the format's leaves the rounded significand. */
+/* The anchor is a real whose last place is the format's, and whose fraction holds the code's
+ * exponent. Adding the magnitude rounds it, and leaves the whole code in that fraction. */
 INLINE words encode_narrow(const encoder *format, words value) {
-  words magnitude = lesser(value & ~SIGN, splat(format->beyond_range));
+  const int shift = format->fraction_shift;
+  const word anchor_offset = ((word)shift << FRACTION_BITS) - (format->least_normal >> shift);
+  words magnitude = lesser(value & ~SIGN, splat(format->overflow_value));
   words binade = greater(magnitude & INFINITE, splat(format->least_normal));
-  words anchor = binade + ((word)format->fraction_shift << FRACTION_BITS);
-  words significand = (words)((reals)magnitude + (reals)anchor) - anchor;
-  words code = significand + ((binade - format->least_normal) >> format->fraction_shift);
-  return add_sign_and_nan(format, lesser(code, splat(format->overflow)), value);
+  words anchor = binade + anchor_offset + (binade >> shift);
+  return add_sign_and_nan(format, (words)((reals)magnitude + (reals)anchor) & ~INFINITE, value);
 }
 
 INLINE words encode_general(const encoder *format, words value) {
@@ -102,15 +110,16 @@ INLINE void encode_plane(encoder format, lp_plane plane, lp_coding coding, int b
   for (int64_t row = 0; row < plane.rows; row++) {
     const char *from = plane.from + row * plane.from_pitch;
     char *to = plane.to + row * plane.to_pitch;
-    for (int64_t i = 0; i < plane.columns; i += LANES)
+    for (int64_t i = 0; i < plane.columns; i += LANES) {
+      prefetch(&plane, row, i);
       encode_vector(&format, to + i * bytes, load(from, i), coding, bytes);
+    }
   }
 }
 
 static void encode(const lp_codec *codec, const lp_plane *plane) {
   if (codec->encoding == LP_CODING_NATIVE || codec->encoding == LP_CODING_INTEGER) {
-    word all_ones = ~(word)0 >> (LP_LANE_BITS - codec->format->bits);
-    encode_plane((encoder){.largest = all_ones}, *plane, LP_CODING_INTEGER, codec->bytes);
+    encode_plane(integer_encoder(codec), *plane, LP_CODING_INTEGER, codec->bytes);
   } else if (codec->encoding == LP_CODING_HALF) {
     encode_plane(float_encoder(codec), *plane, LP_CODING_HALF, 2);
   } else if (codec->encoding == LP_CODING_UPPER) {

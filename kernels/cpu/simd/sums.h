@@ -2,7 +2,10 @@
  * vector, so the order of a sum cannot depend on the vector's width. */
 #include "vector.h"
 
-enum { CHAINS = 4 }; /* independent sums that hide the latency of an addition */
+enum {
+  CHAINS = 4, /* independent sums that hide the latency of an addition */
+  SHORT_PANEL_ROWS = 2,
+};
 
 INLINE words add_product(words sum, words a, words b, bool integers) {
   return integers ? sum + a * b : (words)multiply_add((reals)a, (reals)b, (reals)sum);
@@ -60,7 +63,7 @@ static void accumulate(void *sums, int64_t width, const void *a, const void *b, 
 }
 
 /* Rows past the last repeat it, so that x is never read beyond its end. */
-INLINE void multiply_panel(const lp_panel_product *product, int64_t row, int64_t column,
+INLINE void multiply_panel(const lp_panel_product *product, int64_t row, int rows, int64_t column,
                            int vectors, bool integers) {
   const int64_t sums_pitch = product->sums_pitch, y_pitch = product->y_pitch;
   word *sums = (word *)product->sums + row * sums_pitch + column;
@@ -68,7 +71,7 @@ INLINE void multiply_panel(const lp_panel_product *product, int64_t row, int64_t
   const stored_word *x[LP_PANEL_ROWS];
   words held[LP_PANEL_ROWS][PANEL_VECTORS];
 #pragma GCC unroll 6
-  for (int i = 0; i < LP_PANEL_ROWS; i++) {
+  for (int i = 0; i < rows; i++) {
     x[i] = (const stored_word *)product->x + lp_min(row + i, product->rows - 1) * product->x_pitch;
 #pragma GCC unroll 4
     for (int j = 0; j < vectors; j++)
@@ -76,30 +79,36 @@ INLINE void multiply_panel(const lp_panel_product *product, int64_t row, int64_t
   }
   for (int64_t k = 0, depth = product->depth; k < depth; k++) {
 #pragma GCC unroll 6
-    for (int i = 0; i < LP_PANEL_ROWS; i++)
+    for (int i = 0; i < rows; i++)
 #pragma GCC unroll 4
       for (int j = 0; j < vectors; j++)
         held[i][j] =
             add_product(held[i][j], splat(x[i][k]), load(y, k * y_pitch + j * LANES), integers);
   }
 #pragma GCC unroll 6
-  for (int i = 0; i < LP_PANEL_ROWS; i++)
+  for (int i = 0; i < rows; i++)
 #pragma GCC unroll 4
     for (int j = 0; j < vectors; j++)
       store(sums, i * sums_pitch + j * LANES, held[i][j]);
 }
 
-static void multiply(const lp_panel_product *product) {
+INLINE void multiply_rows(const lp_panel_product *product, int64_t row, int rows) {
   const int64_t vectors = lp_divide_up(product->columns, LANES);
-  for (int64_t row = 0; row < product->rows; row += LP_PANEL_ROWS) {
-    int64_t done = 0;
-    for (; product->integers && done < vectors; done++)
-      multiply_panel(product, row, done * LANES, 1, true);
-    for (; done + PANEL_VECTORS <= vectors; done += PANEL_VECTORS)
-      multiply_panel(product, row, done * LANES, PANEL_VECTORS, false);
-    for (; PANEL_VECTORS > 2 && done + 2 <= vectors; done += 2)
-      multiply_panel(product, row, done * LANES, 2, false);
-    if (done < vectors)
-      multiply_panel(product, row, done * LANES, 1, false);
-  }
+  int64_t done = 0;
+  for (; product->integers && done < vectors; done++)
+    multiply_panel(product, row, rows, done * LANES, 1, true);
+  for (; done + PANEL_VECTORS <= vectors; done += PANEL_VECTORS)
+    multiply_panel(product, row, rows, done * LANES, PANEL_VECTORS, false);
+  for (; PANEL_VECTORS > 2 && done + 2 <= vectors; done += 2)
+    multiply_panel(product, row, rows, done * LANES, 2, false);
+  if (done < vectors)
+    multiply_panel(product, row, rows, done * LANES, 1, false);
+}
+
+static void multiply(const lp_panel_product *product) {
+  int64_t row = 0;
+  for (; row + SHORT_PANEL_ROWS < product->rows; row += LP_PANEL_ROWS)
+    multiply_rows(product, row, LP_PANEL_ROWS);
+  if (row < product->rows)
+    multiply_rows(product, row, SHORT_PANEL_ROWS);
 }

@@ -1,7 +1,6 @@
 /* One table of kernels. CMake compiles this file for each instruction set and lane width. */
 #include "convert.h"
-#include "decode.h"
-#include "encode.h"
+#include "round.h"
 #include "sums.h"
 #include "terms.h"
 
@@ -24,6 +23,7 @@ const lp_kernels LP_TABLE = {
     .panel_columns = PANEL_VECTORS * LANES > LP_GROUP ? PANEL_VECTORS *LANES : LP_GROUP,
     .decode = decode,
     .encode = encode,
+    .round = round_trip,
     .real_term = real_term,
     .integer_term = integer_term,
     .real_from_integer = real_from_integer,

@@ -7,7 +7,8 @@
  *   lesser, greater              signed minimum and maximum
  *   multiply_add                 rounded once
  *   stream_store, stream_fence   an aligned store that bypasses the caches, and its barrier
- *   widen_half, narrow_half      f16 conversions, if it defines LP_CONVERTS_HALF */
+ *   widen_half, narrow_half      f16 conversions, if it defines LP_CONVERTS_HALF
+ *   if_exceeds                   a comparison and a choice in one, if it defines LP_HAS_MASKS */
 #ifndef LPRUN_CPU_VECTOR_H
 #define LPRUN_CPU_VECTOR_H
 
@@ -52,6 +53,13 @@ INLINE void store(void *lanes, int64_t index, words value) {
   *(stored_words *)((char *)lanes + index * LANE_BYTES) = value;
 }
 
+INLINE void prefetch(const lp_plane *plane, int64_t row, int64_t column) {
+  uintptr_t address =
+      plane->upcoming.address + row * plane->from_pitch + column * plane->upcoming.step;
+  if (plane->upcoming.address)
+    __builtin_prefetch((const void *)address, 0, 3); // NOLINT(performance-no-int-to-ptr)
+}
+
 /* `mask` comes from a comparison. */
 INLINE words choose(signed_words mask, words if_set, words if_clear) {
   return ((words)mask & if_set) | (~(words)mask & if_clear);
@@ -60,6 +68,12 @@ INLINE words choose(signed_words mask, words if_set, words if_clear) {
 INLINE signed_words exceeds(words a, words b) { return (signed_words)a > (signed_words)b; }
 INLINE signed_words is_negative(words a) { return (signed_words)a < 0; }
 INLINE words negate_where(signed_words mask, words a) { return (a ^ (words)mask) - (words)mask; }
+
+#ifndef LP_HAS_MASKS
+INLINE words if_exceeds(words a, words b, words then, words otherwise) {
+  return choose(exceeds(a, b), then, otherwise);
+}
+#endif
 
 /* The bits of the real 2^exponent. */
 INLINE word power_of_two(int exponent) { return (word)(exponent + BIAS) << FRACTION_BITS; }
