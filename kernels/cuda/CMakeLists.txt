@@ -1,2 +1,44 @@
-add_library(lprun-cuda-formats STATIC formats.c)
+# Our CUDA kernels: `cuda` where there is a toolkit, and `cuda-host` everywhere.
+
+add_library(lprun-cuda-formats STATIC formats.c profile.c)
 target_link_libraries(lprun-cuda-formats PUBLIC lprun-kernels-common)
+
+if(LPRUN_KERNELS_ONLY)
+  return()
+endif()
+
+set(host_sources backend.c map.c product.c reduce.c schedule.c stream.c)
+set(kernel_sources copy.cu map.cu mma.cu reduce.cu stream.cu tiles.cu)
+list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+list(TRANSFORM kernel_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/gpu/)
+
+enable_language(CXX)
+add_subdirectory(shim)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
+if(with_cuda)
+  if(NOT CMAKE_CUDA_COMPILER)
+    set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES OFF) # named below, as CMake 3.22 does not know sm_90a
+  enable_language(CUDA)
+
+  # The runtime is linked in, so that the plug-in loads without a toolkit, and kept to itself.
+  add_library(lprun-cuda-device STATIC device.c)
+  target_link_libraries(lprun-cuda-device PUBLIC lprun-cuda-formats CUDA::cudart_static)
+  target_link_options(lprun-cuda-device INTERFACE LINKER:--exclude-libs,ALL)
+
+  # Later devices compile the PTX of sm_89.
+  add_library(lprun-cuda-kernels OBJECT ${kernel_sources})
+  target_link_libraries(lprun-cuda-kernels PRIVATE lprun-cuda-formats)
+  target_compile_options(lprun-cuda-kernels PRIVATE -fmad=false -Xptxas=--warn-on-spills
+    -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90a,code=sm_90a
+    -gencode=arch=compute_89,code=sm_89 -gencode=arch=compute_89,code=compute_89
+    $<$<BOOL:${LPRUN_WERROR}>:-Xptxas=--warning-as-error>)
+  set_target_properties(lprun-cuda-kernels PROPERTIES
+    CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
+
+  lprun_add_plugin(cuda entry.c ${host_sources})
+  target_link_libraries(cuda-plugin PRIVATE lprun-cuda-kernels lprun-cuda-device)
+  set_target_properties(cuda-plugin PROPERTIES LINKER_LANGUAGE CXX)
+endif()

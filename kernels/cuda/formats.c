@@ -1,4 +1,4 @@
-/* Descriptors of the hardware's formats, and comparisons between formats. */
+/* Descriptors of the hardware's formats, and which formats and programs it can take. */
 #include "formats.h"
 
 // clang-format off
@@ -46,6 +46,13 @@ bool lp_format_holds(const lp_format *wide, const lp_format *narrow) {
 
 bool lp_format_is_fp8(const lp_format *format) {
   return lp_formats_match(format, &lp_e4m3fn) || lp_formats_match(format, &lp_e5m2);
+}
+
+bool lp_program_only_multiplies(const lp_program *program) {
+  for (const lp_node *node = program->nodes; node < program->nodes + program->node_count; node++)
+    if (strcmp(node->op, "matmul") != 0 && strcmp(node->op, "bmm") != 0)
+      return false;
+  return true;
 }
 
 /* Arithmetic in f64, rounded again, is right for formats no wider than f32. */

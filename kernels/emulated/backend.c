@@ -1,5 +1,6 @@
 /* The `emulated` plug-in: matrix products with the bits of a chosen GPU's tensor cores. */
 #include "cuda/formats.h"
+#include "cuda/profile.h"
 #include "product.h"
 
 #include <stdio.h>
@@ -21,7 +22,7 @@ static const lp_format *const input_formats[LP_UNIT_INPUT_COUNT] = {
 
 typedef struct model {
   lp_instruction instruction; /* each product sets the formats */
-  char device[96], profile[384];
+  char device[96], profile[LP_PROFILE_SIZE];
 } model;
 
 typedef struct job {
@@ -53,16 +54,8 @@ static lp_status open_model(lp_session *session) {
            unit_names[gpu->instruction.gpu], gpu->instruction.mma_sync ? ", fp8 by mma.sync" : "");
 
   lp_unit fp8;
-  char short_sums[160] = "";
-  if (find_unit(gpu, LP_UNIT_E4M3, LP_UNIT_E4M3, &fp8) && lp_count_unit_bits(&fp8) < 24)
-    snprintf(short_sums, sizeof short_sums,
-             ", {\"operators\": [\"product\"], \"formats\": [\"e4m3fn\", \"e5m2\"],"
-             " \"accumulator_bits\": %d, \"accumulator_rounding\": \"any\"}",
-             lp_count_unit_bits(&fp8));
-  snprintf(gpu->profile, sizeof gpu->profile,
-           "{\"format\": 1, \"departures\": ["
-           "{\"operators\": [\"product\"], \"accumulator_rounding\": \"any\"}%s]}",
-           short_sums);
+  bool has_fp8 = find_unit(gpu, LP_UNIT_E4M3, LP_UNIT_E4M3, &fp8);
+  lp_write_profile(gpu->profile, true, has_fp8 ? lp_count_unit_bits(&fp8) : LP_F32_PRECISION);
   session->device = gpu->device;
   session->profile = gpu->profile;
   return LP_DONE;
@@ -98,10 +91,8 @@ static lp_status choose_unit(lp_call *call, const lp_task *product, lp_unit *uni
 
 static lp_status check_program(lp_call *call, lp_plan *plan) {
   const lp_program *program = call->program;
-  for (const lp_node *node = program->nodes; node < program->nodes + program->node_count; node++)
-    if (strcmp(node->op, "matmul") != 0 && strcmp(node->op, "bmm") != 0)
-      return lp_status_explain(LP_UNSUPPORTED, call->message,
-                               "tensor cores only multiply matrices");
+  if (!lp_program_only_multiplies(program))
+    return lp_status_explain(LP_UNSUPPORTED, call->message, "tensor cores only multiply matrices");
   lp_status status = lp_check_formats(program, call->message);
   if (status == LP_DONE)
     status = lp_plan_build(plan, program, call->message);

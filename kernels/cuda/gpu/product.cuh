@@ -1,0 +1,38 @@
+/* Gives each tile of a batch of products its place. */
+#ifndef LPRUN_CUDA_GPU_PRODUCT_CUH
+#define LPRUN_CUDA_GPU_PRODUCT_CUH
+
+#include "elements.cuh"
+
+struct Tile {
+  int64_t out, x, y; /* the positions of its corner */
+  int rows, columns; /* that lie inside the matrix */
+};
+
+/* Tiles go down bands of a few rows, so that those in flight share their operands in L2. */
+LP_INLINE Tile place_tile(const lp_product &product, int64_t index, int side) {
+  constexpr int64_t band_rows = 8;
+  int64_t per_matrix = product.row_tiles * product.column_tiles;
+  int64_t batch = index / per_matrix, row = 0, column = 0;
+  if (per_matrix > 1) {
+    int64_t in_matrix = index - batch * per_matrix, per_band = band_rows * product.column_tiles;
+    int64_t band = in_matrix / per_band, in_band = in_matrix - band * per_band;
+    int64_t height = smaller(band_rows, product.row_tiles - band * band_rows);
+    row = (band * band_rows + in_band % height) * side;
+    column = in_band / height * side;
+  }
+  int64_t corner[3] = {product.out.place.offset + row * product.out.line_stride +
+                           column * product.out.depth_stride,
+                       product.x.place.offset + row * product.x.line_stride,
+                       product.y.place.offset + column * product.y.line_stride};
+  locate(corner, product.batch, product.batch.count, 0, batch);
+  return {corner[0], corner[1], corner[2],
+          static_cast<int>(smaller<int64_t>(product.rows - row, side)),
+          static_cast<int>(smaller<int64_t>(product.columns - column, side))};
+}
+
+LP_INLINE int64_t locate_output(const lp_product &product, const Tile &tile, int row, int column) {
+  return tile.out + row * product.out.line_stride + column * product.out.depth_stride;
+}
+
+#endif

@@ -1,0 +1,72 @@
+/* The kernel launches of one call, and the planners that turn each kind of task into launches. */
+#ifndef LPRUN_CUDA_SCHEDULE_H
+#define LPRUN_CUDA_SCHEDULE_H
+
+#include "device.h"
+#include "formats.h"
+#include "gpu/kernels.h"
+
+typedef struct lp_launch {
+  struct lp_launch *next;
+  lp_kernel kernel;
+  int64_t blocks;
+  _Alignas(16) char parameters[];
+} lp_launch;
+
+/* After a failure, planners may go on: what they add is never run. */
+typedef struct lp_schedule {
+  const lp_device *device;
+  lp_memory memory;
+  lp_launch *first, *last;
+  lp_status status;
+  char *message;
+} lp_schedule;
+
+void lp_schedule_map(lp_schedule *schedule, const lp_task *task);
+void lp_schedule_reduction(lp_schedule *schedule, const lp_task *task);
+void lp_schedule_product(lp_schedule *schedule, const lp_task *task);
+
+/* Schedules a map's first columns if the stream kernel can take them, and returns how many. */
+int64_t lp_schedule_stream(lp_schedule *schedule, const lp_task *task);
+
+void lp_add_launch(lp_schedule *schedule, lp_kernel kernel, int64_t blocks, const void *parameters,
+                   size_t size);
+lp_status lp_run_schedule(const lp_schedule *schedule);
+void lp_free_schedule(lp_schedule *schedule);
+
+/* A slot at the start of a new buffer. */
+lp_slot lp_add_scratch(lp_schedule *schedule, const lp_format *format, int64_t elements);
+
+/* A place without memory, to round into. It has a codec if one rounds that way. */
+lp_place lp_place_format(const lp_schedule *schedule, const lp_format *format,
+                         lp_rounding_mode rounding, bool saturate);
+
+/* The output's place rounds as the task's last step does. */
+lp_place lp_place_slot(const lp_schedule *schedule, const lp_task *task, int slot);
+
+/* Whether a slot is contiguous along one of the task's loops, from multiples of `run` elements. */
+bool lp_slot_has_runs(const lp_task *task, int slot, const lp_loop *loop, int run);
+
+/* Whether arithmetic modulo 2^64 gives an integer sum's result. */
+bool lp_sum_may_wrap(const lp_task *task);
+
+void lp_drop_unit_loops(lp_nest *nest);
+
+static inline lp_loop *lp_innermost_loop(lp_nest *nest) { return &nest->loops[nest->count - 1]; }
+
+static inline bool lp_codec_gives_f32(lp_codec codec) {
+  return codec >= LP_CODEC_F32 && codec <= LP_CODEC_FLOAT4;
+}
+
+static inline int64_t lp_divide_up(int64_t count, int64_t unit) {
+  return (count + unit - 1) / unit;
+}
+static inline int64_t lp_least(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t lp_most(int64_t a, int64_t b) { return a > b ? a : b; }
+
+/* The least n with 2^n >= count. */
+static inline int lp_ceil_log2(int64_t count) {
+  return count > 1 ? 64 - __builtin_clzll(count - 1) : 0;
+}
+
+#endif

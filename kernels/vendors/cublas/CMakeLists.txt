@@ -1,0 +1,22 @@
+# cuBLASLt as a back end.
+
+include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
+if(NOT with_cuda OR NOT TARGET CUDA::cublasLt)
+  return()
+endif()
+
+lprun_add_plugin(cublas backend.c gemm.c)
+target_compile_definitions(cublas-plugin PRIVATE LPRUN_CUBLAS_NAME="cublas")
+target_link_libraries(cublas-plugin PRIVATE lprun-cuda-device CUDA::cublasLt ${CMAKE_DL_LIBS})
+
+if(NOT BUILD_TESTING)
+  return()
+endif()
+
+# The same code without a GPU: the shim's runtime, built against NVIDIA's headers, and a stand-in.
+lprun_add_plugin(cublas-stand-in backend.c gemm.c tests/stand_in.c
+  ../../cuda/device.c ../../cuda/shim/runtime.c)
+target_compile_definitions(cublas-stand-in-plugin PRIVATE LPRUN_CUBLAS_NAME="cublas-stand-in")
+target_link_libraries(cublas-stand-in-plugin PRIVATE lprun-cuda-shim CUDA::cublasLt ${CMAKE_DL_LIBS})
+set_target_properties(cublas-stand-in-plugin PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
