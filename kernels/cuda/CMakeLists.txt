@@ -42,3 +42,18 @@ if(with_cuda)
   target_link_libraries(cuda-plugin PRIVATE lprun-cuda-kernels lprun-cuda-device)
   set_target_properties(cuda-plugin PROPERTIES LINKER_LANGUAGE CXX)
 endif()
+
+if(NOT BUILD_TESTING)
+  return()
+endif()
+
+lprun_add_unit_test(cuda-shim SOURCES tests/shim.c shim/runtime.c device.c LIBRARIES lprun-cuda-shim)
+target_include_directories(test-cuda-shim PRIVATE shim/include)
+
+foreach(model h100 ada a100)
+  set(backend --backend cuda-host,model=${model})
+  lprun_add_run_test(cuda-host-${model}-quick ARGUMENTS corpus --tier quick ${backend})
+  lprun_add_run_test(cuda-host-${model}-paths ARGUMENTS kernels/cuda/tests ${backend})
+  lprun_add_run_test(cuda-host-${model}-standard CONFIGURATIONS Long
+    ARGUMENTS corpus --exclude paddle/*-large* ${backend})
+endforeach()

@@ -50,9 +50,11 @@ lp_status lp_open_device(lp_device *device, lp_session *session, int ordinal) {
   device->capability = 10 * properties.major + properties.minor;
   device->multiprocessors = properties.multiProcessorCount;
   device->most_blocks = properties.maxGridSize[0];
-  snprintf(device->description, sizeof device->description,
-           "%s, compute capability %d.%d, driver for CUDA %d.%d", properties.name, properties.major,
-           properties.minor, driver / 1000, driver % 1000 / 10);
+  char version[48] = "";
+  if (driver >= 1000)
+    snprintf(version, sizeof version, ", driver for CUDA %d.%d", driver / 1000, driver % 1000 / 10);
+  snprintf(device->description, sizeof device->description, "%s, compute capability %d.%d%s",
+           properties.name, properties.major, properties.minor, version);
   if (device->capability < LEAST_CAPABILITY)
     return lp_status_explain(LP_UNSUPPORTED, session->message,
                              "compute capability 8.0 is needed, and the device is %s",

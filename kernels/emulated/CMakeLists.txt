@@ -17,3 +17,17 @@ lprun_add_unit_test(tensor-core SOURCES tests/tensor_core.c LIBRARIES lprun-tens
 lprun_add_unit_test(tensor-core-recordings SOURCES tests/recordings.c LIBRARIES lprun-tensor-core
   ARGUMENTS ${LPRUN_TENSOR_CORE_RECORDINGS})
 set_tests_properties(tensor-core-recordings PROPERTIES SKIP_RETURN_CODE 77)
+
+set(products corpus/linalg corpus/paddle/bmm.lua corpus/paddle/fp8-matmul.lua)
+foreach(unit v100 a100 ada h100 b200)
+  lprun_add_run_test(emulated-${unit} ARGUMENTS ${products} --backend emulated,unit=${unit})
+endforeach()
+lprun_add_run_test(emulated-h100-mma-sync
+  ARGUMENTS ${products} --backend emulated,unit=h100,fp8=mma.sync)
+
+# Witnesses must catch the H100's 14-bit sums once it stops declaring them, and spare the B200's.
+set(strict_fp8 corpus/linalg/witnesses.lua --filter dtype=e4m3fn --profile strict)
+lprun_add_run_test(emulated-h100-fails-strict ARGUMENTS ${strict_fp8} --backend emulated,unit=h100)
+set_tests_properties(emulated-h100-fails-strict PROPERTIES
+  PASS_REGULAR_EXPRESSION "wrong value.*passed, [1-9][0-9]* failed")
+lprun_add_run_test(emulated-b200-passes-strict ARGUMENTS ${strict_fp8} --backend emulated,unit=b200)

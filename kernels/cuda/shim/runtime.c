@@ -42,7 +42,7 @@ const char *cudaGetErrorString(cudaError_t error) {
 }
 
 cudaError_t cudaDriverGetVersion(int *driverVersion) {
-  *driverVersion = 13000;
+  *driverVersion = 1; /* of no release */
   return cudaSuccess;
 }
 

@@ -20,3 +20,10 @@ target_compile_definitions(cublas-stand-in-plugin PRIVATE LPRUN_CUBLAS_NAME="cub
 target_link_libraries(cublas-stand-in-plugin PRIVATE lprun-cuda-shim CUDA::cublasLt ${CMAKE_DL_LIBS})
 set_target_properties(cublas-stand-in-plugin PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(stand_in $<TARGET_FILE:cublas-stand-in-plugin>)
+lprun_add_run_test(cublas-stand-in ARGUMENTS corpus/linalg corpus/paddle/bmm.lua --tier quick
+  --backend ${stand_in})
+lprun_add_run_test(cublas-stand-in-layouts ARGUMENTS kernels/vendors/cublas/tests
+  --backend ${stand_in},fast-accumulation=on)
+set_tests_properties(cublas-stand-in-layouts PROPERTIES
+  PASS_REGULAR_EXPRESSION "passed, 0 failed, 0 skipped")
