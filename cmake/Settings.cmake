@@ -12,6 +12,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The build tree has the shape of an installation, so lprun finds its plug-ins one way.
 set(LPRUN_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/lprun)
 
+# The self-contained archive keeps its libraries in lib/lprun/bundled. Unlike a RUNPATH, an RPATH
+# also serves the libraries' own dependencies.
+set(CMAKE_INSTALL_RPATH $ORIGIN/bundled $ORIGIN/../lib/lprun/bundled)
+add_link_options(LINKER:--disable-new-dtags)
+
 add_compile_definitions(_GNU_SOURCE LPRUN_VERSION="${PROJECT_VERSION}")
 
 # Compilers fuse multiplies and adds unless told not to, which changes bits.
@@ -33,6 +38,9 @@ if(LPRUN_KERNELS_ONLY)
   set(BUILD_TESTING OFF)
 else()
   find_package(PkgConfig REQUIRED)
+  # Debian prefers OpenBLAS's pthreads build, whose threads would fight with OpenMP's.
+  set(ENV{PKG_CONFIG_PATH}
+    "$ENV{PKG_CONFIG_PATH}:/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp/pkgconfig")
 endif()
 if(BUILD_TESTING)
   pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)

@@ -6,6 +6,7 @@ function(lprun_add_plugin name)
   target_link_libraries(${name}-plugin PRIVATE lprun-abi)
   set_target_properties(${name}-plugin PROPERTIES
     OUTPUT_NAME ${name} PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LPRUN_PLUGIN_DIR})
+  install(TARGETS ${name}-plugin DESTINATION lib/lprun)
 endfunction()
 
 # A cmocka program under CTest. Its target is test-NAME.

@@ -34,6 +34,11 @@ add_executable(lprun main.c)
 target_link_libraries(lprun PRIVATE lprun-runner)
 add_dependencies(lprun lprun-worker)
 set_target_properties(lprun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS lprun DESTINATION bin)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/lprun)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/corpus ${PROJECT_BINARY_DIR}/share/lprun/corpus SYMBOLIC)
+
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,32 @@
+add_library(misbehaving MODULE misbehaving.c)
+target_link_libraries(misbehaving PRIVATE lprun-abi m)
+set_target_properties(misbehaving PROPERTIES PREFIX "")
+
+lprun_add_unit_test(generators SOURCES generators.c LIBRARIES lprun-runner)
+lprun_add_unit_test(hash SOURCES hash.c LIBRARIES lprun-runner)
+
+# A script that uses lprun as its users do.
+function(add_script_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "ARGUMENTS;CONFIGURATIONS")
+  add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${test_ARGUMENTS}
+    CONFIGURATIONS ${test_CONFIGURATIONS})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
+    "LPRUN=$<TARGET_FILE:lprun>;MISBEHAVING=$<TARGET_FILE:misbehaving>;SOURCE=${PROJECT_SOURCE_DIR}")
+endfunction()
+
+foreach(name workers command-line lua-surface lua-mistakes profiles baselines locks bench manual)
+  add_script_test(${name})
+endforeach()
+
+if(LPRUN_SANITIZE)
+  lprun_add_run_test(corpus-quick ARGUMENTS corpus --tier quick --backend cpu)
+  lprun_add_run_test(corpus-small ARGUMENTS corpus --exclude *large* --backend cpu CONFIGURATIONS Long)
+  return()
+endif()
+lprun_add_run_test(corpus ARGUMENTS corpus --backend cpu)
+lprun_add_run_test(corpus-other-seed ARGUMENTS corpus --seed 1 --backend cpu CONFIGURATIONS Long)
+lprun_add_run_test(corpus-full ARGUMENTS corpus --tier full --backend cpu CONFIGURATIONS Long)
+set_tests_properties(corpus PROPERTIES RUN_SERIAL ON)
+add_script_test(variants)
+add_script_test(neon ARGUMENTS ${PROJECT_BINARY_DIR}/aarch64)
+add_script_test(archive ARGUMENTS ${PROJECT_BINARY_DIR})

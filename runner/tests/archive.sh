@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# archive.sh BUILD-FOLDER: the archive is small, needs nothing but glibc, and its GPU script works.
+source "$(dirname "$0")/lib.sh"
+command -v dpkg-query >/dev/null || exit 77
+
+archive=$("$SOURCE/cmake/archive.sh" "$1")
+[ "$(stat -c %s "$archive")" -lt $((40 << 20)) ] || fail "the archive passes 40 MiB"
+mkdir "un packed"
+tar -xzf "$archive" -C "un packed" --strip-components 1
+root="$PWD/un packed"
+LPRUN=$root/bin/lprun
+
+ldd "$LPRUN" "$root"/lib/lprun/{*.so,lprun-worker} | grep ' => ' | grep -vF "$root" |
+  { grep -vE '^\s(lib(c|m|mvec|dl|rt|pthread)\.so|libcublas)' || true; } >out
+prints ""
+[ -z "$(find "$root" -name 'libc.so*' -o -name 'libcu*')" ] || fail "it holds glibc or NVIDIA's libraries"
+[ -s "$root/share/licences/libopenblas0-openmp" ] || fail "a licence is missing"
+exits 0 "$root/share/lprun/corpus" --tier quick --backend cpu
+
+# The script's steps, on a corpus of a few cases and with no GPU.
+rm -r "$root/share/lprun/corpus"
+sums "$root/share/lprun/corpus/bench/sums.lua"
+sed -i 's/  run =/  tier = "quick", run =/' "$root/share/lprun/corpus/bench/sums.lua"
+LPRUN_SANITIZER="env" "$root/bin/lprun-check-gpu" results cpu >out 2>err || fail "the GPU script failed"
+[ "$(tail -n 3 out | grep -c "3 passed, 0 failed")" = 3 ] || fail "its table lacks a step"
+says "sums:add:n=13"
+
+printf '#!/bin/sh\necho "========= Invalid __global__ read of size 4"\nexec "$@"\n' >sanitizer
+chmod +x sanitizer
+! LPRUN_SANITIZER=./sanitizer "$root/bin/lprun-check-gpu" results cpu "$MISBEHAVING,does=crash" >out 2>err ||
+  fail "the GPU script passed a crash and a sanitizer's error"
+says "the sanitizer found errors"
+says "2 passed, 1 failed"

@@ -1,0 +1,130 @@
+/* A back end for f32 `add` on vectors, which is right but for one deed at length 13. */
+#include <lprun/backend.h>
+
+#include <fenv.h>
+#include <math.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { UNLUCKY_LENGTH = 13, PAGE_FLOATS = 1024 };
+
+static const char *const deeds[] = {
+    "wrong-bit", "unwritten", "write-poison", "write-past",  "write-before", "write-gap",
+    "write-far", "read-past", "change-input", "crash",       "exit",         "hang",
+    "fail",      "refuse",    "refuse-all",   "accept-all",  "skip",         "skip-all",
+    "round-up",  "print",     "fork",         "remember",    "negate-zero",  "vary",
+    "flush",     "not-open",  "no-device",    "bad-profile", NULL,
+};
+
+static const char *deed = "";
+static int calls;
+
+static bool does(const char *name) { return strcmp(deed, name) == 0; }
+
+static lp_status open_session(lp_session *session) {
+  deed = session->setting_count ? session->settings[0].value : "";
+  session->device = "a test bench";
+  session->profile =
+      does("bad-profile") ? "{\"format\": 1, \"departures\": [{\"flush\": true}]}" : NULL;
+  snprintf(session->message, LP_MESSAGE_SIZE, "the bench is unplugged");
+  return does("not-open") ? LP_FAILED : does("no-device") ? LP_UNSUPPORTED : LP_DONE;
+}
+
+static lp_status decline(lp_call *call, lp_status status, const char *message) {
+  snprintf(call->message, LP_MESSAGE_SIZE, "%s", message);
+  return status;
+}
+
+static float *element(const lp_program *program, int tensor, int64_t index) {
+  const lp_tensor *vector = &program->tensors[tensor];
+  return (float *)program->buffers[vector->buffer].data + vector->offset +
+         index * vector->strides[0];
+}
+
+static void change_memory(float *x, float *last) {
+  uint32_t *bits = (uint32_t *)last;
+  if (does("wrong-bit") || (does("remember") && calls > 1))
+    *bits ^= 1;
+  else if (does("write-poison"))
+    *bits = 0x55555555;
+  else if (does("write-past"))
+    last[1] = 0;
+  else if (does("write-before"))
+    last[-UNLUCKY_LENGTH] = 0;
+  else if (does("write-gap"))
+    last[-1] = 0;
+  else if (does("write-far"))
+    last[PAGE_FLOATS / 2] = 0;
+  else if (does("read-past"))
+    *last += 0 * x[UNLUCKY_LENGTH];
+  else if (does("change-input"))
+    *x += 1;
+  else if (does("negate-zero") || (does("vary") && calls % 2))
+    *last = *last == 0 ? -*last : *last;
+}
+
+static void disturb_process(void) {
+  if (does("crash"))
+    raise(SIGABRT);
+  else if (does("exit"))
+    exit(0);
+  else if (does("round-up"))
+    fesetround(FE_UPWARD);
+  else if (does("print"))
+    puts("noise from a back end");
+  else if (does("fork"))
+    (void)!fork();
+  while (does("hang"))
+    pause();
+}
+
+static float flushed(float value) { return does("flush") && !isnormal(value) ? value * 0 : value; }
+
+static lp_status run(lp_call *call) {
+  const lp_program *program = call->program;
+  const lp_node *node = program->nodes;
+  const lp_tensor *x = &program->tensors[node->operands[0]];
+  if (does("skip-all") || program->node_count > 1 || strcmp(node->op, "add") != 0 ||
+      strcmp(x->format.name, "f32") != 0)
+    return decline(call, LP_UNSUPPORTED, "only f32 add\n\033[31m");
+  int64_t length = 1;
+  for (int axis = 0; axis < x->rank; axis++)
+    length *= x->shape[axis];
+  const lp_tensor *y = &program->tensors[node->operands[1]];
+  if (does("refuse-all") || (!node->gradients && x->shape[0] != y->shape[0]))
+    return decline(call, does("accept-all") ? LP_DONE : LP_INVALID, "the lengths differ");
+
+  calls++;
+  bool is_unlucky = length == UNLUCKY_LENGTH;
+  if (is_unlucky && (does("fail") || does("refuse") || does("skip")))
+    return decline(call,
+                   does("fail")   ? LP_FAILED
+                   : does("skip") ? LP_UNSUPPORTED
+                                  : LP_INVALID,
+                   "not 13");
+  for (int64_t i = 0; i < length - (is_unlucky && does("unwritten")); i++) {
+    int64_t at = x->rank == 1 ? i : 0; /* a refusal's control call adds cubes of ones */
+    float sum = node->gradients ? *element(program, node->upstream, i)
+                                : flushed(*element(program, node->operands[0], at)) +
+                                      flushed(*element(program, node->operands[1], at));
+    element(program, node->results[0], at)[i - at] = flushed(sum);
+  }
+  if (is_unlucky && (node->gradients || !(does("negate-zero") || does("vary"))))
+    change_memory(element(program, node->operands[0], 0),
+                  element(program, node->results[0], length - 1));
+  if (is_unlucky)
+    disturb_process();
+  return LP_DONE;
+}
+
+const lp_backend *lp_backend_entry(void) {
+  static const lp_option options[] = {{"does", "the deed", deeds}, {0}};
+  static lp_backend backend = {LP_ABI_VERSION, sizeof backend, "misbehaving", "1",
+                               options,        open_session,   .run = run};
+  backend.abi_version += getenv("MISBEHAVING_NEWER_ABI") != NULL;
+  return &backend;
+}
