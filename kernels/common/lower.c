@@ -74,13 +74,13 @@ static bool has_shape(const lp_tensor *tensor, int rank, const int64_t *shape) {
 static bool takes_formats(const lowering *call, bool gradient) {
   const lp_format *x = &call->operation.operands[0]->format;
   const lp_format *result = &call->operation.result->format;
-  const lp_tensor *y = call->operation.operands[1];
+  const lp_format *y = &call->operation.operands[1]->format;
   bool floats = x->kind == LP_FLOAT && result->kind == LP_FLOAT;
   if ((gradient || call->entry->variety == MEAN) && !floats)
     return false;
   if (call->entry->variety == CAST)
     return true;
-  if (x->kind == LP_BOOL || result->kind == LP_BOOL || (y && !lp_formats_match(x, &y->format)))
+  if (x->kind == LP_BOOL || result->kind == LP_BOOL || !lp_formats_match(x, y))
     return false;
   if (call->entry->variety == PRODUCT)
     return (x->kind == LP_FLOAT) == (result->kind == LP_FLOAT);
@@ -99,7 +99,7 @@ static lp_status check_node(lowering *call, const lp_program *program, const lp_
     return lp_status_explain(LP_INVALID, operation->message,
                              "%s has the wrong number of operands or results", node->op);
   operation->operands[0] = &program->tensors[node->operands[0]];
-  operation->operands[1] = operand_count > 1 ? &program->tensors[node->operands[1]] : NULL;
+  operation->operands[1] = &program->tensors[node->operands[operand_count - 1]];
   operation->result = &program->tensors[result];
 
   if (!takes_formats(call, node->gradients))

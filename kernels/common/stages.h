@@ -20,7 +20,7 @@ enum {
 /* A node with its attributes read. A gradient's `result` is its upstream value. */
 typedef struct lp_operation {
   const char *name;
-  const lp_tensor *operands[LP_NODE_OPERANDS];
+  const lp_tensor *operands[LP_NODE_OPERANDS]; /* a lone operand is named twice */
   const lp_tensor *result;
   char *message;
   lp_rounding_mode rounding;

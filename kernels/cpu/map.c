@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-  TILE_SIZE = 1024,
+  TILE_SIZE = 2048,
   SQUARE_SIDE = 64, /* of a tile that transposes: a cache line of the narrowest codes */
   STREAMING_BYTES = 32 << 20,
   VALUES = LP_TASK_SLOTS + LP_TASK_STEPS,

@@ -11,8 +11,8 @@ enum {
   BLOCK_ROWS = 20 * STRIP_ROWS,
   BLOCK_ROW_BYTES = 2048, /* a packed block of y takes about half of a second-level cache */
   BLOCK_DEPTH = 256,
-  LONG_BYTES = 4096, /* of a thin block's long side */
-  THIN_ROWS = 24,
+  LONG_BYTES = 4096,      /* of a thin block's long side */
+  THIN_ROWS = 24,         /* at most, in a thin product */
   WIDE_ROW = 256,         /* columns at which a single row of x is worth packing for */
   GROUP_SIZE = 2048,      /* elements of small matrices that are packed together */
   TINY_PRODUCT = 16,      /* terms in a product that cannot fill the registers */

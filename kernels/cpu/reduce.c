@@ -13,10 +13,10 @@ enum {
   TILE_SIZE = 2048,
   PARTIAL_SUMS = 64, /* at least; enough to keep the widest vectors busy */
   LONG_RUN = 512,    /* contiguous terms that are worth summing one output at a time */
-  SQUARE_SIDE = 64,
-  LEAST_JOBS = 32,  /* sums are cut into pieces until there are about this many */
-  LEAST_PIECE = 16, /* tiles */
-  KEPT_TILES = 8,   /* of an input that every output shares, such as the vector of a product */
+  SQUARE_SIDE = 64,  /* terms in a tile that transposes shorter runs */
+  LEAST_JOBS = 32,   /* sums are cut into pieces until there are about this many */
+  LEAST_PIECE = 16,  /* tiles */
+  KEPT_TILES = 8,    /* of an input that every output shares, such as the vector of a product */
 };
 
 typedef struct reduction {

@@ -48,7 +48,7 @@ INLINE words load_codes(const char *from, int bytes) {
     return widen(from, 1);
   if (bytes == 2)
     return widen(from, 2);
-  return bytes == LANE_BYTES ? load(from, 0) : widen(from, 4);
+  return bytes == 4 && LANE_BYTES > 4 ? widen(from, 4) : load(from, 0);
 }
 
 INLINE words decode_vector(const decoder *format, const char *from, lp_coding coding, int bytes) {

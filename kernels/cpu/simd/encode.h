@@ -85,10 +85,10 @@ INLINE void store_codes(char *to, words code, int bytes) {
     narrow(to, code, 1);
   else if (bytes == 2)
     narrow(to, code, 2);
-  else if (bytes == LANE_BYTES)
-    store(to, 0, code);
-  else
+  else if (bytes == 4 && LANE_BYTES > 4)
     narrow(to, code, 4);
+  else
+    store(to, 0, code);
 }
 
 INLINE void encode_vector(const encoder *format, char *to, words value, lp_coding coding,

@@ -29,10 +29,11 @@ INLINE void accumulate_columns(void *sums, int64_t column, int vectors, int64_t 
 #pragma GCC unroll 4
   for (int j = 0; j < vectors; j++)
     held[j] = load(sums, column + j * LANES);
-  for (int64_t i = column; i < count; i += width)
+  for (int64_t i = column; i < count; i += width) {
 #pragma GCC unroll 4
     for (int j = 0; j < vectors; j++)
       held[j] = add_term(held[j], source, i + j * LANES);
+  }
 #pragma GCC unroll 4
   for (int j = 0; j < vectors; j++)
     store(sums, column + j * LANES, held[j]);

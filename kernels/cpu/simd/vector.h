@@ -57,7 +57,7 @@ INLINE void prefetch(const lp_plane *plane, int64_t row, int64_t column) {
   uintptr_t address =
       plane->upcoming.address + row * plane->from_pitch + column * plane->upcoming.step;
   if (plane->upcoming.address)
-    __builtin_prefetch((const void *)address, 0, 3); // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* `mask` comes from a comparison. */

@@ -238,17 +238,13 @@ const lp_backend *plugin_load(const char *path) {
   return ((const lp_backend *(*)(void))dlsym(library, "lp_backend_entry"))();
 }
 
-lp_status sketch_run(const sketch *draft, const lp_backend *plugin, const char *isa, int threads) {
-  lp_session session = {
-      .size = sizeof session, .setting_count = isa != NULL, .settings = &(lp_setting){"isa", isa}};
+lp_status sketch_run(const sketch *draft, const lp_backend *plugin, lp_session *session,
+                     int threads) {
   lp_call call = {
-      .size = sizeof call, .threads = threads, .session = &session, .program = &draft->program};
-  if (plugin->open(&session) != LP_DONE)
-    abort();
+      .size = sizeof call, .threads = threads, .session = session, .program = &draft->program};
   lp_status status = plugin->prepare(&call);
   if (status == LP_DONE)
     status = plugin->run(&call);
   plugin->release(&call);
-  plugin->close(&session);
   return status;
 }

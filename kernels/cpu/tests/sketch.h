@@ -53,6 +53,7 @@ int64_t sketch_size(const sketch *draft, int tensor);
 int64_t sketch_difference(const sketch *a, int a_tensor, const sketch *b, int b_tensor);
 
 const lp_backend *plugin_load(const char *path);
-lp_status sketch_run(const sketch *draft, const lp_backend *plugin, const char *isa, int threads);
+lp_status sketch_run(const sketch *draft, const lp_backend *plugin, lp_session *session,
+                     int threads);
 
 #endif

@@ -10,7 +10,11 @@
 
 enum { NONE = LP_NO_TENSOR, SMALL = 3000, LARGE = 1 << 19, SMALL_TRIALS = 400, LARGE_TRIALS = 8 };
 
+enum { MOST_ISAS = 8, DEFAULT_ISA = 0 };
+
 static const lp_backend *plugin;
+static const char *const *isas;
+static lp_session sessions[MOST_ISAS];
 
 /* Adds about `size` elements' worth of work to a sketch. */
 typedef void author(sketch *draft, int64_t size);
@@ -145,8 +149,8 @@ static void write_trial(sketch *draft, author *write, int trial) {
   write(draft, trial < SMALL_TRIALS ? 1 + sketch_random(draft, SMALL) : LARGE);
 }
 
-static void run(const sketch *draft, const char *isa, int threads) {
-  assert_int_equal(sketch_run(draft, plugin, isa, threads), LP_DONE);
+static void run(const sketch *draft, int isa, int threads) {
+  assert_int_equal(sketch_run(draft, plugin, &sessions[isa], threads), LP_DONE);
 }
 
 static void assert_same_results(const sketch *a, const sketch *b, int trial, const char *way) {
@@ -160,15 +164,14 @@ static void assert_same_results(const sketch *a, const sketch *b, int trial, con
 }
 
 static void every_isa_and_thread_count_agrees(void **state) {
-  const char *const *isas = plugin->options[0].values;
   assert_non_null(isas[1]);
   for (int trial = 0; trial < SMALL_TRIALS + LARGE_TRIALS; trial++) {
     sketch first, other;
     write_trial(&first, *state, trial);
-    run(&first, isas[0], 1);
+    run(&first, DEFAULT_ISA, 1);
     for (int i = 0; isas[i]; i++) {
       write_trial(&other, *state, trial);
-      run(&other, isas[i], 2 + i);
+      run(&other, i, 2 + i);
       assert_same_results(&first, &other, trial, isas[i]);
       sketch_free(&other);
     }
@@ -182,7 +185,7 @@ static void only_results_are_written(void **state) {
     sketch before, after;
     write_trial(&before, *state, trial);
     write_trial(&after, *state, trial);
-    run(&after, NULL, 3);
+    run(&after, DEFAULT_ISA, 3);
     for (int i = 0; i < after.nodes[0].result_count; i++) {
       int result = after.nodes[0].results[i];
       for (int64_t index = sketch_size(&after, result) - 1; index >= 0; index--)
@@ -204,8 +207,8 @@ static void fused_equals_unfused(void **state) {
     write_trial(&fused, write_chain, trial);
     for (int i = 0; i + 1 < fused.program.node_count; i++)
       sketch_hide(&fused, fused.nodes[i].results[0]);
-    run(&unfused, NULL, 1);
-    run(&fused, NULL, 2);
+    run(&unfused, DEFAULT_ISA, 1);
+    run(&fused, DEFAULT_ISA, 2);
     assert_same_results(&unfused, &fused, trial, "fused");
     sketch_free(&unfused);
     sketch_free(&fused);
@@ -232,7 +235,7 @@ static void an_output_may_overlap_an_input(void **state) {
         draft->nodes[0].results[0] = sketch_view(draft, x);
       if (trial & 4)
         memcpy(draft->tensors[draft->nodes[0].results[0]].strides, (int64_t[]){1, 100}, 16);
-      run(draft, NULL, 1);
+      run(draft, DEFAULT_ISA, 1);
     }
     assert_same_results(&drafts[0], &drafts[1], trial, "overlapping");
     sketch_free(&drafts[0]);
@@ -252,8 +255,49 @@ static void a_chain_needs_no_scratch(void **state) {
   sketch_node(&draft, "cast", square, NONE, sketch_tensor(&draft, format_named("e4m3fn"), size));
   sketch_hide(&draft, square);
   draft.buffers[draft.tensors[square].buffer].size = UINT64_C(1) << 60;
-  run(&draft, NULL, 1);
+  run(&draft, DEFAULT_ISA, 1);
   sketch_free(&draft);
+}
+
+static lp_status status_of(const char *op, const char *attribute, int64_t result_length) {
+  sketch draft;
+  sketch_start(&draft, 0);
+  int x = sketch_tensor(&draft, format_named("f32"), (shape){1, {3}});
+  sketch_node(&draft, op, x, NONE,
+              sketch_tensor(&draft, format_named("f32"), (shape){1, {result_length}}));
+  sketch_integer(&draft, attribute, 1);
+  lp_status status = sketch_run(&draft, plugin, &sessions[DEFAULT_ISA], 1);
+  sketch_free(&draft);
+  return status;
+}
+
+/* What a later lprun may send must be skipped, never ignored or called a mistake. */
+static void unknown_names_are_unsupported(void **state) {
+  (void)state;
+  assert_int_equal(status_of("neg", "saturate", 3), LP_DONE);
+  assert_int_equal(status_of("neg", "saturate", 2), LP_INVALID);
+  assert_int_equal(status_of("neg", "no-such-attribute", 3), LP_UNSUPPORTED);
+  assert_int_equal(status_of("no-such-operator", "saturate", 3), LP_UNSUPPORTED);
+}
+
+static int open_sessions(void **state) {
+  (void)state;
+  static lp_setting settings[MOST_ISAS];
+  isas = plugin->options[0].values;
+  for (int i = 0; isas[i]; i++) {
+    settings[i] = (lp_setting){"isa", isas[i]};
+    sessions[i] =
+        (lp_session){.size = sizeof *sessions, .setting_count = 1, .settings = &settings[i]};
+    assert_int_equal(plugin->open(&sessions[i]), LP_DONE);
+  }
+  return 0;
+}
+
+static int close_sessions(void **state) {
+  (void)state;
+  for (int i = 0; isas[i]; i++)
+    plugin->close(&sessions[i]);
+  return 0;
 }
 
 #define FOR_FAMILY(test, family)                                                                   \
@@ -277,6 +321,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(fused_equals_unfused),
       cmocka_unit_test(an_output_may_overlap_an_input),
       cmocka_unit_test(a_chain_needs_no_scratch),
+      cmocka_unit_test(unknown_names_are_unsupported),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, open_sessions, close_sessions);
 }
