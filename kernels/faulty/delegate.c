@@ -1,0 +1,53 @@
+/* Loads a plug-in that lies beside this one, and calls it through the public ABI. */
+#include "delegate.h"
+
+#include "common/plan.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The library stays loaded, since OpenMP's threads outlive a session. */
+static const lp_backend *load_backend(const char *file) {
+  static const char landmark = 0;
+  Dl_info self;
+  if (!dladdr(&landmark, &self))
+    return NULL;
+  const char *slash = strrchr(self.dli_fname, '/');
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - self.dli_fname) : 0,
+           self.dli_fname, file);
+  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  const lp_backend *(*entry)(void) = library ? dlsym(library, "lp_backend_entry") : NULL;
+  return entry ? entry() : NULL;
+}
+
+lp_status lp_delegate_open(lp_delegate *delegate, const char *file, const lp_setting *setting,
+                           char *message) {
+  const lp_backend *backend = load_backend(file);
+  if (!backend)
+    return lp_status_explain(LP_FAILED, message, "cannot load %s: %s", file, dlerror());
+  delegate->session = (lp_session){sizeof(lp_session), setting != NULL, .settings = setting};
+  lp_status status = backend->open(&delegate->session);
+  if (status != LP_DONE)
+    return lp_status_explain(status, message, "%s", delegate->session.message);
+  delegate->backend = backend;
+  return LP_DONE;
+}
+
+void lp_delegate_close(lp_delegate *delegate) {
+  if (delegate->backend)
+    delegate->backend->close(&delegate->session);
+}
+
+lp_status lp_delegate_run(lp_delegate *delegate, const lp_program *program, lp_call *call) {
+  const lp_backend *backend = delegate->backend;
+  lp_call inner = {sizeof inner, call->threads, &delegate->session, .program = program};
+  lp_status status = backend->prepare ? backend->prepare(&inner) : LP_DONE;
+  if (status == LP_DONE)
+    status = backend->run(&inner);
+  if (backend->release)
+    backend->release(&inner);
+  return status == LP_DONE ? status : lp_status_explain(status, call->message, "%s", inner.message);
+}
