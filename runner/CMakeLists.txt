@@ -18,7 +18,10 @@ add_library(lprun-runner STATIC
   execution/schedule.c execution/staging.c execution/trial.c
   reports/baseline.c reports/console.c reports/failure.c reports/json.c reports/lock.c
   commands/backends.c commands/bench.c commands/contest.c commands/list.c commands/lock.c
-  commands/options.c commands/run.c commands/yardsticks.c)
+  commands/options.c commands/run.c commands/yardsticks.c
+  commands/eval.c commands/explain.c commands/probe.c
+  diagnosis/accumulator.c diagnosis/lab.c diagnosis/listing.c diagnosis/literal.c diagnosis/probe.c
+  diagnosis/replay.c diagnosis/shrink.c diagnosis/specimen.c)
 target_include_directories(lprun-runner PUBLIC .)
 target_include_directories(lprun-runner SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(lprun-runner

@@ -15,6 +15,7 @@ void lp_case_free(lp_case *described) {
   arrfree(described->storages);
   arrfree(described->fills);
   arrfree(described->expectations);
+  arrfree(described->checked);
 }
 
 int lp_node_reads(const lp_node *node, int tensors[LP_MAX_OPERANDS + 1]) {

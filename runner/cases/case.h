@@ -3,6 +3,7 @@
 #define LPRUN_RUNNER_CASES_CASE_H
 
 #include "inputs/generator.h"
+#include "operator.h"
 #include "support.h"
 
 typedef enum lp_tier { LP_TIER_QUICK, LP_TIER_STANDARD, LP_TIER_FULL } lp_tier;
@@ -45,7 +46,8 @@ typedef struct lp_node_note {
   int line;
   bool is_reached; /* by a check */
   double work;
-  int call; /* of a gradient: the node that it differentiates */
+  lp_validity fault; /* of a call that must be refused */
+  int call;          /* of a gradient: the node that it differentiates */
 } lp_node_note;
 
 typedef struct lp_expectation {
@@ -70,6 +72,7 @@ typedef struct lp_case {
   lp_storage *storages;
   lp_fill *fills;
   lp_expectation *expectations;
+  int *checked; /* the tensors that checks name */
 } lp_case;
 
 void lp_case_free(lp_case *described);

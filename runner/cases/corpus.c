@@ -131,6 +131,15 @@ bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selecti
                  shlen(corpus->ids));
 }
 
+bool lp_corpus_load_text(lp_corpus *corpus, const char *name, const char *text) {
+  char *folder = getcwd(NULL, 0);
+  sh_new_arena(corpus->ids);
+  arrput(corpus->roots, ((lp_root){folder ? folder : strdup("."), strdup("")}));
+  arrput(corpus->files, ((lp_file){lp_print("%s%s", name, EXTENSION), strdup(name), text, 0}));
+  return lp_script_read_cases(corpus, 0, &(lp_selection){.tier = LP_TIER_FULL}) &&
+         (arrlen(corpus->cases) == 1 || lp_fail("%s must make exactly one case", name));
+}
+
 void lp_corpus_free(lp_corpus *corpus) {
   LP_EACH(root, corpus->roots) {
     free(root->folder);

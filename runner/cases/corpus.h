@@ -12,7 +12,8 @@ typedef struct lp_root {
 
 typedef struct lp_file {
   char *path;
-  char *name; /* relative to the root, without .lua */
+  char *name;       /* relative to the root, without .lua */
+  const char *text; /* while it is read, if it is not on disk */
   int root;
 } lp_file;
 
@@ -33,11 +34,15 @@ typedef struct lp_corpus {
     char *key;
     int value; /* its file */
   } * ids;
-  size_t bytes; /* that the cases take, roughly */
+  size_t bytes;         /* that the cases take, roughly */
+  bool is_quiet;        /* mistakes fail without a word */
+  bool takes_unchecked; /* a case need not check a node */
 } lp_corpus;
 
 /* Fails, and says why, on a mistake in a case or if no case is selected. */
 bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selection);
+/* The same for a file that exists only as text, with the current folder as its root. */
+bool lp_corpus_load_text(lp_corpus *corpus, const char *name, const char *text);
 void lp_corpus_free(lp_corpus *corpus);
 
 #endif

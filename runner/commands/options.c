@@ -3,7 +3,7 @@
 
 #include <argp.h>
 #include <errno.h>
-#include <math.h>
+#include <limits.h>
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +24,7 @@ enum {
   RECORD,
   BASELINE,
   JSON,
+  OUTPUT,
   JOBS,
 };
 
@@ -31,21 +32,29 @@ enum {
 enum {
   SELECTING = BIT(TIER) | BIT(FILTER) | BIT(EXCLUDE) | BIT(CASES),
   STARTING = BIT(BACKEND) | BIT(PROFILE) | BIT(TIMEOUT) | BIT(WRAPPER),
+  RUNNING = STARTING | BIT(SEED) | BIT(JOBS),
 };
+
+static const char CASES_WANTED[] = "a Lua file or a folder of cases, such as corpus/";
 
 static const struct command {
   const char *name;
   int (*function)(lp_options *options);
   unsigned options;
   lp_tier tier;
-  int least_paths, most_paths;
+  const char *needs; /* its first argument, if it must have one */
+  int most_arguments, most_backends;
 } commands[] = {
-    {"a run", lp_command_run, ~0U, LP_TIER_STANDARD, 1, INT32_MAX},
-    {"list", lp_command_list, SELECTING, LP_TIER_STANDARD, 1, INT32_MAX},
-    {"lock", lp_command_lock, SELECTING | BIT(JOBS), LP_TIER_FULL, 1, INT32_MAX},
-    {"backends", lp_command_backends, STARTING | BIT(JSON), LP_TIER_STANDARD, 0, 0},
-    {"bench", lp_command_bench, SELECTING | STARTING | BIT(SEED) | BIT(JOBS) | BIT(JSON),
-     LP_TIER_FULL, 0, INT32_MAX},
+    {"a run", lp_command_run, ~BIT(OUTPUT), LP_TIER_STANDARD, CASES_WANTED, INT_MAX, INT_MAX},
+    {"list", lp_command_list, SELECTING, LP_TIER_STANDARD, CASES_WANTED, INT_MAX, 0},
+    {"lock", lp_command_lock, SELECTING | BIT(JOBS), LP_TIER_FULL, CASES_WANTED, INT_MAX, 0},
+    {"backends", lp_command_backends, STARTING | BIT(JSON), LP_TIER_FULL, NULL, 0, INT_MAX},
+    {"bench", lp_command_bench, SELECTING | RUNNING | BIT(JSON), LP_TIER_FULL, NULL, INT_MAX,
+     INT_MAX},
+    {"eval", lp_command_eval, RUNNING, LP_TIER_FULL, "a Lua expression", 1, INT_MAX},
+    {"explain", lp_command_explain, RUNNING | BIT(OUTPUT), LP_TIER_FULL, "a case's ID", INT_MAX, 1},
+    {"probe", lp_command_probe, (RUNNING & ~BIT(PROFILE)) | BIT(OUTPUT) | BIT(JSON), LP_TIER_FULL,
+     NULL, 0, 1},
 };
 
 static const struct argp_option option_table[] = {
@@ -69,6 +78,9 @@ static const struct argp_option option_table[] = {
     {"json", JSON, "FILE", 0, "Write a report; - is standard output", 0},
     {"record", RECORD, "FILE", 0, "Write a baseline of the back ends' own bits", 0},
     {"baseline", BASELINE, "FILE", 0, "Fail each case whose bits differ from a baseline", 0},
+    {"output", OUTPUT, "FILE", 0,
+     "Where explain writes its case, and probe its profile (default: standard output)", 0},
+    {NULL, 'o', NULL, OPTION_ALIAS, NULL, 0},
     {0},
 };
 
@@ -119,13 +131,16 @@ static bool is_same(const char *a, const char *b) { return a && b && strcmp(a, b
 static void finish(const parse *parsed, const struct argp_state *state) {
   lp_options *options = parsed->options;
   const struct command *command = parsed->command;
-  for (const struct argp_option *option = option_table; option->name || option->doc; option++)
+  for (const struct argp_option *option = option_table; option->key || option->doc; option++)
     if (option->name && parsed->given & ~command->options & BIT(option->key))
       argp_error(state, "%s takes no --%s", command->name, option->name);
-  if (arrlen(options->paths) < command->least_paths)
-    argp_error(state, "%s needs a Lua file or a folder of cases, such as corpus/", command->name);
-  if (arrlen(options->paths) > command->most_paths)
-    argp_error(state, "%s takes no path", command->name);
+  if (command->needs && !options->paths)
+    argp_error(state, "%s needs %s", command->name, command->needs);
+  if (arrlen(options->paths) > command->most_arguments)
+    argp_error(state, "%s takes %s argument", command->name,
+               command->most_arguments ? "one" : "no");
+  if (arrlen(options->backends) > command->most_backends)
+    argp_error(state, "%s takes one back end", command->name);
   if (options->record && options->fails_fast)
     argp_error(state, "--fail-fast could leave --record with half a baseline");
   if (is_same(options->json, options->record) || is_same(options->json, options->baseline))
@@ -140,6 +155,7 @@ static void finish(const parse *parsed, const struct argp_state *state) {
 static error_t parse_option(int key, char *value, struct argp_state *state) {
   parse *parsed = state->input;
   lp_options *options = parsed->options;
+  key = key == 'o' ? OUTPUT : key;
   if (key >= TIER && key <= JOBS)
     parsed->given |= BIT(key);
   switch (key) {
@@ -155,6 +171,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
   case JOBS: options->jobs = (int)parse_count(state, "jobs", value, 1, MAX_JOBS); break;
   case FAIL_FAST: options->fails_fast = true; break;
   case JSON: options->json = value; break;
+  case OUTPUT: options->output = value; break;
   case RECORD: options->record = value; break;
   case BASELINE: options->baseline = value; break;
   case ARGP_KEY_ARG: take_argument(parsed, state, value); break;
@@ -167,14 +184,19 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
 
 void lp_options_parse(lp_options *options, int argc, char **argv) {
   static const struct argp parser = {
-      option_table, parse_option, "PATH...\nlist PATH...\nlock PATH...\nbackends\nbench [PATH...]",
+      option_table, parse_option,
+      "PATH...\nlist PATH...\nlock PATH...\nbackends\nbench [PATH...]\n"
+      "eval EXPRESSION\nexplain ID [PATH...]\nprobe",
       .doc = "Judges low-precision tensor kernels against exact arithmetic.\v"
-             "A PATH is a Lua file of cases, or a folder of them. `list` prints case IDs, `lock` "
-             "pins the "
-             "cases' inputs and reference results, `backends` describes the back ends, and `bench` "
-             "times "
-             "them.\n\nThe exit status is 0 if nothing failed, 1 if something did, and 2 for a "
-             "wrong call, "
+             "A PATH is a Lua file of cases, or a folder of them.\n\n"
+             "  list      prints case IDs\n"
+             "  lock      pins the cases' inputs and reference results\n"
+             "  backends  describes the back ends\n"
+             "  bench     times them\n"
+             "  eval      prints exact values, and each back end's answer\n"
+             "  explain   shrinks a failure to a small case\n"
+             "  probe     measures a back end's arithmetic, and writes its profile\n\n"
+             "The exit status is 0 if nothing failed, 1 if something did, and 2 for a wrong call, "
              "a broken case, or a run in which nothing was judged."};
   argp_program_version = "lprun " LPRUN_VERSION;
   argp_err_exit_status = LP_EXIT_BROKEN;

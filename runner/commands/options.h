@@ -17,7 +17,7 @@ typedef struct lp_options {
   bool has_seed, has_jobs;
   int jobs;
   bool fails_fast;
-  const char *json, *record, *baseline;
+  const char *json, *record, *baseline, *output;
 } lp_options;
 
 /* On a wrong call, argp says why and exits. */
@@ -32,5 +32,8 @@ int lp_command_list(lp_options *options);
 int lp_command_lock(lp_options *options);
 int lp_command_backends(lp_options *options);
 int lp_command_bench(lp_options *options);
+int lp_command_eval(lp_options *options);
+int lp_command_explain(lp_options *options);
+int lp_command_probe(lp_options *options);
 
 #endif

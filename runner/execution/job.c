@@ -117,6 +117,7 @@ static bool run_alone(lp_job *job, lp_assignment assigned, pace speed) {
   lp_hash first = {0};
   for (int run = 0; run < repeats; run++) {
     lp_trial trial = new_trial(job, assigned);
+    trial.keeps_results = job->only_observes || speed == STEP_BY_STEP;
     if (run_trials(job, &trial, 1, speed) == ABANDONED)
       return false;
     first = run == 0 ? outcome->outputs : first;
@@ -139,8 +140,14 @@ static bool tell_unwritten_from_wrong(lp_job *job, lp_assignment assigned) {
   trial.poison = LP_OTHER_POISON;
   trial.watched = assigned.outcome->poisoned;
   bool ok = run_trials(job, &trial, 1, STEP_BY_STEP) != ABANDONED;
-  if (trial.is_watched_poison)
+  if (trial.is_watched_poison) {
     assigned.outcome->kind = LP_KIND_UNWRITTEN;
+    /* The poison's value explains nothing, but where it lies may. */
+    if (assigned.outcome->cause && !strstr(assigned.outcome->cause, "wrong only in")) {
+      free(assigned.outcome->cause);
+      assigned.outcome->cause = NULL;
+    }
+  }
   lp_outcome_clear(&second);
   return ok;
 }
@@ -152,12 +159,13 @@ static bool confirm_failure(lp_job *job, lp_assignment assigned, json_t *history
   remember(job, assigned.described);
   bool ok = run_alone(job, (lp_assignment){assigned.described, &again}, STEP_BY_STEP);
   if (again.verdict != LP_FAILED_CASE) {
-    outcome->cause = "depends on history";
+    outcome->cause = strdup("depends on history");
     outcome->history = json_incref(history);
     lp_outcome_clear(&again);
     return ok;
   }
   lp_outcome_clear(outcome);
+  lp_outcome_drop_results(&again);
   *outcome = again;
   return ok && (outcome->poisoned.index < 0 || tell_unwritten_from_wrong(job, assigned));
 }
@@ -186,6 +194,8 @@ static bool run_together(lp_job *job, const lp_assignment *cases, int count) {
 bool lp_job_run(lp_job *job, const lp_assignment *cases, int count) {
   if (!run_together(job, cases, count))
     return false;
+  if (job->only_observes)
+    return true;
 
   json_t *histories[LP_MAX_BATCH] = {0};
   for (int i = 0; i < count; i++)

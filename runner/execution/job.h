@@ -12,6 +12,7 @@ typedef struct lp_job {
   uint64_t seed;
   int threads;
   bool is_timed;
+  bool only_observes; /* it keeps results, and does not run a failure again */
 
   lp_arena *arena;
   lp_process *process;

@@ -1,12 +1,14 @@
 /* Weighs a back end's reply, and has the reference judge its results. */
 #include "trial.h"
 
-#include "reference.h"
+#include "causes/causes.h"
 #include "text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { MOST_KEPT_BYTES = 64 << 20 };
 
 /* Returns whether there are results to judge. */
 static bool weigh_reply(lp_trial *trial, lp_span span, const lp_step *reply) {
@@ -54,7 +56,17 @@ static json_t *example_to_json(const lp_tensor *result, const lp_example *exampl
                    code_to_json(&result->format, example->code));
 }
 
-static void report_wrong_values(lp_trial *trial, lp_span span, const lp_judgement *judgement) {
+/* Whether a place in an input may stand for a value, so that "only at the end" would mislead. */
+static bool has_ordered_inputs(const lp_case *described) {
+  LP_EACH(fill, described->fills) {
+    if (lp_generator_count(&fill->generator, &fill->region.format) > 1)
+      return true;
+  }
+  return false;
+}
+
+static void report_wrong_values(lp_trial *trial, lp_span span, const lp_request *request,
+                                const lp_judgement *judgement) {
   lp_outcome *outcome = trial->outcome;
   int index = span.first + judgement->node;
   const lp_node *node = &trial->described->nodes[index];
@@ -67,6 +79,12 @@ static void report_wrong_values(lp_trial *trial, lp_span span, const lp_judgemen
                        lp_tensor_count(result), which, judgement->wrong == 1 ? "is" : "are"))
     return;
   outcome->poisoned = (lp_place){index, judgement->result, judgement->first_poisoned};
+  outcome->first_wrong = (lp_place){index, judgement->result, judgement->examples[0].index};
+  if (outcome->delivered && outcome->delivered[result->buffer]) {
+    lp_text cause = lp_cause_find(&(lp_evidence){request, judgement, outcome->delivered,
+                                                 has_ordered_inputs(trial->described)});
+    outcome->cause = cause.text[0] ? strdup(cause.text) : NULL;
+  }
   outcome->examples = json_array();
   for (int i = 0; i < judgement->example_count; i++)
     json_array_append_new(outcome->examples, example_to_json(result, &judgement->examples[i]));
@@ -81,6 +99,25 @@ static void read_watched_code(lp_trial *trial, lp_span span) {
   lp_view view = lp_view_of(tensor, trial->buffers[tensor->buffer].data);
   trial->is_watched_poison = lp_view_code_at(&view, lp_view_position(&view, place.index)) ==
                              (trial->poison * 0x0101010101010101ULL & lp_format_mask(view.format));
+}
+
+static void keep_results(lp_trial *trial, lp_span span) {
+  void ***copies = &trial->outcome->delivered;
+  size_t bytes = 0;
+  LP_EACH(use, span.uses) {
+    bytes += use->written == LP_NO_TENSOR ? 0 : trial->buffers[use->buffer].size;
+  }
+  while (arrlen(*copies) < arrlen(trial->described->storages))
+    arrput(*copies, NULL);
+  LP_EACH(use, span.uses) {
+    const lp_buffer *buffer = &trial->buffers[use->buffer];
+    if (!(use->flags & LP_BUFFER_WRITTEN))
+      continue;
+    free((*copies)[use->buffer]);
+    (*copies)[use->buffer] = bytes <= MOST_KEPT_BYTES
+                                 ? memcpy(malloc(buffer->size + 1), buffer->data, buffer->size)
+                                 : NULL;
+  }
 }
 
 static lp_hash hash_results(const lp_trial *trial, lp_span span) {
@@ -125,6 +162,8 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
   lp_hash outputs = {0};
   if (has_results) {
     read_watched_code(trial, span);
+    if (trial->keeps_results)
+      keep_results(trial, span);
     outputs = hash_results(trial, span);
     lp_hash_extend(&outcome->outputs, outputs);
     outcome->is_nondeterministic |= declares_nondeterminism(trial, &program);
@@ -143,7 +182,7 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
     return;
   }
   if (judgement.wrong)
-    report_wrong_values(trial, span, &judgement);
+    report_wrong_values(trial, span, &request, &judgement);
   if (described->notes[span.first].demand != LP_CONTROL) {
     outcome->judged += judgement.judged;
     outcome->undetermined += judgement.undetermined;

@@ -7,11 +7,18 @@
 
 const char *const lp_verdict_names[] = {"not run", "passed", "failed", "skipped"};
 
+void lp_outcome_drop_results(lp_outcome *outcome) {
+  LP_EACH(copy, outcome->delivered) { free(*copy); }
+  arrfree(outcome->delivered);
+}
+
 void lp_outcome_clear(lp_outcome *outcome) {
   free(outcome->reason);
+  free(outcome->cause);
+  lp_outcome_drop_results(outcome);
   json_decref(outcome->examples);
   json_decref(outcome->history);
-  *outcome = (lp_outcome){.node = -1, .poisoned.index = -1};
+  *outcome = (lp_outcome){.node = -1, .first_wrong.index = -1, .poisoned.index = -1};
 }
 
 static void set(lp_outcome *outcome, lp_verdict verdict, int node, const char *reason) {

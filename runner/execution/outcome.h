@@ -34,11 +34,13 @@ typedef struct lp_place {
 typedef struct lp_outcome {
   lp_verdict verdict;
   const char *kind;
-  const char *cause;
+  char *cause;
   char *reason;
-  int node;          /* that failed or was skipped, or -1 */
-  json_t *examples;  /* wrong elements */
-  json_t *history;   /* IDs of the cases that the worker ran just before */
+  int node;         /* that failed or was skipped, or -1 */
+  json_t *examples; /* wrong elements */
+  json_t *history;  /* IDs of the cases that the worker ran just before */
+  lp_place first_wrong;
+  void **delivered;  /* an stb_ds array by buffer, if results are kept: copies of them, or NULL */
   lp_place poisoned; /* a wrong element that still holds the poison */
 
   int64_t judged, undetermined; /* elements */
@@ -50,6 +52,7 @@ typedef struct lp_outcome {
 } lp_outcome;
 
 void lp_outcome_clear(lp_outcome *outcome);
+void lp_outcome_drop_results(lp_outcome *outcome);
 
 /* The first failure stands, and outranks a skip. Each returns whether it set the outcome. */
 LP_PRINTF(4)

@@ -16,12 +16,14 @@ typedef struct run {
 } run;
 
 /* The rest is left to the reference's scratch, the back end and the system. */
-static size_t usable_memory(void) {
-  return (size_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / 4 * 3;
+size_t lp_usable_memory(void) { return (size_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / 4 * 3; }
+
+bool lp_case_is_large(const lp_case *described) {
+  return lp_trial_slot_bytes(described) > SMALL_BYTES || lp_case_work(described) > SMALL_WORK;
 }
 
 bool lp_schedule_open(lp_schedule *schedule) {
-  size_t most = BATCH_BYTES, usable = usable_memory();
+  size_t most = BATCH_BYTES, usable = lp_usable_memory();
   LP_EACH(described, schedule->corpus->cases) {
     size_t bytes = lp_trial_slot_bytes(described);
     most = bytes > most && bytes <= usable ? bytes : most;
@@ -40,7 +42,7 @@ static void report(run *state, int index) {
 
 static void sort_cases(run *state) {
   const lp_case *cases = state->schedule->corpus->cases;
-  size_t usable = usable_memory();
+  size_t usable = lp_usable_memory();
   for (int index = 0; index < arrlen(cases); index++) {
     size_t bytes = lp_trial_slot_bytes(&cases[index]);
     lp_outcome_clear(&state->outcomes[index]);
@@ -50,8 +52,7 @@ static void sort_cases(run *state) {
       lp_outcome_skip(&state->outcomes[index], -1, reason);
       free(reason);
       report(state, index);
-    } else if (state->schedule->is_timed || bytes > SMALL_BYTES ||
-               lp_case_work(&cases[index]) > SMALL_WORK) {
+    } else if (state->schedule->is_timed || lp_case_is_large(&cases[index])) {
       arrput(state->large, index);
     } else {
       arrput(state->small, index);
@@ -120,8 +121,8 @@ static void run_small_cases(run *state, lp_job *first_job) {
 bool lp_schedule_run(lp_schedule *schedule, const lp_target *target, lp_process *process,
                      lp_outcome *outcomes) {
   run state = {.schedule = schedule, .outcomes = outcomes};
-  lp_job job = {target,           schedule->seed,    1, schedule->is_timed,
-                &schedule->arena, .process = process};
+  lp_job job = {
+      target, schedule->seed, 1, schedule->is_timed, .arena = &schedule->arena, .process = process};
   sort_cases(&state);
   run_small_cases(&state, &job);
 

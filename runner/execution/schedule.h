@@ -19,6 +19,10 @@ typedef struct lp_schedule {
   lp_arena arena; /* of the first job, which also runs the large cases */
 } lp_schedule;
 
+/* The most that one case may take. */
+size_t lp_usable_memory(void);
+bool lp_case_is_large(const lp_case *described);
+
 bool lp_schedule_open(lp_schedule *schedule);
 void lp_schedule_close(lp_schedule *schedule);
 

@@ -28,6 +28,7 @@ typedef struct lp_trial {
   lp_outcome *outcome;
   const lp_profile *profile;
   uint8_t poison;
+  bool keeps_results; /* in the outcome, where they also serve to name a cause */
   lp_place watched;
   bool is_watched_poison; /* as the back end left it */
 

@@ -123,15 +123,21 @@ static void print_repeat_command(FILE *out, const lp_options *options, const lp_
   fputc('\n', out);
 }
 
+void lp_failure_print_proof(FILE *out, const lp_outcome *outcome) {
+  fprintf(out, "  %s\n", outcome->reason);
+  if (outcome->cause)
+    fprintf(out, "  cause: %s\n", outcome->cause);
+  size_t i;
+  const json_t *example;
+  json_array_foreach(outcome->examples, i, example) { print_example(out, example); }
+}
+
 void lp_failure_print(FILE *out, const lp_options *options, const lp_target *target,
                       const lp_case *described, const lp_outcome *outcome) {
   fprintf(out, "\nFAILED %s on %s: %s\n", described->id, target->label, outcome->kind);
   if (outcome->node >= 0)
     print_node(out, described, outcome->node);
-  fprintf(out, "  %s\n", outcome->reason);
-  size_t i;
-  const json_t *example;
-  json_array_foreach(outcome->examples, i, example) { print_example(out, example); }
+  lp_failure_print_proof(out, outcome);
   if (outcome->history)
     print_history(out, outcome->history);
   print_repeat_command(out, options, target, described);

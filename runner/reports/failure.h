@@ -8,4 +8,7 @@
 void lp_failure_print(FILE *out, const lp_options *options, const lp_target *target,
                       const lp_case *described, const lp_outcome *outcome);
 
+/* Its reason, cause and first wrong elements alone. */
+void lp_failure_print_proof(FILE *out, const lp_outcome *outcome);
+
 #endif

@@ -35,8 +35,8 @@ static inline lp_script *lp_script_of(lua_State *L) { return *(lp_script **)lua_
 bool lp_sandbox_run(lp_script *script, lua_CFunction body);
 /* Grants the time for one more piece of work, which `what` names if it overruns. */
 void lp_sandbox_renew(const lp_script *script, const char *what);
-/* Pushes a file as a function. */
-void lp_sandbox_load(lua_State *L, const char *path);
+/* Pushes a file as a function. `text` stands in for the file unless it is NULL. */
+void lp_sandbox_load(lua_State *L, const char *path, const char *text);
 /* The line of the script's own file that is running, or 0. */
 int lp_sandbox_line(lua_State *L);
 

@@ -7,15 +7,18 @@
 
 enum { MAX_NESTING = 16 };
 
-static void mark_checked(lp_case *built, int tensor) {
+static void mark_checked(lua_State *L, int tensor) {
+  lp_case *built = lp_built(L);
+  lp_reserve(L, 2 * sizeof tensor);
+  arrput(built->checked, tensor);
   lp_storage *storage = &built->storages[built->tensors[tensor].buffer];
-  storage->is_checked = true;
+  storage->is_checked = storage->is_used = true;
   lp_reach(built, tensor);
 }
 
 static void check_value(lua_State *L, int index, int depth) {
   if (!lua_istable(L, index)) {
-    mark_checked(lp_built(L), lp_check_tensor(L, index, "what lp.check takes"));
+    mark_checked(L, lp_check_tensor(L, index, "what lp.check takes"));
     return;
   }
   if (depth == MAX_NESTING)
@@ -45,10 +48,10 @@ static int expect(lua_State *L) {
       memcmp(tensor->shape, known->shape, sizeof known->shape) != 0)
     lp_mistake(L, "the tensor is %s %s, but the known answer is %s %s", tensor->format.name,
                lp_shape_text(tensor).text, known->format.name, lp_shape_text(known).text);
-  built->storages[tensor->buffer].is_used = built->storages[known->buffer].is_used = true;
+  built->storages[known->buffer].is_used = true;
   lp_reserve(L, 2 * sizeof expectation);
   arrput(built->expectations, expectation);
-  mark_checked(built, expectation.tensor);
+  mark_checked(L, expectation.tensor);
   return 0;
 }
 

@@ -223,6 +223,7 @@ static int add_call(lua_State *L, const call *made, lp_demand demand) {
   for (int i = 0; i < made->attribute_count; i++)
     arrput(built->attributes, attributes[i]);
   lp_add_node(L, &node, demand, inference.work);
+  arrlast(built->notes).fault = inference.validity;
   return node.results[0];
 }
 

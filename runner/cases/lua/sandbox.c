@@ -30,7 +30,7 @@ static void *allocate(void *context, void *block, size_t old_size, size_t new_si
 static const char *volatile watched_path, *volatile watched_work;
 
 /* No count hook could stop a pcall loop or one long pattern match, so this ends the process.
- * Cases are read before anything is started or written. */
+ * Nothing is being written meanwhile, and workers end with their parent. */
 static void on_overrun(int signal_number) {
   (void)signal_number;
   const char *parts[] = {"lprun: ", watched_path, ": ", watched_work,
@@ -87,9 +87,12 @@ static int add_place(lua_State *L) {
 
 /* ---- Code ---- */
 
-void lp_sandbox_load(lua_State *L, const char *path) {
-  if (luaL_loadfilex(L, path, "t") != LUA_OK)
+void lp_sandbox_load(lua_State *L, const char *path, const char *text) {
+  const char *name = lua_pushfstring(L, "@%s", path);
+  if ((text ? luaL_loadbufferx(L, text, strlen(text), name, "t") : luaL_loadfilex(L, path, "t")) !=
+      LUA_OK)
     lua_error(L);
+  lua_remove(L, -2);
 }
 
 /* load, for text alone. Its upvalue is the original. */
@@ -121,7 +124,7 @@ static int require(lua_State *L) {
   if (lua_getfield(L, 2, name) != LUA_TNIL)
     return 1;
   push_module_path(L, name);
-  lp_sandbox_load(L, lua_tostring(L, -1));
+  lp_sandbox_load(L, lua_tostring(L, -1), NULL);
   lua_call(L, 0, 1);
   if (lua_isnil(L, -1))
     lua_pushboolean(L, true);
@@ -183,9 +186,10 @@ bool lp_sandbox_run(lp_script *script, lua_CFunction body) {
   int status = call(L, open_libraries);
   if (status == LUA_OK)
     status = call(L, body);
-  if (status == LUA_ERRMEM) {
+  bool reports = status != LUA_OK && !(script->corpus && script->corpus->is_quiet);
+  if (reports && status == LUA_ERRMEM) {
     lp_fail("%s: it needs more than the memory limit of 512 MiB", script->path);
-  } else if (status != LUA_OK) {
+  } else if (reports) {
     char *message = lp_clean_text(lua_isstring(L, -1) ? lua_tostring(L, -1) : "error", 2000);
     if (script->is_building)
       lp_fail("%s (in case %s)", message, script->built.id);

@@ -61,7 +61,7 @@ static int native_test(lua_State *L) {
 
 static void check_reached(lua_State *L, int test_line) {
   const lp_case *built = lp_built(L);
-  bool checks = built->expectations != NULL;
+  bool checks = built->expectations || lp_script_of(L)->corpus->takes_unchecked;
   LP_EACH(note, built->notes) { checks |= note->is_reached; }
   if (!checks)
     lp_mistake(L, "%s:%d: the case checks nothing: pass a result to lp.check", built->path,
@@ -152,8 +152,9 @@ static int read_cases(lua_State *L) {
   run_part(L, "=lp/order", lp_lua_order, 0);
   run_part(L, "=lp/witness", lp_lua_witness, NATIVE);
   run_part(L, "=lp/tests", lp_lua_tests, NATIVE);
-  lp_sandbox_load(L, lp_script_of(L)->path);
-  lua_pushstring(L, lp_script_of(L)->path);
+  const lp_script *script = lp_script_of(L);
+  lp_sandbox_load(L, script->path, script->corpus->files[script->file].text);
+  lua_pushstring(L, script->path);
   lua_call(L, 2, 0);
   return 0;
 }
@@ -172,7 +173,7 @@ typedef struct manifest {
 
 static int read_manifest(lua_State *L) {
   manifest *into = (manifest *)lp_script_of(L);
-  lp_sandbox_load(L, into->script.path);
+  lp_sandbox_load(L, into->script.path, NULL);
   lua_call(L, 0, 1);
   if (!lua_isnil(L, 1))
     lp_check_keys(L, 1, "manifest key", (const char *const[]){"name", NULL});
