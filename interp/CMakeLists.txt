@@ -7,10 +7,14 @@ add_library(lprun-interp STATIC
   operators/loops.c operators/cast.c operators/arithmetic.c operators/clip.c operators/reduction.c
   operators/product.c
   plain/exact.c plain/result.c plain/pointwise.c plain/terms.c plain/sum.c
-  fast/tile.c fast/pointwise.c fast/sums.c fast/lanes.c fast/product.c)
+  fast/tile.c fast/pointwise.c fast/sums.c fast/shifts.c fast/lanes.c fast/product.c)
 target_include_directories(lprun-interp PUBLIC .)
 # Neither option changes a value. They let the compiler turn selects into blends.
 target_compile_options(lprun-interp PUBLIC -fno-trapping-math -fno-math-errno)
 target_link_libraries(lprun-interp
   PUBLIC lprun-abi PkgConfig::mpfr PkgConfig::jansson OpenMP::OpenMP_C m
   PRIVATE PkgConfig::openblas)
+
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -9,6 +9,7 @@ void lp_allowed_start(lp_allowed *allowed, const lp_format *format) {
   allowed->format = format;
   allowed->canonical = 0;
   allowed->has_canonical = allowed->is_undetermined = allowed->has_nan = false;
+  allowed->is_rounded = false;
   allowed->range_count = 0;
 }
 

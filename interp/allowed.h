@@ -12,6 +12,7 @@ typedef struct lp_allowed {
   bool has_canonical;   /* like `canonical`, this does not depend on the profile */
   bool is_undetermined; /* every result passes */
   bool has_nan;
+  bool is_rounded; /* a sum whose accumulator may hold something else than the canonical value */
   int range_count;
   struct lp_range {
     int64_t low, high; /* ordinals, both included */

@@ -11,14 +11,15 @@ enum { AUDIT_PERIOD = 1 << 15, CHEAP_AUDIT_TERMS = 16 };
 
 /* Marks that the judge adds to a tile's. An element without any is right, and has one value. */
 enum {
-  MARK_DIFFERS = 4,  /* from the canonical code, and is not yet known to be allowed */
-  MARK_WRONG = 8,    /* proven so */
-  MARK_SEVERAL = 16, /* values are allowed */
+  MARK_DIFFERS = 8,  /* from the canonical code, and is not yet known to be allowed */
+  MARK_WRONG = 16,   /* proven so */
+  MARK_SEVERAL = 32, /* values are allowed */
 };
 
 typedef struct walk {
   lp_judge judge;
-  bool is_widened;
+  bool is_widened;         /* and pointwise: fast paths then prove a result right, but not wrong */
+  uint64_t signless_zeros; /* zero_mask, if the sign of a zero is free */
   int64_t first_audit;
 } walk;
 
@@ -36,21 +37,27 @@ static uint64_t zero_mask(const lp_format *format) {
 
 /* ---- Whole tiles ---- */
 
-LP_CLONES static uint64_t all_marks(const lp_tile *tile) {
-  uint64_t all = 0;
-  for (int i = 0; i < tile->count; i++)
-    all |= tile->marks[i];
-  return all;
+static bool has_mark(const lp_tile *tile, uint64_t bits) {
+  return lp_tile_has_mark(tile->marks, tile->count, bits);
+}
+
+LP_INLINE bool is_same(uint64_t a, uint64_t b, uint64_t zeros) {
+  return (a == b) | ((zeros != 0) & (((a | b) & zeros) == 0));
 }
 
 LP_CLONES static void mark_differences(const walk *at, lp_tile *tile,
                                        const uint64_t *restrict results) {
-  const lp_plan *plan = at->judge.plan;
-  const uint64_t zeros = plan->has_signless_zero ? zero_mask(plan->result.format) : 0;
+  const uint64_t zeros = at->signless_zeros;
   const int count = tile->count;
-  for (int i = 0; i < count; i++) {
-    bool both_zero = (zeros != 0) & (((results[i] | tile->codes[i]) & zeros) == 0);
-    tile->marks[i] |= (results[i] == tile->codes[i]) | both_zero ? 0 : MARK_DIFFERS;
+  for (int i = 0; i < count; i++)
+    tile->marks[i] |= is_same(results[i], tile->codes[i], zeros) ? 0 : MARK_DIFFERS;
+  for (int other = 0; tile->others && other < LP_MAX_OUTCOMES - 1; other++) {
+    const uint64_t *restrict codes = tile->others[other];
+    for (int i = 0; i < count; i++) {
+      bool is_allowed =
+          ((tile->marks[i] & LP_MARK_KINK) != 0) & is_same(results[i], codes[i], zeros);
+      tile->marks[i] &= is_allowed ? ~(uint64_t)MARK_DIFFERS : UINT64_MAX;
+    }
   }
 }
 
@@ -65,7 +72,7 @@ LP_CLONES static void check_ranges(const walk *at, lp_tile *tile, const uint64_t
     bool is_inside = (values[i] >= low[i]) & (values[i] <= high[i]) & !(results[i] & padding);
     tile->marks[i] &= is_inside ? ~(uint64_t)MARK_DIFFERS : UINT64_MAX;
   }
-  if (at->is_widened || !(all_marks(tile) & MARK_DIFFERS))
+  if (!has_mark(tile, MARK_DIFFERS))
     return;
   lp_sums_range(tile->sums, count, true, low, high);
   for (int i = 0; i < count; i++) {
@@ -75,15 +82,31 @@ LP_CLONES static void check_ranges(const walk *at, lp_tile *tile, const uint64_t
 }
 
 /* An intermediate's consumers need to know which of its sums have one allowed value. */
-static void mark_several(const walk *at, lp_tile *tile) {
+static void mark_several(lp_tile *tile) {
   _Alignas(64) double low[2][LP_TILE], high[2][LP_TILE];
   for (int outer = 0; outer < 2; outer++)
     lp_sums_range(tile->sums, tile->count, outer, low[outer], high[outer]);
   for (int i = 0; i < tile->count; i++)
     if (low[0][i] < high[0][i])
       tile->marks[i] |= MARK_SEVERAL;
-    else if (at->is_widened || low[1][i] != high[1][i])
+    else if (low[1][i] != high[1][i])
       tile->marks[i] |= LP_MARK_UNPROVEN;
+}
+
+/* Where a sum may reach its consumers unrounded, it has one value only if that needs no rounding.
+ */
+static void mark_unrounded(const walk *at, lp_tile *tile) {
+  const lp_sums *sums = tile->sums;
+  _Alignas(64) double values[LP_TILE];
+  lp_tile_decode(at->judge.plan->result.format, tile->count, tile->codes, values);
+  for (int i = 0; i < tile->count; i++) {
+    double width = sums->radius[i] + sums->below[i] + sums->above[i];
+    bool is_known = width == 0 && sums->error[i] == 0;
+    if (width > 0 || (is_known && (values[i] != sums->high[i] || sums->low[i] != 0)))
+      tile->marks[i] |= MARK_SEVERAL;
+    else if (!is_known || at->judge.plan->divisor > 1)
+      tile->marks[i] |= LP_MARK_UNPROVEN;
+  }
 }
 
 /* ---- Single elements ---- */
@@ -125,23 +148,32 @@ static void keep_example(lp_judgement *judgement, int64_t index, uint64_t code) 
     judgement->examples[place] = (lp_example){.index = index, .code = code};
 }
 
+static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uint64_t *results) {
+  const lp_plan *plan = at->judge.plan;
+  lp_allowed allowed;
+  ask_plain(plan, tile->first + i, &allowed, NULL);
+  tile->codes[i] = allowed.canonical;
+  /* A canonical result is right under every profile, so the fast paths do not ask further. */
+  bool differs = results && !is_same(results[i], allowed.canonical, at->signless_zeros);
+  if (!allowed.has_canonical || (allowed.is_undetermined && differs))
+    return LP_MARK_UNDETERMINED;
+  bool is_single =
+      lp_allowed_is_single(&allowed) && !(allowed.is_rounded && lp_plan_may_skip_rounding(plan));
+  /* Consumers follow a widened pointwise value back for themselves. */
+  return (differs && !lp_allowed_holds(&allowed, results[i]) ? MARK_WRONG : 0) |
+         (is_single || at->is_widened ? 0 : MARK_SEVERAL);
+}
+
 /* Settles one element, and leaves in its marks only what is true of it. */
 static void settle(const walk *at, lp_tile *tile, int i, const uint64_t *results) {
   const lp_plan *plan = at->judge.plan;
   uint64_t marks = tile->marks[i];
   bool is_open = marks & MARK_DIFFERS && !(marks & (MARK_WRONG | LP_MARK_UNDETERMINED));
-  if (marks & LP_MARK_UNPROVEN || (is_open && (at->is_widened || tile->sums))) {
-    lp_allowed allowed;
-    ask_plain(plan, tile->first + i, &allowed, NULL);
-    tile->codes[i] = allowed.canonical;
-    marks = allowed.is_undetermined ? LP_MARK_UNDETERMINED : 0;
-    marks |= results && !lp_allowed_holds(&allowed, results[i]) ? MARK_WRONG : 0;
-    /* Consumers follow an open pointwise value back for themselves. */
-    bool is_followed = at->is_widened && plan->formula->pointwise;
-    marks |= is_followed || lp_allowed_is_single(&allowed) ? 0 : MARK_SEVERAL;
-  } else if (is_open) {
-    marks |= MARK_WRONG;
-  }
+  if (marks & LP_MARK_UNPROVEN || (is_open && (at->is_widened || tile->sums)))
+    marks = marks_from_plain(at, tile, i, results);
+  else
+    marks |=
+        (is_open ? MARK_WRONG : 0) | (marks & LP_MARK_KINK && !at->is_widened ? MARK_SEVERAL : 0);
   if (at->judge.must_settle && !lp_plain_is_settled(plan, tile->first + i))
     marks |= MARK_SEVERAL;
   tile->marks[i] = marks;
@@ -151,7 +183,8 @@ static void settle_all(const walk *at, lp_tile *tile, const uint64_t *results,
                        const uint64_t *inherited) {
   const lp_judge *judge = &at->judge;
   const uint64_t zeros = zero_mask(judge->plan->result.format);
-  const uint64_t poison = judge->request->poison & lp_format_mask(judge->plan->result.format);
+  const lp_view *view = &judge->plan->result;
+  const uint64_t poison = judge->request->poison & lp_format_mask(view->format);
   int64_t undetermined = 0, first_poisoned = INT64_MAX;
   int wrong[LP_TILE], wrong_count = 0;
   for (int i = 0; i < tile->count; i++) {
@@ -170,7 +203,10 @@ static void settle_all(const walk *at, lp_tile *tile, const uint64_t *results,
     if (results && tile->marks[i] & MARK_WRONG && !is_undetermined &&
         !(is_signless && !(results[i] & zeros))) {
       wrong[wrong_count++] = i;
-      first_poisoned = lp_min(first_poisoned, results[i] == poison ? tile->first + i : INT64_MAX);
+      /* `results` has lost the payloads of NaNs. */
+      if (first_poisoned == INT64_MAX &&
+          lp_view_code_at(view, lp_view_position(view, tile->first + i)) == poison)
+        first_poisoned = tile->first + i;
     }
   }
   if (!results)
@@ -183,7 +219,6 @@ static void settle_all(const walk *at, lp_tile *tile, const uint64_t *results,
     judgement->first_poisoned = lp_min(judgement->first_poisoned, first_poisoned);
     for (int i = 0; i < wrong_count && i < LP_MAX_EXAMPLES; i++) {
       int64_t index = tile->first + wrong[i];
-      const lp_view *view = &judge->plan->result;
       keep_example(judgement, index, lp_view_code_at(view, lp_view_position(view, index)));
     }
   }
@@ -209,7 +244,7 @@ static void take_tile(void *context, lp_tile *tile) {
   if (results && !is_stored) {
     lp_tile_unify_nans(plan->result.format, tile->count, loaded);
     mark_differences(at, tile, results);
-    if (tile->sums && all_marks(tile) & MARK_DIFFERS)
+    if (tile->sums && has_mark(tile, MARK_DIFFERS))
       check_ranges(at, tile, results);
   }
   int64_t audited = (at->first_audit - tile->first) & (AUDIT_PERIOD - 1);
@@ -217,14 +252,17 @@ static void take_tile(void *context, lp_tile *tile) {
     audit(at, tile, (int)audited, results);
 
   if (judge->doubts && tile->sums)
-    mark_several(at, tile);
+    mark_several(tile);
+  if (judge->doubts && tile->sums && lp_plan_may_skip_rounding(plan))
+    mark_unrounded(at, tile);
   bool inherits = judge->inherited &&
                   lp_doubts_inherit(plan, judge->inherited, tile->first, tile->count, inherited);
-  uint64_t marks = all_marks(tile);
-  if (marks || inherits || judge->must_settle || (judge->doubts && plan->has_signless_zero))
+  bool is_marked = has_mark(tile, judge->doubts ? UINT64_MAX : ~(uint64_t)LP_MARK_KINK);
+  is_stored &= !(is_marked && has_mark(tile, LP_MARK_UNPROVEN));
+  if (is_marked || inherits || judge->must_settle || (judge->doubts && plan->has_signless_zero))
     settle_all(at, tile, results, inherits ? inherited : NULL);
 
-  if (is_stored && !(marks & LP_MARK_UNPROVEN))
+  if (is_stored)
     return;
   if (results) {
     lp_tile_unify_nans(plan->result.format, tile->count, loaded);
@@ -255,7 +293,10 @@ void lp_judge_result(const lp_judge *judge) {
   /* Long sums are dear to audit, so a result with few of them is audited only now and then. */
   int64_t choices =
       lp_max(lp_min(plan->result.count, AUDIT_PERIOD), plan->term_count / CHEAP_AUDIT_TERMS);
-  walk at = {*judge, lp_plan_is_widened(plan), (int64_t)(judge->request->audit_seed % choices)};
+  walk at = {.judge = *judge,
+             .is_widened = plan->formula->pointwise && lp_plan_is_widened(plan),
+             .signless_zeros = plan->has_signless_zero ? zero_mask(plan->result.format) : 0,
+             .first_audit = (int64_t)(judge->request->audit_seed % choices)};
 
   lp_sink sink = {take_tile, &at};
   if (plan->formula->pointwise)

@@ -81,7 +81,8 @@ typedef struct lp_pointwise {
   int (*exact)(mpfr_ptr *values, mpfr_srcptr *factors, const lp_constants *constants);
 
   /* Fast paths. `floats` leaves f64 values in its first factor that round as the
-   * exact ones do. `integers` leaves extended results there, wrapped or saturated. */
+   * exact ones do; at a kink, the other outcomes follow in the next factors. `integers` leaves
+   * extended results there, wrapped or saturated. */
   void (*floats)(double (*factors)[LP_TILE], uint64_t *marks, int count,
                  const lp_constants *constants);
   void (*integers)(uint64_t (*factors)[LP_TILE], uint64_t *marks, int count,

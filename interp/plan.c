@@ -147,6 +147,43 @@ bool lp_plan_is_widened(const lp_plan *plan) {
   return widened;
 }
 
+bool lp_plan_cuts_factor(const lp_plan *plan, int factor) {
+  return lp_plan_declares(plan, LP_TF32_OPERANDS) && plan->formula->factor_count == 2 &&
+         lp_format_equal(plan->factors[factor].by_result.format, lp_f32);
+}
+
+bool lp_plan_narrows_products(const lp_plan *plan) {
+  return lp_plan_declares(plan, LP_NARROW_STEPS) && plan->formula->factor_count == 2;
+}
+
+const lp_format *lp_plan_narrow_format(const lp_plan *plan) {
+  return plan->is_gradient ? plan->result.format : plan->factors[0].by_result.format;
+}
+
+bool lp_plan_stores_batches(const lp_plan *plan, lp_arithmetic *stored) {
+  if (!lp_plan_declares(plan, LP_NARROW_STEPS) || plan->folded_batches <= 1)
+    return false;
+  *stored = lp_arithmetic_of(plan->result.format);
+  stored->departures = plan->arithmetic.departures & LP_FLUSH_SUBNORMALS;
+  return true;
+}
+
+const lp_format *lp_plan_step_format(const lp_plan *plan) {
+  return lp_plan_declares(plan, LP_NARROW_STEPS) ? lp_plan_narrow_format(plan)
+                                                 : plan->strict_format;
+}
+
+lp_arithmetic lp_plan_division(const lp_plan *plan) {
+  lp_arithmetic arithmetic = plan->arithmetic;
+  if (lp_plan_declares(plan, LP_NARROW_STEPS) && plan->is_gradient) {
+    lp_arithmetic narrow = lp_arithmetic_of(plan->result.format);
+    arithmetic.precision = (int)lp_min(arithmetic.precision, narrow.precision);
+    arithmetic.least_step = (int)lp_max(arithmetic.least_step, narrow.least_step);
+    arithmetic.least_normal = (int)lp_max(arithmetic.least_normal, narrow.least_normal);
+  }
+  return arithmetic;
+}
+
 void lp_plan_load_terms(const lp_factor *factor, int64_t index, int64_t first_term, int count,
                         uint64_t *codes) {
   lp_view terms = factor->by_term;

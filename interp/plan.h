@@ -40,9 +40,26 @@ typedef struct lp_plan {
 void lp_plan_build(lp_plan *plan, const lp_program *program, const lp_node *node, int result,
                    void *const *sources, const lp_profile *profile);
 
-/* Whether a departure changes the values that go into a formula or its steps. Fast paths can then
- * still prove a result right, but not wrong. */
+static inline bool lp_plan_declares(const lp_plan *plan, lp_departure departure) {
+  return plan->arithmetic.departures & departure;
+}
+
+/* Whether a departure changes the values that go into a formula or its steps. */
 bool lp_plan_is_widened(const lp_plan *plan);
+
+/* Whether a factor of a sum's terms may be rounded to tf32. */
+bool lp_plan_cuts_factor(const lp_plan *plan, int factor);
+
+/* Whether a sum's products may be rounded before they are added, and to which format. */
+bool lp_plan_narrows_products(const lp_plan *plan);
+const lp_format *lp_plan_narrow_format(const lp_plan *plan);
+
+/* Whether each batch's share of a gradient may be stored as a tensor, and in which arithmetic. */
+bool lp_plan_stores_batches(const lp_plan *plan, lp_arithmetic *stored);
+
+/* The format of a quotient's steps, and the arithmetic that divides by a count. */
+const lp_format *lp_plan_step_format(const lp_plan *plan);
+lp_arithmetic lp_plan_division(const lp_plan *plan);
 
 /* How often a quotient's own steps may round: each division twice, if it is by a reciprocal. */
 static inline int lp_quotient_roundings(const lp_plan *plan) {

@@ -46,4 +46,17 @@ static inline int lp_arithmetic_unit(const lp_arithmetic *arithmetic) {
   return (arithmetic->departures & LP_ANY_ROUNDING ? 2 : 0) - arithmetic->precision;
 }
 
+/* The exponent of what one operation can lose to underflow. A product and the sum that takes it in
+ * may each be flushed. */
+static inline int lp_arithmetic_underflow(const lp_arithmetic *arithmetic) {
+  return arithmetic->departures & LP_FLUSH_SUBNORMALS ? arithmetic->least_normal + 1
+                                                      : arithmetic->least_step;
+}
+
+/* The exponent of the least q that rule 1 accepts. */
+static inline int lp_arithmetic_least_grain(const lp_arithmetic *arithmetic) {
+  return arithmetic->departures & LP_FLUSH_SUBNORMALS ? arithmetic->least_normal
+                                                      : arithmetic->least_step;
+}
+
 #endif

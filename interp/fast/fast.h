@@ -9,10 +9,19 @@
 typedef struct lp_tile {
   int64_t first;
   int count;
-  const lp_sums *sums;                  /* NULL unless each element is a float sum */
+  const lp_sums *sums;         /* NULL unless each element is a float sum */
+  uint64_t (*others)[LP_TILE]; /* the further codes allowed at kinks; NULL if it has none */
   _Alignas(64) uint64_t codes[LP_TILE]; /* canonical, where not marked unproven */
   uint64_t marks[LP_TILE];
 } lp_tile;
+
+/* Leaves the arrays as they are: clearing them would cost a pass. */
+static inline void lp_tile_start(lp_tile *tile, int64_t first, int count, const lp_sums *sums) {
+  tile->first = first;
+  tile->count = count;
+  tile->sums = sums;
+  tile->others = NULL;
+}
 
 typedef struct lp_sink {
   void (*take)(void *context, lp_tile *tile); /* called from several threads at once */
@@ -24,6 +33,9 @@ enum { LP_PARALLEL_WORK = 1 << 16 };
 
 void lp_fast_pointwise(const lp_plan *plan, lp_sink sink);
 void lp_fast_sum(const lp_plan *plan, lp_sink sink);
+
+/* Tries again, more finely, to prove one float sum's canonical code. Returns its marks. */
+uint64_t lp_fast_sum_one(const lp_sum_rule *rule, int64_t index, uint64_t *code);
 
 /* For large matrix products whose terms are exact in f64. Returns false for any other plan. */
 bool lp_fast_product(const lp_plan *plan, lp_sink sink);

@@ -25,18 +25,23 @@ LP_CLONES static void clear(const lp_plan *plan, lanes *to, int count) {
   const double second_grain = plan->formula->factor_count > 1 ? INFINITY : 1;
   for (int i = 0; i < count; i++) {
     sums->high[i] = sums->low[i] = sums->positive[i] = sums->negative[i] = 0;
+    sums->below[i] = sums->above[i] = 0;
     sums->grain[i] = INFINITY;
     to->second_grain[i] = second_grain;
     to->wrapped[i] = 0;
   }
 }
 
+LP_INLINE void add_weight(lp_sums *sums, int lane, double weight) {
+  sums->positive[lane] += weight > 0 ? weight : 0;
+  sums->negative[lane] -= weight < 0 ? weight : 0;
+}
+
 LP_INLINE void add_pair(lp_sums *sums, int lane, double high, double low, double weight) {
   double error;
   sums->high[lane] = lp_two_sum(sums->high[lane], high, &error);
   sums->low[lane] += error + low;
-  sums->positive[lane] += weight > 0 ? weight : 0;
-  sums->negative[lane] -= weight < 0 ? weight : 0;
+  add_weight(sums, lane, weight);
 }
 
 LP_INLINE void add_products(const lp_plan *plan, lanes *restrict to, const double *restrict x,
@@ -62,10 +67,6 @@ LP_INLINE void divide_pair(double *high, double *low, double divisor) {
   *high = quotient;
 }
 
-LP_INLINE bool is_moderate(double value, double limit) {
-  return (fabs(value) < limit) & (fabs(value) * limit > 1);
-}
-
 LP_INLINE void add_quotients(const lp_plan *plan, lanes *restrict to, const double *restrict g,
                              const double *restrict x, const double *restrict y, int count,
                              bool is_squared) {
@@ -80,16 +81,31 @@ LP_INLINE void add_quotients(const lp_plan *plan, lanes *restrict to, const doub
     if (is_squared)
       divide_pair(&high, &low, y[i]);
     add_pair(&to->sums, i, high, low, high);
-    bool is_regular = ((a == 0) | is_moderate(a, limit)) & ((b == 0) | is_moderate(b, limit)) &
-                      is_moderate(y[i], limit);
+    bool is_regular = ((a == 0) | lp_is_moderate(a, limit)) &
+                      ((b == 0) | lp_is_moderate(b, limit)) & lp_is_moderate(y[i], limit);
     to->sums.grain[i] = least(to->sums.grain[i], is_regular ? LP_LEAST_GRAIN : 0);
     to->second_grain[i] = 1;
   }
 }
 
+LP_CLONES static void add_shifts(const lp_plan *plan, lp_sums *restrict to, terms *restrict from,
+                                 int count, int width) {
+  lp_shifts shifts;
+  lp_shift_terms(plan, count, from->values, &shifts);
+  for (int at = 0; at < count; at += width) {
+    int length = (int)lp_min(count - at, width);
+    for (int i = 0; i < length; i++) {
+      to->below[i] += shifts.below[at + i];
+      to->above[i] += shifts.above[at + i];
+      add_weight(to, i, shifts.weight[at + i]);
+    }
+  }
+}
+
 /* Adds `count` terms, of which each `width` in a row go to lanes 0 to width - 1. */
-LP_CLONES static void add_terms(const lp_plan *plan, lanes *restrict to, terms *restrict from,
+LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, terms *restrict from,
                                 int count, int width) {
+  const lp_plan *plan = rule->plan;
   const int factors = plan->formula->factor_count, power = plan->formula->denominator_power;
   for (int i = 0; i < factors; i++)
     if (plan->is_integer)
@@ -112,6 +128,8 @@ LP_CLONES static void add_terms(const lp_plan *plan, lanes *restrict to, terms *
     else
       add_products(plan, to, first, NULL, length, false);
   }
+  if (rule->is_shifted)
+    add_shifts(plan, &to->sums, from, count, width);
 }
 
 LP_INLINE void merge(lanes *to, int lane, const lanes *from, int source) {
@@ -120,6 +138,8 @@ LP_INLINE void merge(lanes *to, int lane, const lanes *from, int source) {
   to->sums.low[lane] += error + from->sums.low[source];
   to->sums.positive[lane] += from->sums.positive[source];
   to->sums.negative[lane] += from->sums.negative[source];
+  to->sums.below[lane] += from->sums.below[source];
+  to->sums.above[lane] += from->sums.above[source];
   to->sums.grain[lane] = least(to->sums.grain[lane], from->sums.grain[source]);
   to->second_grain[lane] = least(to->second_grain[lane], from->second_grain[source]);
   to->wrapped[lane] += from->wrapped[source];
@@ -142,7 +162,7 @@ static void add_across_terms(const lp_plan *plan, lanes *to, const lp_tile *tile
       int count = (int)lp_min(plan->term_count - term, LP_TILE);
       for (int i = 0; i < plan->formula->factor_count; i++)
         lp_plan_load_terms(&plan->factors[i], tile->first + lane, term, count, loaded.codes[i]);
-      add_terms(plan, &partial, &loaded, count, FOLDED_LANES);
+      add_terms(to->sums.rule, &partial, &loaded, count, FOLDED_LANES);
     }
     fold(to, lane, &partial);
   }
@@ -156,7 +176,7 @@ static void add_across_results(const lp_plan *plan, lanes *to, const lp_tile *ti
       view.offset += lp_view_position(&plan->factors[i].by_term, term);
       lp_view_load(&view, tile->first, tile->count, loaded.codes[i]);
     }
-    add_terms(plan, to, &loaded, tile->count, tile->count);
+    add_terms(to->sums.rule, to, &loaded, tile->count, tile->count);
   }
 }
 
@@ -184,24 +204,37 @@ static void finish_integers(const lp_plan *plan, const lanes *of, lp_tile *tile)
                          of->wrapped, tile->codes, tile->marks);
 }
 
+static void add_up(const lp_sum_rule *rule, bool across_terms, lanes *totals, lp_tile *tile) {
+  const lp_plan *plan = rule->plan;
+  totals->sums.rule = rule;
+  clear(plan, totals, tile->count);
+  (across_terms ? add_across_terms : add_across_results)(plan, totals, tile);
+  if (plan->is_integer) {
+    finish_integers(plan, totals, tile);
+  } else {
+    bound_errors(plan, totals, tile->count);
+    lp_sums_round(&totals->sums, tile->count, tile->codes, tile->marks);
+  }
+}
+
 static void sum_tile(const lp_sum_rule *rule, int64_t first, int count, bool across_terms,
                      lp_sink sink) {
-  const lp_plan *plan = rule->plan;
   lp_tile tile;
   lanes totals;
-  tile.first = first;
-  tile.count = count;
-  tile.sums = plan->is_integer ? NULL : &totals.sums;
-  totals.sums.rule = rule;
-  clear(plan, &totals, count);
-  (across_terms ? add_across_terms : add_across_results)(plan, &totals, &tile);
-  if (plan->is_integer) {
-    finish_integers(plan, &totals, &tile);
-  } else {
-    bound_errors(plan, &totals, count);
-    lp_sums_round(&totals.sums, count, tile.codes, tile.marks);
-  }
+  lp_tile_start(&tile, first, count, rule->plan->is_integer ? NULL : &totals.sums);
+  add_up(rule, across_terms, &totals, &tile);
   sink.take(sink.context, &tile);
+}
+
+uint64_t lp_fast_sum_one(const lp_sum_rule *rule, int64_t index, uint64_t *code) {
+  lp_sum_rule unshifted = *rule;
+  unshifted.is_shifted = false;
+  lp_tile tile;
+  lanes totals;
+  lp_tile_start(&tile, index, 1, &totals.sums);
+  add_up(&unshifted, true, &totals, &tile);
+  *code = tile.codes[0];
+  return tile.marks[0];
 }
 
 /* Roughly, the cost of loading one element along a view. */

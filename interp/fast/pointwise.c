@@ -7,7 +7,8 @@ static bool repeats_previous(const lp_plan *plan, int factor) {
   return factor > 0 && plan->factors[factor].tensor == plan->factors[factor - 1].tensor;
 }
 
-static void compute_floats(const lp_plan *plan, lp_tile *tile) {
+static void compute_floats(const lp_plan *plan, lp_tile *tile, uint64_t (*others)[LP_TILE]) {
+  _Static_assert(LP_MAX_OUTCOMES <= LP_MAX_FACTORS, "outcomes take the place of factors");
   _Alignas(64) double values[LP_MAX_FACTORS][LP_TILE];
   for (int i = 0; i < plan->formula->factor_count; i++) {
     const lp_view *view = &plan->factors[i].by_result;
@@ -21,6 +22,13 @@ static void compute_floats(const lp_plan *plan, lp_tile *tile) {
   plan->formula->pointwise->floats(values, tile->marks, tile->count, &plan->constants);
   lp_tile_round(plan->result.format, plan->constants.rounding, tile->count, values[0], tile->codes,
                 tile->marks);
+  if (!plan->is_gradient || !lp_tile_has_mark(tile->marks, tile->count, LP_MARK_KINK))
+    return;
+  _Alignas(64) uint64_t unused[LP_TILE] = {0};
+  tile->others = others;
+  for (int i = 1; i < LP_MAX_OUTCOMES; i++)
+    lp_tile_round(plan->result.format, plan->constants.rounding, tile->count, values[i],
+                  others[i - 1], unused);
 }
 
 static void compute_integers(const lp_plan *plan, lp_tile *tile) {
@@ -36,12 +44,14 @@ static void compute_integers(const lp_plan *plan, lp_tile *tile) {
 }
 
 static void compute_tile(const lp_plan *plan, int64_t first, lp_sink sink) {
+  _Alignas(64) uint64_t others[LP_MAX_OUTCOMES - 1][LP_TILE];
   lp_tile tile;
-  tile.first = first;
-  tile.count = (int)lp_min(plan->result.count - first, LP_TILE);
-  tile.sums = NULL;
+  lp_tile_start(&tile, first, (int)lp_min(plan->result.count - first, LP_TILE), NULL);
   memset(tile.marks, 0, tile.count * sizeof *tile.marks);
-  (plan->is_integer ? compute_integers : compute_floats)(plan, &tile);
+  if (plan->is_integer)
+    compute_integers(plan, &tile);
+  else
+    compute_floats(plan, &tile, others);
   sink.take(sink.context, &tile);
 }
 

@@ -1,4 +1,4 @@
-/* Large matrix products through f64 GEMM: one for the sums, and one for their magnitudes. */
+/* Large matrix products through f64 GEMM: for the sums, and for their magnitudes. */
 #include "fast.h"
 
 #include <cblas.h>
@@ -6,20 +6,29 @@
 
 enum { BLOCK = 256, LEAST_BLOCK_AREA = 256, LEAST_TERMS = 4 };
 
+/* Each plane is one GEMM, of what the factors are or may become. A signed plane and the plane of
+ * its magnitudes together give the totals of each sign. */
+enum { VALUES, WEIGHTS, SIGNED_WEIGHTS, LEAST, SIGNED_LEAST, GREATEST, SIGNED_GREATEST, PLANES };
+
 /* Rows of the first factor or columns of the second, for some of the terms. Stored term by term. */
 typedef struct panel {
   int width;
   lp_view view;
-  double *values, *raised, *magnitudes;
+  double *planes[PLANES];
   double grains[BLOCK];
 } panel;
 
 typedef struct block {
-  panel rows, columns;
-  double *sums, *raised_sums, *magnitudes;
+  int plane_count;
+  panel panels[2];
+  double *sums[PLANES];
 } block;
 
-static bool raises(const lp_plan *plan) { return plan->arithmetic.departures & LP_ANY_ROUNDING; }
+static int count_planes(const lp_sum_rule *rule) {
+  if (rule->is_shifted)
+    return PLANES;
+  return lp_plan_declares(rule->plan, LP_ANY_ROUNDING) ? SIGNED_WEIGHTS + 1 : WEIGHTS + 1;
+}
 
 /* `step` is how far apart two of the panel's lines are among the result's elements. */
 static void aim(panel *at, const lp_factor *factor, int64_t first, int width, int64_t step) {
@@ -33,87 +42,103 @@ static void aim(panel *at, const lp_factor *factor, int64_t first, int width, in
     at->grains[i] = INFINITY;
 }
 
-LP_CLONES static void pack(panel *to, int64_t first_term, int depth, double least_normal) {
+LP_CLONES static void pack(const lp_plan *plan, block *work, int factor, int64_t first_term,
+                           int depth) {
+  panel *to = &work->panels[factor];
   const int width = to->width, count = depth * width;
+  const bool is_shifted = work->plane_count == PLANES;
+  double *values = to->planes[VALUES];
   for (int at = 0; at < count; at += LP_TILE) {
     _Alignas(64) uint64_t codes[LP_TILE];
     int length = (int)lp_min(count - at, LP_TILE);
     lp_view_load(&to->view, first_term * width + at, length, codes);
-    lp_tile_decode(to->view.format, length, codes, to->values + at);
+    lp_tile_decode(to->view.format, length, codes, values + at);
+    if (is_shifted)
+      lp_bound_factor(plan, factor, length, values + at, to->planes[LEAST] + at,
+                      to->planes[GREATEST] + at);
   }
-  const double *restrict values = to->values;
-  double *restrict magnitudes = to->magnitudes, *restrict grains = to->grains;
+  const double least_normal = lp_raising_threshold(plan, factor);
+  const double *greatest = is_shifted ? to->planes[GREATEST] : values;
+  double *restrict weights = to->planes[WEIGHTS], *restrict grains = to->grains;
   for (int at = 0; at < count; at += width)
     for (int i = 0; i < width; i++) {
       double grain = lp_grain_of(values[at + i]);
       grains[i] = grain < grains[i] ? grain : grains[i];
-      magnitudes[at + i] = fabs(lp_raised(values[at + i], least_normal));
+      weights[at + i] = fabs(lp_raised(greatest[at + i], least_normal));
     }
-  for (int i = 0; least_normal && i < count; i++)
-    to->raised[i] = copysign(magnitudes[i], values[i]);
+  for (int plane = SIGNED_WEIGHTS; plane < work->plane_count; plane += 2)
+    for (int i = 0; i < count; i++)
+      to->planes[plane][i] = copysign(to->planes[plane - 1][i], values[i]);
 }
 
-static void multiply(const block *of, const double *rows, const double *columns, int depth,
-                     bool is_first, double *sums) {
-  int height = of->rows.width, width = of->columns.width;
-  cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, height, width, depth, 1, rows, height,
-              columns, width, is_first ? 0 : 1, sums, width);
+static void multiply(const block *of, int plane, int depth, bool is_first) {
+  const panel *rows = &of->panels[0], *columns = &of->panels[1];
+  cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, rows->width, columns->width, depth, 1,
+              rows->planes[plane], rows->width, columns->planes[plane], columns->width,
+              is_first ? 0 : 1, of->sums[plane], columns->width);
 }
 
-/* Products are exact, so only sums round: not at all while S is under 2^53 grains, and otherwise
+/* Products are exact, so only sums round: not at all while S is under 2^51 grains, and otherwise
  * by under n*S*2^-52 in any order. The totals of each sign are exact wherever rule 1 could hold. */
 LP_CLONES static void read_row(const lp_plan *plan, const block *from, int row,
                                lp_sums *restrict to) {
-  const int width = from->columns.width;
-  const double *sums = from->sums + row * width, *magnitudes = from->magnitudes + row * width;
-  const double *raised = raises(plan) ? from->raised_sums + row * width : sums;
-  const double row_grain = from->rows.grains[row];
-  const double relative_error = (double)plan->term_count * 0x1p-52;
+  const int width = from->panels[1].width;
+  const bool is_shifted = from->plane_count == PLANES;
+  const double *sums[PLANES];
+  for (int plane = 0; plane < PLANES; plane++)
+    sums[plane] = from->sums[plane < from->plane_count ? plane : VALUES] + row * width;
+  const double row_grain = from->panels[0].grains[row];
+  /* A shift takes in five sums, four of them halved. */
+  const double relative_error = (double)plan->term_count * (is_shifted ? 0x1p-49 : 0x1p-52);
   for (int i = 0; i < width; i++) {
-    to->grain[i] = row_grain * from->columns.grains[i];
-    to->high[i] = sums[i];
+    double weight = sums[WEIGHTS][i];
+    to->grain[i] = row_grain * from->panels[1].grains[i];
+    to->high[i] = sums[VALUES][i];
     to->low[i] = 0;
-    to->error[i] = magnitudes[i] < to->grain[i] * 0x1p52 ? 0 : magnitudes[i] * relative_error;
-    to->positive[i] = (magnitudes[i] + raised[i]) / 2;
-    to->negative[i] = (magnitudes[i] - raised[i]) / 2;
+    to->error[i] = weight < to->grain[i] * 0x1p51 ? 0 : weight * relative_error;
+    to->positive[i] = (weight + sums[SIGNED_WEIGHTS][i]) / 2;
+    to->negative[i] = (weight - sums[SIGNED_WEIGHTS][i]) / 2;
+  }
+  for (int i = 0; i < (is_shifted ? width : 0); i++) {
+    double spread = (sums[GREATEST][i] - sums[LEAST][i]) / 2;
+    double drift = (sums[SIGNED_GREATEST][i] + sums[SIGNED_LEAST][i]) / 2 - sums[VALUES][i];
+    to->below[i] = spread - drift;
+    to->above[i] = spread + drift;
   }
 }
 
 static void compute_block(const lp_sum_rule *rule, block *work, int64_t first, int height,
                           int width, lp_sink sink) {
   const lp_plan *plan = rule->plan;
-  panel *rows = &work->rows, *columns = &work->columns;
-  aim(rows, &plan->factors[0], first, height, plan->columns);
-  aim(columns, &plan->factors[1], first, width, 1);
+  aim(&work->panels[0], &plan->factors[0], first, height, plan->columns);
+  aim(&work->panels[1], &plan->factors[1], first, width, 1);
   for (int64_t term = 0; term < plan->term_count; term += BLOCK) {
     int depth = (int)lp_min(plan->term_count - term, BLOCK);
-    pack(rows, term, depth, lp_raising_threshold(plan, 0));
-    pack(columns, term, depth, lp_raising_threshold(plan, 1));
-    multiply(work, rows->values, columns->values, depth, term == 0, work->sums);
-    multiply(work, rows->magnitudes, columns->magnitudes, depth, term == 0, work->magnitudes);
-    if (raises(plan))
-      multiply(work, rows->raised, columns->raised, depth, term == 0, work->raised_sums);
+    pack(plan, work, 0, term, depth);
+    pack(plan, work, 1, term, depth);
+    for (int plane = 0; plane < work->plane_count; plane++)
+      multiply(work, plane, depth, term == 0);
   }
 
   lp_sums sums;
   lp_tile tile;
   sums.rule = rule;
-  tile.sums = &sums;
-  tile.count = width;
   for (int row = 0; row < height; row++) {
-    tile.first = first + row * plan->columns;
+    lp_tile_start(&tile, first + row * plan->columns, width, &sums);
     read_row(plan, work, row, &sums);
     lp_sums_round(&sums, width, tile.codes, tile.marks);
+    for (int i = 0; i < width; i++)
+      if (tile.marks[i] & LP_MARK_UNPROVEN)
+        tile.marks[i] = lp_fast_sum_one(rule, tile.first + i, &tile.codes[i]);
     sink.take(sink.context, &tile);
   }
 }
 
 static bool is_suitable(const lp_plan *plan) {
   if (plan->is_integer || plan->columns < 8 || plan->rows * plan->columns < LEAST_BLOCK_AREA ||
-      plan->term_count < LEAST_TERMS)
+      plan->term_count < LEAST_TERMS || lp_plan_narrows_products(plan))
     return false;
-  /* f32's 24 bits and exponents, twice over, fit f64. An f64 result would need more than its sums.
-   */
+  /* f32's 24 bits and exponents, twice over, fit f64. An f64 result needs finer sums. */
   return plan->factors[0].tensor->format.bits <= 32 && plan->factors[1].tensor->format.bits <= 32 &&
          plan->result.format->bits <= 32;
 }
@@ -129,13 +154,13 @@ bool lp_fast_product(const lp_plan *plan, lp_sink sink) {
 
 #pragma omp parallel if (plan->result.count >= LP_PARALLEL_WORK * 16 / plan->term_count)
   {
-    double *memory = malloc(9 * area * sizeof *memory);
-    block work;
-    double **parts[] = {&work.rows.values,    &work.rows.raised,    &work.rows.magnitudes,
-                        &work.columns.values, &work.columns.raised, &work.columns.magnitudes,
-                        &work.sums,           &work.raised_sums,    &work.magnitudes};
-    for (size_t i = 0; i < 9; i++)
-      *parts[i] = memory + i * area;
+    block work = {.plane_count = count_planes(&rule)};
+    double *memory = malloc(3 * area * work.plane_count * sizeof *memory);
+    for (int plane = 0; plane < work.plane_count; plane++) {
+      work.sums[plane] = memory + 3 * area * plane;
+      work.panels[0].planes[plane] = work.sums[plane] + area;
+      work.panels[1].planes[plane] = work.sums[plane] + 2 * area;
+    }
 #pragma omp for collapse(3) schedule(dynamic)
     for (int64_t batch = 0; batch < batches; batch++)
       for (int64_t row = 0; row < rows; row += BLOCK)

@@ -1,47 +1,75 @@
 /* The sum rule in f64, with room for its own rounding errors. plain/sum.c is the definition. */
 #include "sums.h"
 
+#include <string.h>
+
 static double growth(int unit_exponent, int64_t roundings) {
   return expm1((double)roundings * log1p(ldexp(1, unit_exponent)));
 }
 
+static void describe_terms(lp_sum_rule *rule) {
+  const lp_plan *plan = rule->plan;
+  rule->is_shifted = lp_plan_narrows_products(plan);
+  rule->fits_double = !plan->formula->denominator_power;
+  for (int i = 0; i < plan->formula->factor_count; i++) {
+    rule->is_shifted |= plan->factors[i].flushes || lp_plan_cuts_factor(plan, i);
+    rule->fits_double &= plan->factors[i].by_result.format->bits <= 32;
+  }
+  if (!plan->formula->denominator_power)
+    return;
+  rule->is_shifted |= lp_plan_declares(plan, LP_NARROW_STEPS);
+  rule->step_growth =
+      growth(-lp_format_precision(lp_plan_step_format(plan)), lp_quotient_roundings(plan));
+  rule->least_grain = INFINITY;
+  if (plan->term_count == 1)
+    rule->sum_growth = rule->underflow = 0;
+}
+
 lp_sum_rule lp_sum_rule_of(const lp_plan *plan) {
   const lp_arithmetic *arithmetic = &plan->arithmetic;
-  int unit = lp_arithmetic_unit(arithmetic);
+  const double count = (double)plan->term_count;
   lp_sum_rule rule = {.plan = plan,
-                      .sum_growth = growth(unit, plan->term_count),
-                      .least_step = ldexp(1, arithmetic->least_step),
+                      .sum_growth = growth(lp_arithmetic_unit(arithmetic), plan->term_count),
+                      .underflow = ldexp(count, lp_arithmetic_underflow(arithmetic)),
+                      .least_grain = ldexp(1, lp_arithmetic_least_grain(arithmetic)),
                       .grain_limit = ldexp(1, arithmetic->precision),
-                      .slack = 0x1p-30 + (double)plan->term_count * 0x1p-48};
-  if (plan->formula->denominator_power)
-    rule.step_growth =
-        growth(-lp_format_precision(plan->strict_format), lp_quotient_roundings(plan));
-  if (plan->divisor > 1)
-    rule.division_growth =
-        growth(unit, lp_division_roundings(plan->divisor, arithmetic->precision));
+                      .batch_limit = INFINITY,
+                      .slack = 0x1p-26 + count * 0x1p-48,
+                      .has_ranges = plan->result.format->has_zero};
+  if (plan->is_integer)
+    return rule;
+  describe_terms(&rule);
+  lp_arithmetic stored;
+  if (lp_plan_stores_batches(plan, &stored)) {
+    rule.batch_growth = ldexp(1, -stored.precision);
+    rule.batch_underflow = ldexp((double)plan->folded_batches, lp_arithmetic_underflow(&stored));
+    rule.batch_limit = stored.largest;
+  }
+  if (plan->divisor > 1) {
+    lp_arithmetic division = lp_plan_division(plan);
+    rule.division_growth = growth(lp_arithmetic_unit(&division),
+                                  lp_division_roundings(plan->divisor, division.precision));
+    rule.division_underflow = ldexp(2, lp_arithmetic_underflow(&division));
+    rule.has_ranges &= lp_is_reciprocal_normal(plan->divisor, &division);
+  }
   return rule;
 }
 
-LP_INLINE void find_radii(lp_sums *sums, int count, uint64_t *restrict marks) {
+LP_INLINE void find_radii(lp_sums *sums, int count) {
   const lp_sum_rule rule = *sums->rule;
-  const lp_plan *plan = rule.plan;
-  const bool is_lone_quotient = plan->formula->denominator_power && plan->term_count == 1;
-  const double sum_growth = is_lone_quotient ? 0 : rule.sum_growth * (1 + rule.step_growth);
-  const double underflow = is_lone_quotient ? 0 : (double)plan->term_count * rule.least_step;
-  const double least_grain = plan->formula->denominator_power ? INFINITY : rule.least_step;
-  const bool can_divide =
-      plan->divisor && lp_is_reciprocal_normal(plan->divisor, &plan->arithmetic);
-  const double safe_total = can_divide ? plan->arithmetic.largest * 0.25 : -1;
-
+  const double term_growth = rule.step_growth + rule.sum_growth * (1 + rule.step_growth);
+  const double largest = rule.has_ranges ? rule.plan->arithmetic.largest : -1;
+  const double margin = 1 + rule.slack + rule.step_growth;
   for (int i = 0; i < count; i++) {
-    double total = sums->positive[i] + sums->negative[i];
-    double limit = sums->grain[i] * rule.grain_limit;
-    bool is_exact = (total == 0) | ((sums->grain[i] >= least_grain) & (sums->positive[i] < limit) &
-                                    (sums->negative[i] < limit));
-    double radius = is_exact ? 0 : (rule.step_growth + sum_growth) * total + underflow;
-    bool is_regular = (sums->grain[i] >= LP_LEAST_GRAIN) & (total + radius < safe_total);
-    sums->radius[i] = radius;
-    marks[i] = is_regular ? 0 : LP_MARK_UNPROVEN;
+    double positive = sums->positive[i], negative = sums->negative[i], total = positive + negative;
+    double larger = positive > negative ? positive : negative;
+    bool is_exact =
+        (sums->grain[i] >= rule.least_grain) & (larger < sums->grain[i] * rule.grain_limit);
+    double radius = is_exact ? 0 : term_growth * total + rule.underflow;
+    double stored = total + radius;
+    radius = total == 0 ? 0 : radius + rule.batch_growth * stored + rule.batch_underflow;
+    bool is_safe = ((larger + radius) * margin < largest) & (stored * margin < rule.batch_limit);
+    sums->radius[i] = is_safe ? radius : NAN;
   }
 }
 
@@ -58,7 +86,10 @@ LP_INLINE void divide(lp_sums *sums, int count) {
     sums->high[i] = quotient;
     sums->low[i] = rest;
     sums->error[i] = sums->error[i] / divisor * 2 + fabs(rest) * relative_error;
-    sums->radius[i] = radius + division_growth * (fabs(quotient) + radius);
+    sums->below[i] /= divisor;
+    sums->above[i] /= divisor;
+    double down = sums->below[i] - quotient, up = sums->above[i] + quotient;
+    sums->radius[i] = radius + division_growth * ((down > up ? down : up) + radius);
   }
 }
 
@@ -76,17 +107,31 @@ LP_INLINE void round_shifted(const lp_sums *sums, int count, const double *dista
 
 LP_CLONES void lp_sums_round(lp_sums *sums, int count, uint64_t *restrict codes,
                              uint64_t *restrict marks) {
-  find_radii(sums, count, marks);
-  if (sums->rule->plan->divisor > 1)
+  const lp_sum_rule rule = *sums->rule;
+  const bool has_terms = rule.plan->divisor != 0, fits_double = rule.fits_double;
+  _Alignas(64) double undivided[LP_TILE];
+  memcpy(undivided, sums->high, count * sizeof *undivided);
+  if (!rule.is_shifted) {
+    memset(sums->below, 0, count * sizeof *sums->below);
+    memset(sums->above, 0, count * sizeof *sums->above);
+  }
+  find_radii(sums, count);
+  if (rule.plan->divisor > 1)
     divide(sums, count);
 
   uint64_t has_error = 0;
   for (int i = 0; i < count; i++) {
+    bool is_special = fits_double & !(fabs(undivided[i]) < INFINITY);
+    bool is_regular = has_terms & (sums->grain[i] >= LP_LEAST_GRAIN) &
+                      (sums->positive[i] + sums->negative[i] < 0x1p1020);
     /* Adding zero turns -0 into the canonical +0. */
-    double low;
-    sums->high[i] = lp_two_sum(sums->high[i], sums->low[i], &low) + 0.0;
-    sums->low[i] = low;
-    sums->error[i] += sums->error[i] != 0 ? fabs(sums->low[i]) * 0x1p-50 : 0;
+    double low, high = lp_two_sum(sums->high[i], sums->low[i], &low) + 0.0;
+    double error = sums->error[i] + (sums->error[i] != 0 ? fabs(low) * 0x1p-50 : 0);
+    sums->high[i] = is_special ? undivided[i] : high;
+    sums->low[i] = is_regular ? low : 0;
+    sums->error[i] = is_regular ? error : 0;
+    sums->radius[i] = is_regular ? sums->radius[i] : NAN;
+    marks[i] = is_regular | is_special ? 0 : LP_MARK_UNPROVEN;
     has_error |= lp_to_bits(sums->error[i]);
   }
   round_shifted(sums, count, sums->error, -1, codes, marks);
@@ -103,20 +148,25 @@ LP_CLONES void lp_sums_range(const lp_sums *sums, int count, bool is_outer, doub
   const lp_sum_rule *rule = sums->rule;
   const lp_plan *plan = rule->plan;
   const double outward = is_outer ? 1 : -1, slack = rule->slack;
-  const double underflow = is_outer && plan->divisor > 1 ? 2 * rule->least_step : 0;
-  _Alignas(64) double distance[LP_TILE];
-  for (int i = 0; i < count; i++) {
-    double radius = sums->radius[i] + underflow;
-    double doubt =
-        sums->error[i] + (radius != 0 ? slack * radius + fabs(sums->low[i]) * 0x1p-50 : 0);
-    distance[i] = radius + outward * doubt;
-  }
+  const double underflow = is_outer ? rule->division_underflow : 0;
+  const double flushed =
+      is_outer && plan->flushes_result ? lp_format_least_normal(plan->result.format) : 0;
   for (int end = 0; end < 2; end++) {
+    const double *shift = end ? sums->above : sums->below, sign = end ? 1 : -1;
+    _Alignas(64) double distance[LP_TILE];
+    for (int i = 0; i < count; i++) {
+      double radius = sums->radius[i] + shift[i] + underflow;
+      double doubt =
+          sums->error[i] + (radius != 0 ? slack * radius + fabs(sums->low[i]) * 0x1p-50 : 0);
+      distance[i] = radius + outward * doubt;
+    }
     _Alignas(64) uint64_t codes[LP_TILE], marks[LP_TILE] = {0};
     double *values = end ? high : low;
-    round_shifted(sums, count, distance, end ? 1 : -1, codes, marks);
+    round_shifted(sums, count, distance, sign, codes, marks);
     lp_tile_decode(plan->result.format, count, codes, values);
-    for (int i = 0; i < count; i++)
-      values[i] = marks[i] ? NAN : values[i];
+    for (int i = 0; i < count; i++) {
+      bool reaches_zero = (sign * values[i] < 0) & (fabs(values[i]) <= flushed);
+      values[i] = marks[i] ? NAN : reaches_zero ? 0 : values[i];
+    }
   }
 }

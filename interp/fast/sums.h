@@ -14,12 +14,18 @@
 /* The sum rule's constants for one plan. */
 typedef struct lp_sum_rule {
   const lp_plan *plan;
-  double step_growth;     /* of a quotient's own roundings */
-  double sum_growth;      /* (1 + u)^n - 1 */
-  double division_growth; /* of dividing by the count */
-  double least_step;      /* t */
-  double grain_limit;     /* 2^p */
-  double slack;           /* relative error of every bound computed here, generously */
+  double step_growth;                                /* of a quotient's own roundings */
+  double sum_growth;                                 /* (1 + u)^n - 1 */
+  double division_growth;                            /* of dividing by the count */
+  double underflow;                                  /* n*t */
+  double least_grain;                                /* of rule 1 */
+  double grain_limit;                                /* 2^p */
+  double batch_growth, batch_underflow, batch_limit; /* of storing each batch's share */
+  double division_underflow;
+  double slack;     /* relative error of every bound computed here, generously */
+  bool is_shifted;  /* departures move the terms */
+  bool has_ranges;  /* false if only the plain definition can tell whether a range exists */
+  bool fits_double; /* no finite terms overflow f64, so a sum that is not finite is truly so */
 } lp_sum_rule;
 
 lp_sum_rule lp_sum_rule_of(const lp_plan *plan);
@@ -29,8 +35,11 @@ typedef struct lp_sums {
   double low[LP_TILE];
   double error[LP_TILE];
   double positive[LP_TILE], negative[LP_TILE]; /* totals of magnitudes, raised as by rule 3 */
-  double grain[LP_TILE];  /* q: infinite for zeros, 0 if a value is irregular */
-  double radius[LP_TILE]; /* set by lp_sums_round: B, and rule 4's share */
+  double grain[LP_TILE]; /* q: infinite for zeros, 0 if a value is irregular */
+  /* If the rule is shifted, how far the terms' sum may move; NaN if it may be undetermined. */
+  double below[LP_TILE], above[LP_TILE];
+  /* Set by lp_sums_round: B, and rule 4's share. NaN where only the plain definition knows. */
+  double radius[LP_TILE];
   const lp_sum_rule *rule;
 } lp_sums;
 
@@ -38,8 +47,21 @@ typedef struct lp_sums {
 void lp_sums_round(lp_sums *sums, int count, uint64_t *codes, uint64_t *marks);
 
 /* After lp_sums_round, the ends of a range of result values. Every value in the inner range is
- * allowed. Unless the plan is widened, none outside the outer range is. An end may be NaN. */
+ * allowed. None outside the outer range is. An end may be NaN. */
 void lp_sums_range(const lp_sums *sums, int count, bool is_outer, double *low, double *high);
+
+/* Magnitudes: the least and the greatest that departures may make of a factor's values. */
+void lp_bound_factor(const lp_plan *plan, int factor, int count, const double *values,
+                     double *least, double *greatest);
+
+/* What departures make of each of a tile of terms. */
+typedef struct lp_shifts {
+  _Alignas(64) double below[LP_TILE]; /* as in lp_sums */
+  double above[LP_TILE];
+  double weight[LP_TILE]; /* added to the total of its sign, and of that sign */
+} lp_shifts;
+
+void lp_shift_terms(const lp_plan *plan, int count, double (*factors)[LP_TILE], lp_shifts *shifts);
 
 /* The largest power of two that divides a value: infinity for zero, 0 if it is not finite. */
 LP_INLINE double lp_grain_of(double value) {
@@ -48,6 +70,11 @@ LP_INLINE double lp_grain_of(double value) {
   double without_lowest_bit = bits << 12 ? lp_from_bits(bits & (bits - 1)) : 0;
   double grain = magnitude < INFINITY ? magnitude - without_lowest_bit : 0;
   return magnitude == 0 ? INFINITY : grain;
+}
+
+/* Whether a magnitude lies strictly between 1/limit and limit. */
+LP_INLINE bool lp_is_moderate(double value, double limit) {
+  return (fabs(value) < limit) & (fabs(value) * limit > 1);
 }
 
 /* What a factor counts for under rule 3; `least_normal` is 0 where that rule does not apply. */

@@ -176,12 +176,19 @@ LP_CLONES void lp_tile_round_pairs(const lp_format *format, lp_rounding rounding
     double rest;
     uint64_t bits = lp_to_bits(lp_two_sum(high[i], low[i], &rest));
     /* Rounding to odd first makes the second rounding, to a narrower format, the only one. */
-    uint64_t inexact = ones_if(rest != 0) & is_narrower;
+    uint64_t inexact = ones_if(fabs(rest) > 0) & is_narrower;
     uint64_t overshot = (bits ^ lp_to_bits(rest)) >> 63;
     values[i] = lp_from_bits((bits - (overshot & inexact)) | inexact);
-    marks[i] |= rest != 0 ? unproven : 0;
+    marks[i] |= fabs(rest) > 0 ? unproven : 0;
   }
   lp_tile_round(format, rounding, count, values, codes, marks);
+}
+
+LP_CLONES bool lp_tile_has_mark(const uint64_t *marks, int count, uint64_t bits) {
+  uint64_t all = 0;
+  for (int i = 0; i < count; i++)
+    all |= marks[i];
+  return all & bits;
 }
 
 LP_CLONES void lp_tile_extend(const lp_format *format, int count, uint64_t *codes) {

@@ -10,6 +10,7 @@
 enum {
   LP_MARK_UNDETERMINED = 1,
   LP_MARK_UNPROVEN = 2, /* the plain definition must decide */
+  LP_MARK_KINK = 4,     /* a pointwise formula allows other values besides the canonical one */
 };
 
 /* Codes of a float format to their values. */
@@ -22,6 +23,9 @@ void lp_tile_round(const lp_format *format, lp_rounding rounding, int count, con
 /* The same for the exact sums high + low. Into f64 it proves only nearest-even. */
 void lp_tile_round_pairs(const lp_format *format, lp_rounding rounding, int count,
                          const double *high, const double *low, uint64_t *codes, uint64_t *marks);
+
+/* Whether any of these bits is set in any mark. */
+bool lp_tile_has_mark(const uint64_t *marks, int count, uint64_t bits);
 
 /* Extends codes of an integer format to 64 bits, in place. */
 void lp_tile_extend(const lp_format *format, int count, uint64_t *codes);

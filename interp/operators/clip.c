@@ -109,13 +109,17 @@ LP_CLONES static void clip_integers(uint64_t (*factors)[LP_TILE], uint64_t *mark
 LP_CLONES static void gradient_floats(double (*factors)[LP_TILE], uint64_t *restrict marks,
                                       int count, const lp_constants *constants) {
   const double min = lower_bound(constants), max = upper_bound(constants);
-  double *g = factors[0];
-  const double *x = factors[1];
+  const bool has_kinks = min < max && constants->format->has_zero;
   for (int i = 0; i < count; i++) {
-    bool inside = (x[i] > min) & (x[i] < max);
-    bool outside = ((x[i] < min) | (x[i] > max)) & (fabs(g[i]) < INFINITY);
-    marks[i] |= inside | outside ? 0 : LP_MARK_UNPROVEN;
-    g[i] = inside ? g[i] : 0;
+    double g = factors[0][i], x = factors[1][i];
+    bool inside = (x > min) & (x < max), is_finite = fabs(g) < INFINITY;
+    bool outside = ((x < min) | (x > max)) & is_finite;
+    bool at_bound = ((x == min) | (x == max)) & is_finite & has_kinks;
+    marks[i] |= at_bound & (g != 0) ? LP_MARK_KINK : 0;
+    marks[i] |= inside | outside | at_bound ? 0 : LP_MARK_UNPROVEN;
+    factors[0][i] = outside ? 0 : g;
+    factors[1][i] = g / 2;
+    factors[2][i] = 0;
   }
 }
 

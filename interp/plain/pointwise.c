@@ -23,8 +23,9 @@ typedef struct outcome {
 static void evaluate(const lp_plan *plan, int64_t index, outcome *result, int *budget);
 
 bool lp_plan_may_skip_rounding(const lp_plan *plan) {
+  const lp_pointwise *pointwise = plan->formula->pointwise;
   return plan->arithmetic.departures & (LP_CONTRACTION | LP_EXCESS_PRECISION) &&
-         !plan->formula->pointwise->always_rounds && !plan->is_integer;
+         !(pointwise && pointwise->always_rounds) && !plan->is_integer;
 }
 
 /* Excess precision is f32 or f64, and rounding to those can land on either side of the value. */

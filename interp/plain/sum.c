@@ -4,13 +4,6 @@
 
 #include <inttypes.h>
 
-/* The exponent of what one operation can lose to underflow. */
-static int underflow_exponent(const lp_arithmetic *arithmetic) {
-  /* A product and the sum that takes it in may each be flushed. */
-  return arithmetic->departures & LP_FLUSH_SUBNORMALS ? arithmetic->least_normal + 1
-                                                      : arithmetic->least_step;
-}
-
 /* Rule 1. A lone quotient is not summed, and its own steps are already in its bounds. */
 static bool never_rounds(const lp_plan *plan, const lp_totals *totals) {
   const lp_arithmetic *arithmetic = &plan->arithmetic;
@@ -20,8 +13,7 @@ static bool never_rounds(const lp_plan *plan, const lp_totals *totals) {
     return true;
   if (plan->formula->denominator_power)
     return plan->term_count == 1;
-  int least = arithmetic->departures & LP_FLUSH_SUBNORMALS ? arithmetic->least_normal
-                                                           : arithmetic->least_step;
+  int least = lp_arithmetic_least_grain(arithmetic);
   int64_t limit = totals->grain + arithmetic->precision;
   return totals->grain >= least && mpfr_cmp_ui_2exp(positive, 1, limit) < 0 &&
          mpfr_cmp_ui_2exp(negative, 1, limit) < 0;
@@ -48,17 +40,15 @@ static void bound_error(const lp_plan *plan, lp_totals *totals, mpfr_ptr bound) 
            MPFR_RNDU);
   if (!never_rounds(plan, totals))
     add_error(bound, magnitude, lp_arithmetic_unit(arithmetic), plan->term_count, plan->term_count,
-              underflow_exponent(arithmetic));
+              lp_arithmetic_underflow(arithmetic));
 
   /* Each batch's product may be stored as a tensor before the batches are added up. */
-  if (arithmetic->departures & LP_NARROW_STEPS && plan->folded_batches > 1 &&
-      !mpfr_zero_p(magnitude)) {
-    lp_arithmetic stored = lp_arithmetic_of(plan->result.format);
-    stored.departures = arithmetic->departures & LP_FLUSH_SUBNORMALS;
+  lp_arithmetic stored;
+  if (lp_plan_stores_batches(plan, &stored) && !mpfr_zero_p(magnitude)) {
     mpfr_add(magnitude, magnitude, bound, MPFR_RNDU);
     totals->is_undetermined |= mpfr_cmp_d(magnitude, stored.largest) > 0;
     add_error(bound, magnitude, -stored.precision, 1, plan->folded_batches,
-              underflow_exponent(&stored));
+              lp_arithmetic_underflow(&stored));
   }
 }
 
@@ -68,20 +58,14 @@ static bool is_multiple_of(mpfr_srcptr value, int exponent) {
 
 /* Rule 4. Returns false if the count's reciprocal is not a normal number. */
 static bool divide(const lp_plan *plan, mpfr_ptr low, mpfr_ptr high) {
-  lp_arithmetic arithmetic = plan->arithmetic;
-  if (arithmetic.departures & LP_NARROW_STEPS && plan->is_gradient) {
-    lp_arithmetic narrow = lp_arithmetic_of(plan->result.format);
-    arithmetic.precision = (int)lp_min(arithmetic.precision, narrow.precision);
-    arithmetic.least_step = (int)lp_max(arithmetic.least_step, narrow.least_step);
-    arithmetic.least_normal = (int)lp_max(arithmetic.least_normal, narrow.least_normal);
-  }
+  lp_arithmetic arithmetic = lp_plan_division(plan);
   mpfr_div_ui(low, low, plan->divisor, MPFR_RNDD);
   mpfr_div_ui(high, high, plan->divisor, MPFR_RNDU);
 
   bool is_low_larger = mpfr_cmpabs(low, high) > 0;
   mpfr_srcptr larger = is_low_larger ? low : high, smaller = is_low_larger ? high : low;
   int roundings = lp_division_roundings(plan->divisor, arithmetic.precision);
-  int least_step = underflow_exponent(&arithmetic);
+  int least_step = lp_arithmetic_underflow(&arithmetic);
   bool stays_normal =
       mpfr_sgn(low) * mpfr_sgn(high) > 0 && mpfr_get_exp(smaller) > arithmetic.least_normal + 1;
   bool is_exact = mpfr_equal_p(low, high) && is_multiple_of(low, least_step) &&
@@ -136,6 +120,12 @@ static void find_exact(const lp_plan *plan, lp_totals *totals) {
     lp_exact_make_odd(exact, mpfr_div_ui(exact, exact, plan->divisor, MPFR_RNDZ));
 }
 
+static bool is_canonical_value(const lp_allowed *allowed, mpfr_srcptr value) {
+  lp_exact canonical;
+  lp_exact_decode(lp_exact_init(&canonical, 64), allowed->format, allowed->canonical);
+  return mpfr_nan_p(value) || mpfr_equal_p(canonical.value, value);
+}
+
 static void explain(const lp_plan *plan, mpfr_srcptr bound, lp_derivation *derivation) {
   if (!derivation)
     return;
@@ -161,6 +151,7 @@ void lp_plain_sum(const lp_plan *plan, int64_t index, lp_allowed *allowed,
   bool determined = !totals.is_undefined && lp_plain_round(plan, totals.exact.value, &code);
   lp_allowed_start(allowed, plan->result.format);
   lp_allowed_set_canonical(allowed, determined, code);
+  allowed->is_rounded = !plan->is_integer && !is_canonical_value(allowed, totals.exact.value);
   if (!determined || plan->is_integer || mpfr_nan_p(totals.exact.value))
     return;
 
@@ -179,6 +170,7 @@ void lp_plain_sum(const lp_plan *plan, int64_t index, lp_allowed *allowed,
     allowed->is_undetermined = true;
   else
     lp_plain_allow(plan, low, high, allowed);
+  allowed->is_rounded |= !mpfr_equal_p(low, high);
   lp_allowed_ignore_zero_sign(allowed);
   explain(plan, bound, derivation);
 }

@@ -16,15 +16,6 @@ static const lp_format *factor_format(const lp_plan *plan, int factor) {
   return plan->factors[factor].by_result.format;
 }
 
-/* The format in which `narrow_steps` rounds. */
-static const lp_format *narrow_format(const lp_plan *plan) {
-  return plan->is_gradient ? plan->result.format : factor_format(plan, 0);
-}
-
-static bool declares(const lp_plan *plan, lp_departure departure) {
-  return plan->arithmetic.departures & departure;
-}
-
 /* Enough for the exact sum of 2^64 products of any finite values. */
 static mpfr_prec_t precision_for(const lp_plan *plan) {
   mpfr_prec_t bits = 128;
@@ -55,8 +46,7 @@ static void factor_bounds(const adder *sum, int factor, mpfr_ptr least, mpfr_ptr
   mpfr_abs(least, sum->factors[factor].value, MPFR_RNDZ);
   mpfr_set(greatest, least, MPFR_RNDZ);
   bool flushed = plan->factors[factor].flushes && lp_exact_is_subnormal(least, format);
-  if (declares(plan, LP_TF32_OPERANDS) && lp_format_equal(format, lp_f32) &&
-      plan->formula->factor_count == 2) {
+  if (lp_plan_cuts_factor(plan, factor)) {
     uint64_t code;
     lp_exact_round(lp_tf32, least, (lp_rounding){.mode = LP_DOWN}, &code);
     lp_exact_decode(least, lp_tf32, code);
@@ -70,14 +60,14 @@ static void factor_bounds(const adder *sum, int factor, mpfr_ptr least, mpfr_ptr
 /* Rule 3: units that align by exponent fields see a subnormal as the least normal. */
 static void raise_subnormal(const lp_plan *plan, int factor, mpfr_ptr magnitude) {
   const lp_format *format = factor_format(plan, factor);
-  if (declares(plan, LP_ANY_ROUNDING) && lp_exact_is_subnormal(magnitude, format))
+  if (lp_plan_declares(plan, LP_ANY_ROUNDING) && lp_exact_is_subnormal(magnitude, format))
     mpfr_set_ui_2exp(magnitude, 1, lp_format_normal_exponent(format), MPFR_RNDZ);
 }
 
 static void include_narrowed(adder *sum, mpfr_ptr least, mpfr_ptr greatest) {
-  const lp_format *format = narrow_format(sum->plan);
+  const lp_format *format = lp_plan_narrow_format(sum->plan);
   mpfr_ptr narrowed = sum->scratch.value;
-  if (declares(sum->plan, LP_FLUSH_SUBNORMALS) && lp_exact_is_subnormal(least, format))
+  if (lp_plan_declares(sum->plan, LP_FLUSH_SUBNORMALS) && lp_exact_is_subnormal(least, format))
     mpfr_set_zero(least, 1);
   for (int end = 0; end < 2; end++) {
     mpfr_set(narrowed, end ? greatest : least, MPFR_RNDZ);
@@ -104,8 +94,7 @@ static void product_bounds(adder *sum, mpfr_ptr least, mpfr_ptr greatest, mpfr_p
     raise_subnormal(plan, i, high.value);
     mpfr_mul(weight, weight, high.value, MPFR_RNDU);
   }
-  if (declares(plan, LP_NARROW_STEPS) && plan->formula->factor_count == 2 &&
-      mpfr_number_p(greatest))
+  if (lp_plan_narrows_products(plan) && mpfr_number_p(greatest))
     include_narrowed(sum, least, greatest);
   mpfr_max(weight, weight, greatest, MPFR_RNDU);
 }
@@ -168,8 +157,8 @@ static void check_steps(adder *sum) {
     for (int power = 0; power <= powers; power++) {
       bool is_step = power > 0 || __builtin_popcount(chosen) > 1;
       sum->totals->is_undefined |= is_step && !is_safely_normal(step, plan->strict_format);
-      sum->totals->is_undetermined |= is_step && declares(plan, LP_NARROW_STEPS) &&
-                                      !is_safely_normal(step, narrow_format(plan));
+      sum->totals->is_undetermined |= is_step && lp_plan_declares(plan, LP_NARROW_STEPS) &&
+                                      !is_safely_normal(step, lp_plan_narrow_format(plan));
       mpfr_div(step, step, denominator, MPFR_RNDZ);
     }
   }
@@ -286,12 +275,9 @@ void lp_totals_add_up(lp_totals *totals, const lp_plan *plan, int64_t index) {
   totals->may_have_nan = totals->is_undefined = totals->is_undetermined = false;
 
   bool is_quotient = plan->formula->denominator_power;
-  if (is_quotient) {
-    const lp_format *steps = plan->strict_format;
-    if (declares(plan, LP_NARROW_STEPS))
-      steps = narrow_format(plan);
-    lp_exact_growth(sum.growth.value, -lp_format_precision(steps), lp_quotient_roundings(plan));
-  }
+  if (is_quotient)
+    lp_exact_growth(sum.growth.value, -lp_format_precision(lp_plan_step_format(plan)),
+                    lp_quotient_roundings(plan));
   add_terms(&sum, index, NULL);
 
   totals->grain = 0;

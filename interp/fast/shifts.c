@@ -1,0 +1,137 @@
+/* How far departures may move the terms of a sum, a tile at a time. plain/terms.c is the
+ * definition. */
+#include "sums.h"
+
+#include <string.h>
+
+LP_INLINE double larger(double a, double b) { return a > b ? a : b; }
+
+static void cut_to_tf32(lp_round_mode mode, int count, double *values) {
+  _Alignas(64) uint64_t codes[LP_TILE], unused[LP_TILE] = {0};
+  lp_tile_round(lp_tf32, (lp_rounding){.mode = mode}, count, values, codes, unused);
+  lp_tile_decode(lp_tf32, count, codes, values);
+}
+
+/* Magnitudes below this may be flushed. */
+static double flushing_threshold(const lp_format *format, bool flushes) {
+  return flushes ? lp_format_least_normal(format) : 0;
+}
+
+static double factor_threshold(const lp_plan *plan, int factor) {
+  return flushing_threshold(plan->factors[factor].by_result.format, plan->factors[factor].flushes);
+}
+
+LP_CLONES void lp_bound_factor(const lp_plan *plan, int factor, int count,
+                               const double *restrict values, double *restrict least,
+                               double *restrict greatest) {
+  const double threshold = factor_threshold(plan, factor);
+  for (int i = 0; i < count; i++) {
+    greatest[i] = fabs(values[i]);
+    least[i] = greatest[i] < threshold ? 0 : greatest[i];
+  }
+  if (lp_plan_cuts_factor(plan, factor)) {
+    cut_to_tf32(LP_DOWN, count, least);
+    cut_to_tf32(LP_UP, count, greatest);
+  }
+}
+
+/* ---- Products ---- */
+
+/* One end of the range of each product's magnitude. */
+typedef struct ends {
+  _Alignas(64) double factors[2][LP_TILE];
+  double high[LP_TILE], low[LP_TILE]; /* their exact product */
+  double narrowed[LP_TILE];           /* NaN where narrowing is undetermined */
+} ends;
+
+LP_INLINE void multiply(const lp_plan *plan, int count, ends *of, bool is_least) {
+  const lp_format *format = lp_plan_narrow_format(plan);
+  const bool narrows = lp_plan_narrows_products(plan);
+  const double threshold =
+      flushing_threshold(format, narrows && is_least && format->has_zero &&
+                                     lp_plan_declares(plan, LP_FLUSH_SUBNORMALS));
+  for (int i = 0; i < count; i++) {
+    double high = of->factors[0][i] * of->factors[1][i];
+    double low = fma(of->factors[0][i], of->factors[1][i], -high);
+    bool is_flushed = (high - threshold) + low < 0;
+    of->high[i] = is_flushed ? 0 : high;
+    of->low[i] = is_flushed ? 0 : low;
+  }
+  if (!narrows)
+    return;
+  _Alignas(64) uint64_t codes[LP_TILE], marks[LP_TILE] = {0};
+  lp_tile_round_pairs(format, (lp_rounding){0}, count, of->high, of->low, codes, marks);
+  lp_tile_decode(format, count, codes, of->narrowed);
+  for (int i = 0; i < count; i++)
+    of->narrowed[i] = (marks[i] == 0) & (of->narrowed[i] < INFINITY) ? of->narrowed[i] : NAN;
+}
+
+LP_INLINE void shift_products(const lp_plan *plan, int count, double (*restrict factors)[LP_TILE],
+                              lp_shifts *restrict to) {
+  const bool has_y = plan->formula->factor_count == 2, narrows = lp_plan_narrows_products(plan);
+  const double sign = plan->formula->is_negated ? -1 : 1;
+  const double x_normal = lp_raising_threshold(plan, 0);
+  const double y_normal = has_y ? lp_raising_threshold(plan, 1) : 0;
+  ends least, greatest;
+  for (int i = 0; i < (has_y ? 0 : count); i++)
+    factors[1][i] = least.factors[1][i] = greatest.factors[1][i] = 1;
+  for (int i = 0; i < plan->formula->factor_count; i++)
+    lp_bound_factor(plan, i, count, factors[i], least.factors[i], greatest.factors[i]);
+  multiply(plan, count, &least, true);
+  multiply(plan, count, &greatest, false);
+
+  for (int i = 0; i < count; i++) {
+    double x = fabs(factors[0][i]), y = fabs(factors[1][i]);
+    double high = x * y, low = fma(x, y, -high);
+    double inward = (high - least.high[i]) + (low - least.low[i]);
+    double outward = (greatest.high[i] - high) + (greatest.low[i] - low);
+    double weight =
+        lp_raised(greatest.factors[0][i], x_normal) * lp_raised(greatest.factors[1][i], y_normal);
+    if (narrows) {
+      double unless_undetermined = 0 * (least.narrowed[i] + greatest.narrowed[i]);
+      inward = larger((high - least.narrowed[i]) + low, inward) + unless_undetermined;
+      outward = larger((greatest.narrowed[i] - high) - low, outward) + unless_undetermined;
+      weight = larger(greatest.narrowed[i], weight);
+    }
+    double direction = copysign(1, sign * factors[0][i] * factors[1][i]);
+    to->below[i] = direction < 0 ? outward : inward;
+    to->above[i] = direction < 0 ? inward : outward;
+    to->weight[i] = direction * (weight - lp_raised(x, x_normal) * lp_raised(y, y_normal));
+  }
+}
+
+/* ---- Quotients ---- */
+
+/* Departures move no quotient, but they may leave one undetermined. */
+LP_INLINE void check_quotients(const lp_plan *plan, int count, double (*restrict factors)[LP_TILE],
+                               lp_shifts *restrict to) {
+  const int last = plan->formula->factor_count - 1;
+  memset(to->below, 0, count * sizeof *to->below);
+  for (int factor = 0; factor <= last; factor++) {
+    const double threshold = factor_threshold(plan, factor);
+    for (int i = 0; i < count; i++)
+      to->below[i] += lp_raised(factors[factor][i], threshold) == factors[factor][i] ? 0 : NAN;
+  }
+
+  /* The last factor of the limit is room for the roundings here. */
+  const double limit = 0.5 / lp_format_least_normal(lp_plan_step_format(plan)) * (1 - 0x1p-40);
+  const unsigned choices = lp_plan_declares(plan, LP_NARROW_STEPS) ? 1U << last : 0;
+  for (unsigned chosen = 0; chosen < choices; chosen++)
+    for (int power = chosen == 3 ? 0 : 1; power <= plan->formula->denominator_power; power++)
+      for (int i = 0; i < count; i++) {
+        double g = factors[0][i], x = factors[1][i], y = factors[last][i];
+        double step = (chosen & 1 ? g : 1) * (chosen & 2 ? x : 1) /
+                      ((power > 0 ? y : 1) * (power > 1 ? y : 1));
+        to->below[i] += (step == 0) | lp_is_moderate(step, limit) ? 0 : NAN;
+      }
+  memcpy(to->above, to->below, count * sizeof *to->above);
+  memset(to->weight, 0, count * sizeof *to->weight);
+}
+
+LP_CLONES void lp_shift_terms(const lp_plan *plan, int count, double (*factors)[LP_TILE],
+                              lp_shifts *shifts) {
+  if (plan->formula->denominator_power)
+    check_quotients(plan, count, factors, shifts);
+  else
+    shift_products(plan, count, factors, shifts);
+}

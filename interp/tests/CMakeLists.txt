@@ -1,0 +1,13 @@
+add_library(interp-fixture STATIC oracle.c fixture.c samples.c)
+target_link_libraries(interp-fixture PUBLIC lprun-interp PkgConfig::cmocka)
+
+foreach(name formats rounding pointwise sum_rule verdicts fast_equals_plain right_sums right_steps
+             fast_paths)
+  string(REPLACE _ - test interp-${name})
+  lprun_add_unit_test(${test} SOURCES ${name}.c LIBRARIES interp-fixture)
+endforeach()
+
+# The linker lets this test count calls of the plain definitions, and make GEMM lie.
+target_link_options(test-interp-fast-paths PRIVATE
+  LINKER:--wrap=lp_plain_sum,--wrap=lp_plain_pointwise,--wrap=cblas_dgemm)
+target_link_libraries(test-interp-fast-paths PRIVATE PkgConfig::openblas)

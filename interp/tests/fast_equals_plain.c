@@ -1,0 +1,215 @@
+/* The fast paths against the plain definitions, on awkward data, with results around the ends of
+ * what is allowed. LPRUN_TEST_ROUNDS multiplies the number of trials. */
+#include "fixture.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const profiles[] = {
+    NULL,
+    NULL,
+    ANY,
+    "'accumulator': 'f16'",
+    ANY ", 'accumulator_bits': 14",
+    FLUSH,
+    FLUSH ", 'formats': ['f32', 'bf16']",
+    FLUSH ", 'accumulator': 'f16'",
+    TF32,
+    TF32 ", " ANY ", " FLUSH,
+    NARROW,
+    NARROW ", " FLUSH ", " TF32,
+    NARROW ", " RECIPROCAL ", " ANY,
+    RECIPROCAL,
+    "'contraction': true",
+    EXCESS ", " FLUSH,
+};
+
+static const char *const binaries[] = {"add", "sub", "mul", "div"};
+
+typedef struct trial {
+  fixture f;
+  const char *departures;
+  const lp_format *format;
+  flavour kind;
+} trial;
+
+static const lp_format *random_format(void) {
+  static const char *const names[] = {"f64",  "f32",  "f32",    "f32",      "f16",  "f16", "bf16",
+                                      "bf16", "tf32", "e4m3fn", "e5m2fnuz", "e2m1", "e8m0"};
+  return format_named(RANDOM_OF(names));
+}
+
+static int operand(trial *t, const lp_format *format, shape dimensions) {
+  flavour kind = random_below(4) ? t->kind : (flavour)random_below(FLAVOURS);
+  return fixture_random(&t->f, format, dimensions, kind);
+}
+
+/* ---- Programs: each returns its last result ---- */
+
+/* The call, or one of its gradients. Either way the reference derives the upstream shape. */
+static int call_or_gradient(trial *t, const char *op, int x, int y, const lp_format *format) {
+  fixture *f = &t->f;
+  fixture_rounding(f, (lp_rounding){.saturate = strcmp(op, "clip") != 0 && random_below(4) == 0});
+  int result = fixture_call(f, op, x, y, format);
+  if (random_below(2))
+    return result;
+  f->unused_attribute = f->nodes[--f->program.node_count].first_attribute;
+  f->buffers[result].flags = LP_BUFFER_READ;
+  for (int64_t i = 0; i < fixture_count(f, result); i++)
+    fixture_set_code(f, result, i, random_code(&f->tensors[result].format, t->kind));
+  return fixture_gradient(f, op, x, y, result, y == NONE ? 0 : random_below(2));
+}
+
+static int reduce(trial *t, int x, int axis) {
+  fixture_integers(&t->f, "axes", SHAPE(axis));
+  return call_or_gradient(t, random_below(2) ? "sum" : "mean", x, NONE, NULL);
+}
+
+static int lanes_across_results(trial *t) {
+  return reduce(t, operand(t, t->format, SHAPE(random_below(9), 70)), 0);
+}
+
+static int lanes_across_terms(trial *t) {
+  return reduce(t, operand(t, t->format, SHAPE(3, 120 + random_below(500))), 1);
+}
+
+static int product(trial *t, int x, shape y) {
+  const lp_format *format = random_below(2) ? t->format : random_format();
+  return call_or_gradient(t, "matmul", x, operand(t, t->format, y), format);
+}
+
+static int small_product(trial *t) {
+  int depth = random_below(8) ? 1 + random_below(6) : 150;
+  return product(t, operand(t, t->format, SHAPE(2, 3, depth)), SHAPE(depth, 4));
+}
+
+static int gemm(trial *t) {
+  int depth = random_below(2) ? 16 : 4;
+  return product(t, operand(t, t->format, SHAPE(1 + random_below(2), 16, depth)), SHAPE(depth, 17));
+}
+
+static int broadcast(trial *t) {
+  int x = operand(t, t->format, SHAPE(1 + random_below(5), 40));
+  int y = operand(t, t->format, random_below(2) ? SHAPE(40) : SHAPE(1, 1));
+  return call_or_gradient(t, binaries[random_below(2) ? 3 : random_below(3)], x, y, NULL);
+}
+
+static int clip(trial *t, int x) {
+  static const double bounds[] = {-INFINITY, -1, 0, 0, 2, 2};
+  int first = random_below(COUNT(bounds) - 1);
+  fixture_real(&t->f, "min", bounds[first]);
+  if (random_below(2))
+    fixture_real(&t->f, "max", bounds[first + 1]);
+  return call_or_gradient(t, "clip", x, NONE, NULL);
+}
+
+static int kinks(trial *t) { return clip(t, operand(t, t->format, SHAPE(100))); }
+
+/* Every step keeps the shape, so that any can follow any other. */
+static int chain_step(trial *t, int x) {
+  fixture *f = &t->f;
+  const lp_format *format = &f->tensors[x].format;
+  switch (random_below(8)) {
+  case 0: return fixture_call(f, "cast", x, NONE, random_format());
+  case 1: return clip(t, x);
+  case 2: return fixture_call(f, "matmul", x, operand(t, format, SHAPE(4, 4)), NULL);
+  case 3: return call_or_gradient(t, RANDOM_OF(binaries), x, x, NULL);
+  case 4: return fixture_call(f, "div", operand(t, format, SHAPE(4)), x, NULL);
+  default: {
+    int y = operand(t, format, SHAPE(12, 4));
+    return fixture_call(f, RANDOM_OF(binaries), x, y, NULL);
+  }
+  }
+}
+
+static int fused(trial *t) {
+  t->kind = random_below(3) ? t->kind : WHOLE;
+  int last = operand(t, t->format, SHAPE(12, 4));
+  if (random_below(4) == 0)
+    last = fixture_hide(&t->f, reduce(t, operand(t, t->format, SHAPE(4, 12, 4)), 0));
+  for (int steps = 1 + random_below(2); steps > 0; steps--)
+    last = fixture_hide(&t->f, chain_step(t, last));
+  return random_below(4) ? chain_step(t, last) : reduce(t, last, 1);
+}
+
+/* ---- Results to judge ---- */
+
+/* A code at an end of an allowed range, or just inside or outside it. */
+static uint64_t near_an_end(const lp_allowed *allowed) {
+  if (allowed->range_count == 0)
+    return random_code(allowed->format, NON_FINITE);
+  struct lp_range range = allowed->ranges[random_below(allowed->range_count)];
+  uint64_t end = lp_format_from_ordinal(allowed->format, random_below(2) ? range.low : range.high);
+  return code_after(allowed->format, end, random_below(3) - 1);
+}
+
+static void perturb(trial *t, int result) {
+  fixture *f = &t->f;
+  lp_profile *profile = profile_of(t->departures);
+  lp_plan plan;
+  lp_plan_build(&plan, &f->program, &f->nodes[f->program.node_count - 1], 0, f->canonical, profile);
+  for (int64_t i = 0; i < fixture_count(f, result); i++) {
+    lp_allowed allowed;
+    (plan.formula->pointwise ? lp_plain_pointwise : lp_plain_sum)(&plan, i, &allowed, NULL);
+    uint64_t code = random_below(8) ? near_an_end(&allowed) : allowed.canonical;
+    if (random_below(16) == 0)
+      code = random_below(2) ? 0 : lp_format_overflow(allowed.format, false);
+    fixture_set_code(f, result, i, code);
+  }
+  lp_profile_free(profile);
+}
+
+static void compare(int (*build)(trial *), int trials) {
+  const char *rounds = getenv("LPRUN_TEST_ROUNDS");
+  int64_t judged = 0, wrong = 0, undetermined = 0;
+  for (long seed = 0; seed < trials * (rounds ? strtol(rounds, NULL, 10) : 1); seed++) {
+    random_seed(seed * 1000 + trials);
+    trial t = {.f.scatters = seed % 3 == 0, .departures = profiles[seed % COUNT(profiles)]};
+    t.format = random_format();
+    t.kind = random_below(FLAVOURS);
+    int result = build(&t);
+
+    /* What is canonical under one profile is so under all, and right. */
+    fixture_judge(&t.f, NULL, false);
+    fixture_adopt_canonical(&t.f, result);
+    lp_judgement judgement = fixture_judge_both_ways(&t.f, t.departures);
+    assert_true(judgement.is_canonical);
+    assert_int_equal(judgement.wrong, 0);
+
+    perturb(&t, result);
+    judgement = fixture_judge_both_ways(&t.f, t.departures);
+    judged += judgement.judged;
+    wrong += judgement.wrong;
+    undetermined += judgement.undetermined;
+    fixture_free(&t.f);
+  }
+  assert_true(wrong > judged / 10 && judged - wrong - undetermined > judged / 10);
+}
+
+#define COMPARISON(build, trials)                                                                  \
+  {                                                                                                \
+#build, run_comparison, NULL, NULL, &(comparison) { build, trials }                            \
+  }
+
+typedef struct comparison {
+  int (*build)(trial *);
+  int trials;
+} comparison;
+
+static void run_comparison(void **state) {
+  const comparison *which = *state;
+  compare(which->build, which->trials);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      COMPARISON(lanes_across_results, 900),
+      COMPARISON(lanes_across_terms, 250),
+      COMPARISON(small_product, 800),
+      COMPARISON(gemm, 200),
+      COMPARISON(broadcast, 1200),
+      COMPARISON(kinks, 500),
+      COMPARISON(fused, 1600),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

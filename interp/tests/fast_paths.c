@@ -1,0 +1,173 @@
+/* Ordinary data stays on the fast paths, and the audit catches one that lies. */
+#include "fixture.h"
+
+#include <cblas.h>
+
+/* ---- What the linker puts between the reference and these three functions ---- */
+
+static int64_t plain_calls, gemm_calls;
+static double gemm_error;
+
+__typeof__(lp_plain_sum) real_sum __asm__("__real_lp_plain_sum"),
+    counted_sum __asm__("__wrap_lp_plain_sum"), real_pointwise __asm__("__real_lp_plain_pointwise"),
+    counted_pointwise __asm__("__wrap_lp_plain_pointwise");
+__typeof__(cblas_dgemm) real_gemm __asm__("__real_cblas_dgemm"), faulty_gemm
+    __asm__("__wrap_cblas_dgemm");
+
+void counted_sum(const lp_plan *plan, int64_t index, lp_allowed *allowed, lp_derivation *how) {
+  __atomic_fetch_add(&plain_calls, 1, __ATOMIC_RELAXED);
+  real_sum(plan, index, allowed, how);
+}
+
+void counted_pointwise(const lp_plan *plan, int64_t index, lp_allowed *allowed,
+                       lp_derivation *how) {
+  __atomic_fetch_add(&plain_calls, 1, __ATOMIC_RELAXED);
+  real_pointwise(plan, index, allowed, how);
+}
+
+void faulty_gemm(enum CBLAS_ORDER order, enum CBLAS_TRANSPOSE a_form, enum CBLAS_TRANSPOSE b_form,
+                 blasint m, blasint n, blasint k, double alpha, const double *a, blasint a_stride,
+                 const double *b, blasint b_stride, double beta, double *c, blasint c_stride) {
+  __atomic_fetch_add(&gemm_calls, 1, __ATOMIC_RELAXED);
+  real_gemm(order, a_form, b_form, m, n, k, alpha * (1 + gemm_error), a, a_stride, b, b_stride,
+            beta, c, c_stride);
+}
+
+/* ---- Tests ---- */
+
+static int product(fixture *f, const char *format, flavour kind, int side, int depth) {
+  int x = fixture_random(f, format_named(format), SHAPE(side, depth), kind);
+  int y = fixture_random(f, format_named(format), SHAPE(depth, side), kind);
+  int result = fixture_call(f, "matmul", x, y, NULL);
+  fixture_judge(f, NULL, false);
+  fixture_adopt_canonical(f, result);
+  return result;
+}
+
+static void the_audit_catches_a_gemm_that_lies(void **state) {
+  (void)state;
+  random_seed(12);
+  fixture f = {0};
+  product(&f, "f32", ORDINARY, 32, 32);
+  assert_true(gemm_calls > 0);
+  gemm_error = 0x1p-20;
+  lp_judgement judgement = fixture_judge_unchecked(&f, NULL, false);
+  assert_string_not_equal(judgement.audit_failure, "");
+
+  /* Also where the kernel shares the fault, so that no element looks wrong. */
+  fixture_adopt_canonical(&f, f.nodes[0].results[0]);
+  judgement = fixture_judge_unchecked(&f, NULL, false);
+  gemm_error = 0;
+  assert_int_equal(judgement.wrong, 0);
+  assert_string_not_equal(judgement.audit_failure, "");
+  fixture_free(&f);
+}
+
+static void products_agree_across_the_edges_of_blocks(void **state) {
+  (void)state;
+  random_seed(13);
+  const char *all_planes = TF32 ", " ANY;
+  for (int i = 0; i < 4; i++) {
+    fixture f = {.scatters = true};
+    int result = product(&f, "f32", ORDINARY, i % 2 ? 259 : 16, i % 2 ? 4 : 515);
+    for (int64_t at = 0; at < fixture_count(&f, result); at += 3)
+      fixture_set(&f, result, at,
+                  fixture_value(&f, result, at) * (1 + ldexp(1, -random_below(24))));
+    assert_true(fixture_judge_both_ways(&f, i < 2 ? NULL : all_planes).wrong > 0);
+    fixture_free(&f);
+  }
+}
+
+/* Audits and the examples of a failure ask the plain definitions too. */
+static int64_t judge_fast(fixture *f, const char *departures) {
+  plain_calls = 0;
+  lp_judgement judgement = fixture_judge(f, departures, false);
+  assert_in_range(plain_calls, 0, 1 + LP_MAX_EXAMPLES + judgement.judged / 200);
+  return judgement.wrong;
+}
+
+static void products_stay_fast_under_departures(void **state) {
+  (void)state;
+  static const struct {
+    const char *format, *departures;
+    flavour kind;
+    int steps; /* that a right result may be off */
+  } cases[] = {
+      {"f32", NULL, ORDINARY, 3},
+      {"f64", NULL, ORDINARY, 3},
+      {"bf16", NULL, WHOLE, 0},
+      {"f32", TF32, POSITIVE, 2000},
+      {"f16", FLUSH, TINY, 0},
+      {"f16", NARROW, POSITIVE, 0},
+      {"f16", "'accumulator': 'f16'", POSITIVE, 10},
+  };
+  random_seed(14);
+  for (int i = 0; i < COUNT(cases); i++) {
+    fixture f = {0};
+    int result = product(&f, cases[i].format, cases[i].kind, 40, 100);
+    const int64_t count = fixture_count(&f, result);
+    for (int64_t at = 0; at < count; at++)
+      fixture_set_code(
+          &f, result, at,
+          code_after(&f.tensors[result].format, fixture_code(&f, result, at), cases[i].steps));
+    assert_int_equal(judge_fast(&f, cases[i].departures), 0);
+    for (int64_t at = 0; at < count; at++)
+      fixture_set(&f, result, at, -50000);
+    assert_int_equal(judge_fast(&f, cases[i].departures), count);
+    fixture_free(&f);
+  }
+}
+
+static void long_products_and_those_that_are_not_finite_stay_fast(void **state) {
+  (void)state;
+  static const struct {
+    const char *format;
+    flavour kind;
+    int side, depth;
+  } cases[] = {{"f32", ORDINARY, 24, 20000},
+               {"f16", NON_FINITE, 40, 20},
+               {"f32", NON_FINITE, 7, 20},
+               {"bf16", NEAR_OVERFLOW, 40, 20}};
+  random_seed(15);
+  for (int i = 0; i < COUNT(cases); i++) {
+    fixture f = {0};
+    product(&f, cases[i].format, cases[i].kind, cases[i].side, cases[i].depth);
+    assert_int_equal(judge_fast(&f, NULL), 0);
+    fixture_free(&f);
+  }
+}
+
+static void ties_and_kinks_stay_fast(void **state) {
+  (void)state;
+  random_seed(16);
+  const lp_format *bf16 = format_named("bf16");
+  for (int halves = 0; halves <= 2; halves++) {
+    fixture f = {0};
+    int x = fixture_tensor(&f, bf16, SHAPE(1000));
+    int g = fixture_random(&f, bf16, SHAPE(1000), ORDINARY);
+    fixture_real(&f, "min", 0);
+    int result = fixture_gradient(&f, "clip", x, NONE, g, 0);
+    for (int i = 0; i < 1000; i++)
+      fixture_set(&f, result, i, fixture_value(&f, g, i) * halves / 2);
+    assert_int_equal(judge_fast(&f, NULL), 0);
+    fixture_free(&f);
+  }
+
+  fixture f = {0};
+  int x = fixture_random(&f, bf16, SHAPE(6, 1000), POSITIVE);
+  fixture_integers(&f, "axes", SHAPE(0));
+  fixture_call(&f, "mean", x, NONE, NULL);
+  assert_int_equal(judge_fast(&f, NULL), 1000);
+  fixture_free(&f);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_audit_catches_a_gemm_that_lies),
+      cmocka_unit_test(products_agree_across_the_edges_of_blocks),
+      cmocka_unit_test(products_stay_fast_under_departures),
+      cmocka_unit_test(long_products_and_those_that_are_not_finite_stay_fast),
+      cmocka_unit_test(ties_and_kinks_stay_fast),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,75 @@
+/* Seeded values of the kinds that trouble rounding and summation. */
+#include "fixture.h"
+
+static uint64_t state;
+
+void random_seed(uint64_t seed) { state = seed; }
+
+/* SplitMix64. */
+uint64_t random_bits(void) {
+  uint64_t bits = state += 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+int random_below(int limit) { return (int)(random_bits() % limit); }
+
+static double random_significand(void) { return 1 + ldexp((double)(random_bits() >> 12), -52); }
+
+static double random_magnitude(const lp_format *format, flavour kind) {
+  static const double specials[] = {0, 0, INFINITY, INFINITY, NAN};
+  const int precision = lp_format_precision(format), normal = lp_format_normal_exponent(format);
+  const double significand = random_significand();
+  if (kind == WHOLE)
+    return random_below(9);
+  if (kind == WIDE_WHOLE) {
+    int bits = random_below(precision > 24 ? 53 : 24);
+    return floor(ldexp(significand, random_below(2) ? bits : 0));
+  }
+  if (kind == SPARSE) {
+    double near_one = 1 + ldexp(1, -random_below(precision));
+    return ldexp(near_one, -random_below(4) * precision / 2);
+  }
+  if (kind == SUBNORMAL || (kind == TINY && random_below(2)))
+    return ldexp(significand, normal + 2 - random_below(precision + 2));
+  if (kind == NEAR_OVERFLOW && random_below(4) == 0)
+    return lp_format_largest(format) / (random_below(4) ? significand * (1 + random_below(4)) : 1);
+  if (kind == NON_FINITE && random_below(16) == 0)
+    return RANDOM_OF(specials);
+  return ldexp(significand, random_below(4) - 3);
+}
+
+static uint64_t random_integer(const lp_format *format, flavour kind) {
+  if (format->kind == LP_BOOL)
+    return random_below(2);
+  uint64_t ends[] = {0, lp_format_least(format), lp_format_greatest(format)};
+  uint64_t near = kind == WHOLE ? 0 : RANDOM_OF(ends);
+  near += random_below(5) - 2;
+  uint64_t bits = random_bits();
+  return (kind == WHOLE || random_below(2) ? near : bits >> random_below(64)) &
+         lp_format_mask(format);
+}
+
+uint64_t random_code(const lp_format *format, flavour kind) {
+  if (!lp_format_is_float(format))
+    return random_integer(format, kind);
+  while (kind == SPREAD) {
+    uint64_t code = (random_bits() << format->padding_bits) & lp_format_mask(format);
+    if (isfinite(oracle_decode(format, code)))
+      return code;
+  }
+  double value = random_magnitude(format, kind);
+  bool is_negative = kind != POSITIVE && format->has_sign && random_below(2);
+  uint64_t code;
+  lp_format_round_double(format, is_negative ? -value : value,
+                         (lp_rounding){.saturate = kind != NON_FINITE}, &code);
+  return code;
+}
+
+int fixture_random(fixture *f, const lp_format *format, shape dimensions, flavour kind) {
+  int tensor = fixture_tensor(f, format, dimensions);
+  for (int64_t i = 0, count = fixture_count(f, tensor); i < count; i++)
+    fixture_set_code(f, tensor, i, random_code(format, kind));
+  return tensor;
+}
