@@ -8,7 +8,7 @@
 enum { MOST_ELEMENTS = 1 << 22, MOST_TERMS = 1 << 24 };
 
 static const char TWICE[] = "rounds twice", FLUSHES[] = "flushes subnormals";
-static const char NARROW[] = "sums in too few bits", OPERANDS[] = "rounds its operands";
+static const char NARROW[] = "loses low bits while it sums", OPERANDS[] = "rounds its operands";
 
 static const lp_mechanism mechanisms[] = {
     {"rounds twice, through f64", TWICE, .finish = LP_FINISH_THROUGH, .format = "f64"},
@@ -26,6 +26,14 @@ static const lp_mechanism mechanisms[] = {
     {"saturates", .finish = LP_FINISH_SATURATING},
     {"does not saturate", .finish = LP_FINISH_OVERFLOWING},
     {"keeps the sign of zero, which is NaN here", .finish = LP_FINISH_SIGNING_ZERO},
+    {"keeps the sign of zero, which is NaN here", .finish = LP_FINISH_SIGNING_UNDERFLOW},
+    {"rounds away from zero", .finish = LP_FINISH_OUTWARD},
+    {"rounds subnormals twice", TWICE, .finish = LP_FINISH_SHORTENED},
+    {"drops low bits before it rounds", TWICE, .finish = LP_FINISH_SHORTENED,
+     .mode = LP_TOWARD_ZERO},
+    {"confuses signed and unsigned", .intake = LP_TAKE_OTHER_SIGNEDNESS},
+    {"reads the top exponent as infinity or NaN", .intake = LP_TAKE_AS_IEEE},
+    {"returns zeros", .finish = LP_FINISH_AS_ZERO},
     {"flushes subnormal inputs", FLUSHES, .intake = LP_TAKE_FLUSHED},
     {"flushes subnormal results", FLUSHES, .finish = LP_FINISH_FLUSHING_BEFORE},
     {"flushes subnormal results", FLUSHES, .finish = LP_FINISH_FLUSHING_AFTER},
@@ -43,6 +51,12 @@ static const lp_mechanism mechanisms[] = {
     {"sums in about 8 bits", NARROW, .summing = LP_SUM_NARROWLY, .format = "bf16"},
     {"sums in about 11 bits", NARROW, .summing = LP_SUM_NARROWLY, .format = "f16"},
     {"sums in about 14 bits", NARROW, .summing = LP_SUM_SHORT_RESULTS, .bits = 14},
+    {"sums in about 14 bits", NARROW, .summing = LP_SUM_NARROWLY, .format = "f32", .bits = 14},
+    {"sums in about 14 bits", NARROW, .summing = LP_SUM_NARROWLY, .format = "f32",
+     .mode = LP_TOWARD_ZERO, .bits = 14},
+    {"truncates its partial sums", NARROW, .summing = LP_SUM_NARROWLY, .format = "f32",
+     .mode = LP_TOWARD_ZERO},
+    {"overflows before it divides", .summing = LP_SUM_OVERFLOWING},
     {"sums in about 24 bits", NARROW, .summing = LP_SUM_NARROWLY, .format = "f32"},
     {"rounds partial sums to the result's format", NARROW, .summing = LP_SUM_NARROW_PIECES},
     {"drops the last terms", .summing = LP_SUM_DROPPING_TAIL},
@@ -62,7 +76,7 @@ bool lp_scene_all(const lp_scene *scene, bool (*fits)(const lp_scene *, int64_t,
 
 typedef struct tally {
   const lp_mechanism *first;
-  bool names_differ, families_differ;
+  bool names_differ, families_differ, formats_differ;
 } tally;
 
 static void count(tally *fitting, const lp_mechanism *mechanism) {
@@ -73,7 +87,19 @@ static void count(tally *fitting, const lp_mechanism *mechanism) {
       (mechanism->name == mechanism->family && mechanism->family == first->family))
     return;
   fitting->names_differ = true;
+  fitting->formats_differ |=
+      !first->format || !mechanism->format || strcmp(first->format, mechanism->format) != 0;
   fitting->families_differ |= !first->family || first->family != mechanism->family;
+}
+
+/* Almost any way to spoil a sum can end in an infinity or a NaN. */
+static bool has_finite_wrong_result(const lp_scene *scene) {
+  for (int64_t index = 0; index < scene->plan.result.count; index++)
+    if (scene->verdicts[index] == LP_ELEMENT_WRONG &&
+        lp_format_decode(scene->delivered.format, lp_code_of(&scene->delivered, index)).class <=
+            LP_FINITE)
+      return true;
+  return false;
 }
 
 static lp_text name_cause(const lp_scene *scene) {
@@ -81,7 +107,9 @@ static lp_text name_cause(const lp_scene *scene) {
   static const lp_mechanism unrounded = {.name = "does not round an intermediate"};
   const lp_plan *plan = &scene->plan;
   tally fitting = {0};
-  for (size_t i = 0; i < sizeof mechanisms / sizeof *mechanisms && !fitting.families_differ; i++)
+  for (size_t i = 0; i < sizeof mechanisms / sizeof *mechanisms &&
+                     !(fitting.families_differ && fitting.formats_differ);
+       i++)
     if ((plan->formula->pointwise ? lp_fits_pointwise : lp_fits_sum)(&mechanisms[i], scene))
       count(&fitting, &mechanisms[i]);
   if (lp_fits_swapped_pairs(scene))
@@ -92,9 +120,14 @@ static lp_text name_cause(const lp_scene *scene) {
   if (!fitting.first)
     return lp_region_find(scene);
   lp_text cause = {""};
+  lp_summing summing = fitting.first->summing;
+  if (summing != LP_SUM_RIGHTLY && summing != LP_SUM_OVERFLOWING && !has_finite_wrong_result(scene))
+    return cause;
   if (!fitting.families_differ)
     snprintf(cause.text, sizeof cause.text, "%s",
              fitting.names_differ ? fitting.first->family : fitting.first->name);
+  else if (!fitting.formats_differ)
+    snprintf(cause.text, sizeof cause.text, "passes values through %s", fitting.first->format);
   return cause;
 }
 

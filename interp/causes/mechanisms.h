@@ -30,6 +30,10 @@ typedef enum lp_finish {
   LP_FINISH_FLUSHING_BEFORE, /* rounding */
   LP_FINISH_FLUSHING_AFTER,
   LP_FINISH_SIGNING_ZERO, /* in a format whose -0 is NaN */
+  LP_FINISH_SIGNING_UNDERFLOW,
+  LP_FINISH_OUTWARD,
+  LP_FINISH_SHORTENED, /* first to `bits` bits, in `mode` */
+  LP_FINISH_AS_ZERO,
 } lp_finish;
 
 /* What happens to operands first. */
@@ -38,16 +42,19 @@ typedef enum lp_intake {
   LP_TAKE_FLUSHED,
   LP_TAKE_NARROWED, /* to `format`, in `mode` */
   LP_TAKE_RECIPROCAL,
+  LP_TAKE_OTHER_SIGNEDNESS,
+  LP_TAKE_AS_IEEE, /* in a format whose top exponent holds numbers */
 } lp_intake;
 
 /* How terms are added. */
 typedef enum lp_summing {
   LP_SUM_RIGHTLY,
   LP_SUM_ROUNDED_TERMS, /* each rounded to the tensor's format */
-  LP_SUM_NARROWLY,      /* at `bits`, in some order */
+  LP_SUM_NARROWLY,      /* in `format`, cut to `bits` if that is set, in `mode` and in some order */
   LP_SUM_NARROW_PIECES, /* pieces rounded to the result's format */
   LP_SUM_SHORT_RESULTS, /* in any way, within the rule for `bits`, and leaving no more bits */
   LP_SUM_DROPPING_TAIL,
+  LP_SUM_OVERFLOWING, /* the result's format, before a mean divides */
 } lp_summing;
 
 typedef struct lp_mechanism {

@@ -5,8 +5,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* The logarithm of a chance of 1 in 10,000. */
-static const double SIGNIFICANT = -9.2;
+/* Logarithms of the chances that count as too small: 1 in 20 for the few sets of values, and
+ * 1 in 10,000 for the many sets of places. */
+static const double UNLIKELY_VALUES = -3, UNLIKELY_PLACES = -9.2;
 
 typedef struct finding {
   lp_text text;
@@ -118,10 +119,10 @@ static void try_places(finding *best, const lp_scene *scene) {
 }
 
 lp_text lp_region_find(const lp_scene *scene) {
-  finding best = {{""}, SIGNIFICANT};
+  finding by_value = {{""}, UNLIKELY_VALUES}, by_place = {{""}, UNLIKELY_PLACES};
   if (scene->plan.term_count == 1)
-    try_values(&best, scene);
-  if (!scene->evidence->has_ordered_operands && !best.text.text[0])
-    try_places(&best, scene);
-  return best.text;
+    try_values(&by_value, scene);
+  if (!scene->evidence->has_ordered_operands)
+    try_places(&by_place, scene);
+  return by_value.text.text[0] ? by_value.text : by_place.text;
 }

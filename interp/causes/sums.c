@@ -14,15 +14,26 @@ typedef enum order { IN_LANES, IN_BLOCKS, PAIRWISE } order;
 typedef struct trial {
   const lp_mechanism *mechanism;
   const lp_format *narrow; /* of partial sums; NULL if the accumulator is right */
+  lp_format own_format;
   order order;
   int64_t size; /* lanes, or terms in a block, or terms that are dropped */
   double *terms;
+  int64_t *loaded; /* the element whose terms those are */
 } trial;
 
-static double narrowed(double value, const lp_format *format) {
+static double narrowed_as(double value, const lp_format *format, lp_round_mode mode) {
   uint64_t code;
-  lp_format_round_double(format, value, (lp_rounding){0}, &code);
+  lp_format_round_double(format, value, (lp_rounding){.mode = mode}, &code);
   return lp_format_to_double(format, code);
+}
+
+static double narrowed(double value, const lp_format *format) {
+  return narrowed_as(value, format, LP_NEAREST_EVEN);
+}
+
+/* Integers sum exactly, which f64 does too for all that it can tell. */
+static int right_precision(const lp_plan *plan) {
+  return plan->is_integer ? 53 : plan->arithmetic.precision;
 }
 
 static double taken(const lp_mechanism *mechanism, const lp_format *format, uint64_t code) {
@@ -36,6 +47,9 @@ static double taken(const lp_mechanism *mechanism, const lp_format *format, uint
 
 static void load_terms(const trial *of, const lp_plan *plan, int64_t index) {
   const lp_formula *formula = plan->formula;
+  if (*of->loaded == index)
+    return;
+  *of->loaded = index;
   for (int64_t first = 0; first < plan->term_count; first += LP_TILE) {
     int count = (int)lp_min(plan->term_count - first, LP_TILE);
     double *terms = of->terms + first;
@@ -58,23 +72,23 @@ static void load_terms(const trial *of, const lp_plan *plan, int64_t index) {
 
 /* ---- Narrow sums ---- */
 
-static double sum_along(const double *terms, int64_t count, int64_t step, const lp_format *format) {
+static double sum_along(const double *terms, int64_t count, int64_t step, const lp_format *format,
+                        lp_round_mode mode) {
   double sum = 0;
   for (int64_t i = 0; i < count; i += step)
-    sum = narrowed(sum + terms[i], format);
+    sum = narrowed_as(sum + terms[i], format, mode);
   return sum;
 }
 
 static double sum_pairwise(const double *terms, int64_t count, const lp_format *format) {
   if (count <= 2)
-    return sum_along(terms, count, 1, format);
+    return sum_along(terms, count, 1, format, LP_NEAREST_EVEN);
   return narrowed(sum_pairwise(terms, count / 2, format) +
                       sum_pairwise(terms + count / 2, count - count / 2, format),
                   format);
 }
 
-/* Returns the total, and in `bound` what an accumulator that is right may add in joining pieces. */
-static double sum_narrowly(const trial *of, const lp_plan *plan, double *bound) {
+static double sum_narrowly(const trial *of, const lp_plan *plan) {
   const int64_t count = plan->term_count, size = of->size;
   if (of->order == PAIRWISE)
     return sum_pairwise(of->terms, count, of->narrow);
@@ -83,14 +97,12 @@ static double sum_narrowly(const trial *of, const lp_plan *plan, double *bound) 
   double total = 0;
   for (int64_t first = 0; first < (of->order == IN_LANES ? size : count);
        first += of->order == IN_LANES ? 1 : size) {
-    double piece = of->order == IN_LANES
-                       ? sum_along(of->terms + first, count - first, size, inner)
-                       : sum_along(of->terms + first, lp_min(size, count - first), 1, inner);
+    double piece = of->order == IN_LANES ? sum_along(of->terms + first, count - first, size, inner,
+                                                     of->mechanism->mode)
+                                         : sum_along(of->terms + first, lp_min(size, count - first),
+                                                     1, inner, of->mechanism->mode);
     piece = narrowed(piece, of->narrow);
-    total = only_pieces ? total + piece : narrowed(total + piece, of->narrow);
-    *bound += only_pieces && lp_format_precision(of->narrow) < plan->arithmetic.precision
-                  ? ldexp(fabs(piece), -plan->arithmetic.precision)
-                  : 0;
+    total = narrowed(total + piece, inner);
   }
   return total;
 }
@@ -99,7 +111,7 @@ static double sum_narrowly(const trial *of, const lp_plan *plan, double *bound) 
 
 static double sum_rightly(const trial *of, const lp_plan *plan, double *bound) {
   bool is_short = of->mechanism->summing == LP_SUM_SHORT_RESULTS;
-  int precision = is_short ? of->mechanism->bits : plan->arithmetic.precision;
+  int precision = is_short ? of->mechanism->bits : right_precision(plan);
   int64_t count =
       plan->term_count - (of->mechanism->summing == LP_SUM_DROPPING_TAIL ? of->size : 0);
   double sum = 0, rest = 0, magnitude = 0, grain = INFINITY;
@@ -117,7 +129,9 @@ static double sum_rightly(const trial *of, const lp_plan *plan, double *bound) {
   double unit = ldexp(1, is_short ? 2 - precision : lp_arithmetic_unit(&plan->arithmetic));
   bool is_exact = (magnitude + fabs(sum)) / 2 < ldexp(grain, precision) &&
                   grain >= ldexp(1, plan->arithmetic.least_step);
-  if (!is_exact)
+  if (of->mechanism->summing == LP_SUM_OVERFLOWING && isinf(narrowed(sum, plan->result.format)))
+    return sum * INFINITY;
+  if (!is_exact && !plan->is_integer)
     *bound = expm1(roundings * log1p(unit)) * magnitude +
              roundings * ldexp(1, plan->arithmetic.least_step);
   return sum + rest;
@@ -137,7 +151,7 @@ static bool fits_element(const lp_scene *scene, int64_t index, const void *conte
     return false;
   load_terms(of, plan, index);
   double bound = 0, divisor = (double)plan->divisor;
-  double sum = (of->narrow ? sum_narrowly : sum_rightly)(of, plan, &bound);
+  double sum = of->narrow ? sum_narrowly(of, plan) : sum_rightly(of, plan, &bound);
   /* Near the accumulator's overflow, too much is allowed to tell anything. */
   if (scene->verdicts[index] != LP_ELEMENT_WRONG && !of->narrow &&
       !(fabs(sum) + bound < plan->arithmetic.largest))
@@ -188,7 +202,7 @@ static bool has_full_short_results(const lp_scene *scene, int bits) {
 
 static bool fits_some_tail(const lp_scene *scene, trial *of) {
   int64_t count = scene->plan.term_count;
-  for (int64_t dropped = 1; dropped < count && dropped <= MOST_DROPPED; dropped++)
+  for (int64_t dropped = 1; dropped <= count / 2 && dropped <= MOST_DROPPED; dropped++)
     if (fits_in(scene, of, IN_LANES, dropped))
       return true;
   return false;
@@ -199,21 +213,32 @@ static bool fits(const lp_scene *scene, trial *of) {
   const lp_mechanism *mechanism = of->mechanism;
   switch (mechanism->summing) {
   case LP_SUM_NARROWLY:
-    of->narrow = lp_format_find(mechanism->format);
-    return lp_format_precision(of->narrow) < plan->arithmetic.precision &&
-           fits_some_order(scene, of);
-  case LP_SUM_NARROW_PIECES: of->narrow = plan->result.format; return fits_some_order(scene, of);
+    of->narrow = &of->own_format;
+    of->own_format = *lp_format_find(mechanism->format);
+    of->own_format.padding_bits =
+        mechanism->bits ? lp_format_precision(of->narrow) - mechanism->bits : 0;
+    of->own_format.fraction_bits -= of->own_format.padding_bits;
+    if (mechanism->mode == LP_TOWARD_ZERO)
+      return fits_in(scene, of, IN_LANES, 1);
+    return lp_format_precision(of->narrow) < right_precision(plan) && fits_some_order(scene, of);
+  case LP_SUM_NARROW_PIECES:
+    of->narrow = plan->result.format;
+    return !plan->is_integer && fits_some_order(scene, of);
   case LP_SUM_DROPPING_TAIL: return fits_some_tail(scene, of);
   case LP_SUM_SHORT_RESULTS:
     return has_full_short_results(scene, mechanism->bits) && lp_scene_all(scene, fits_element, of);
-  default: return mechanism->intake != LP_TAKE_RECIPROCAL && lp_scene_all(scene, fits_element, of);
+  case LP_SUM_OVERFLOWING: return plan->divisor > 1 && lp_scene_all(scene, fits_element, of);
+  default:
+    return mechanism->intake != LP_TAKE_RECIPROCAL && mechanism->finish != LP_FINISH_SHORTENED &&
+           lp_scene_all(scene, fits_element, of);
   }
 }
 
 bool lp_fits_sum(const lp_mechanism *mechanism, const lp_scene *scene) {
-  if (scene->plan.is_integer || scene->plan.term_count == 0)
+  if (scene->plan.term_count == 0)
     return false;
-  trial of = {mechanism, .terms = malloc(scene->plan.term_count * sizeof(double))};
+  trial of = {mechanism, .terms = malloc(scene->plan.term_count * sizeof(double)),
+              .loaded = &(int64_t){-1}};
   bool does_fit = fits(scene, &of);
   free(of.terms);
   return does_fit;

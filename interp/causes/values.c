@@ -4,6 +4,22 @@
 void lp_mechanism_take(const lp_mechanism *mechanism, const lp_format *format, mpfr_ptr value) {
   if (mechanism->intake == LP_TAKE_FLUSHED && lp_exact_is_subnormal(value, format))
     mpfr_set_zero(value, mpfr_signbit(value) ? -1 : 1);
+  if (mechanism->intake == LP_TAKE_OTHER_SIGNEDNESS && !lp_format_is_float(format) &&
+      format->kind != LP_BOOL) {
+    lp_format other = *format;
+    other.has_sign = !format->has_sign;
+    other.kind = other.has_sign ? LP_SIGNED : LP_UNSIGNED;
+    uint64_t code;
+    lp_exact_round_integer(&other, value, (lp_rounding){0}, &code);
+    lp_exact_decode(value, &other, code);
+  }
+  if (mechanism->intake == LP_TAKE_AS_IEEE && lp_format_is_float(format) && mpfr_regular_p(value)) {
+    lp_format other = *format;
+    other.specials = LP_SPECIALS_IEEE;
+    uint64_t code;
+    lp_exact_round(format, value, (lp_rounding){0}, &code);
+    lp_exact_decode(value, &other, code);
+  }
   if (mechanism->intake == LP_TAKE_NARROWED) {
     const lp_format *narrow = lp_format_find(mechanism->format);
     uint64_t code;
@@ -17,6 +33,12 @@ static bool round_as(const lp_plan *plan, mpfr_srcptr value, lp_rounding roundin
   if (!plan->is_integer || lp_format_is_float(format) || rounding.saturate || !mpfr_number_p(value))
     return lp_exact_round(format, value, rounding, code);
   return lp_exact_round_integer(format, value, rounding, code);
+}
+
+static void shorten(mpfr_ptr value, int bits, lp_round_mode mode) {
+  lp_exact shorter;
+  mpfr_set(lp_exact_init(&shorter, bits), value, mode == LP_TOWARD_ZERO ? MPFR_RNDZ : MPFR_RNDN);
+  mpfr_set(value, shorter.value, MPFR_RNDN);
 }
 
 /* Changes the value or the rounding, for the right routine to finish. */
@@ -36,6 +58,9 @@ static void distort(const lp_mechanism *mechanism, const lp_format *format, mpfr
         mpfr_cmp_d(value, sign * lp_format_largest(format)) * sign > 0)
       mpfr_set_inf(value, sign);
     break;
+  case LP_FINISH_OUTWARD: rounding->mode = sign > 0 ? LP_UP : LP_DOWN; break;
+  case LP_FINISH_SHORTENED: shorten(value, mechanism->bits, mechanism->mode); break;
+  case LP_FINISH_AS_ZERO: mpfr_set_zero(value, 1); break;
   case LP_FINISH_SATURATING: rounding->saturate = true; break;
   case LP_FINISH_OVERFLOWING: rounding->saturate = false; break;
   case LP_FINISH_FLUSHING_BEFORE:
@@ -57,13 +82,19 @@ static bool finish(const lp_mechanism *mechanism, const lp_plan *plan, mpfr_srcp
   if (!round_as(plan, value, rounding, code))
     return false;
 
-  if (mechanism->finish == LP_FINISH_SIGNING_ZERO && format->specials == LP_SPECIALS_FNUZ &&
-      *code == 0 && mpfr_signbit(value))
+  bool keeps_sign = mechanism->finish == LP_FINISH_SIGNING_ZERO ||
+                    (mechanism->finish == LP_FINISH_SIGNING_UNDERFLOW && !mpfr_zero_p(value));
+  if (keeps_sign && format->specials == LP_SPECIALS_FNUZ && *code == 0 && mpfr_signbit(value))
     *code = lp_format_nan(format);
   lp_exact_decode(value, format, *code);
   if (mechanism->finish == LP_FINISH_FLUSHING_AFTER && lp_exact_is_subnormal(value, format))
     *code &= format->specials == LP_SPECIALS_FNUZ ? 0 : lp_format_sign_bit(format);
   return true;
+}
+
+static bool gives_zero(const lp_scene *scene, int64_t index) {
+  const lp_view *canonical = &scene->plan.result;
+  return lp_format_decode(canonical->format, lp_code_of(canonical, index)).class == LP_ZERO;
 }
 
 bool lp_mechanism_yields(const lp_mechanism *mechanism, const lp_scene *scene, int64_t index,
@@ -87,8 +118,7 @@ bool lp_mechanism_yields(const lp_mechanism *mechanism, const lp_scene *scene, i
   bool flushes = mechanism->intake == LP_TAKE_FLUSHED ||
                  mechanism->finish == LP_FINISH_FLUSHING_BEFORE ||
                  mechanism->finish == LP_FINISH_FLUSHING_AFTER;
-  bool was_zero = lp_format_decode(format, lp_code_of(&plan->result, index)).class == LP_ZERO;
-  if (plan->has_signless_zero || (flushes && !was_zero))
+  if (plan->has_signless_zero || (flushes && !gives_zero(scene, index)))
     lp_allowed_ignore_zero_sign(&predicted);
   return lp_allowed_holds(&predicted, lp_code_of(&scene->delivered, index));
 }
@@ -128,6 +158,20 @@ static bool fits_element(const lp_scene *scene, int64_t index, const void *conte
   return lp_mechanism_yields(mechanism, scene, index, values[0], values[0]);
 }
 
+/* Subnormals round twice if a value is first rounded as a normal one; low bits may go from any
+ * place below that. */
+static bool fits_some_width(const lp_mechanism *mechanism, const lp_scene *scene) {
+  const lp_plan *plan = &scene->plan;
+  int precision = lp_format_precision(plan->result.format);
+  bool drops = mechanism->mode == LP_TOWARD_ZERO;
+  lp_mechanism sized = *mechanism;
+  for (sized.bits = precision + drops;
+       sized.bits <= (drops ? plan->constants.format->bits : precision); sized.bits++)
+    if (lp_format_is_float(plan->result.format) && lp_scene_all(scene, fits_element, &sized))
+      return true;
+  return false;
+}
+
 bool lp_fits_pointwise(const lp_mechanism *mechanism, const lp_scene *scene) {
   const lp_plan *plan = &scene->plan;
   if (mechanism->summing != LP_SUM_RIGHTLY)
@@ -135,6 +179,8 @@ bool lp_fits_pointwise(const lp_mechanism *mechanism, const lp_scene *scene) {
   /* For one operand, narrowing it and rounding twice are the same thing. */
   if (mechanism->intake == LP_TAKE_NARROWED && plan->formula->factor_count == 1)
     return false;
+  if (mechanism->finish == LP_FINISH_SHORTENED)
+    return fits_some_width(mechanism, scene);
   if (mechanism->intake != LP_TAKE_RECIPROCAL)
     return lp_scene_all(scene, fits_element, mechanism);
   if (!plan->formula->pointwise->divides || plan->is_integer)

@@ -65,8 +65,8 @@ static int explain(lp_lab *lab, const lp_case *described, const char *path) {
                        described, &outcome);
       text = lp_shrink(lab, described, &outcome);
     } else {
-      lp_fail("%s is %s on %s when it runs alone, so there is nothing to explain", described->id,
-              lp_verdict_names[outcome.verdict], lab->target.label);
+      lp_fail("%s %s on %s when it runs alone, so there is nothing to explain", described->id,
+              outcome.verdict == LP_PASSED ? "passes" : "is skipped", lab->target.label);
     }
   }
   if (text)

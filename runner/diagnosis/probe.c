@@ -24,7 +24,8 @@ static const struct symptom {
      "if f.bits < 32 or F == 'f32' then lp.check(lp.input(F == 'f32' and 'f64' or 'f32', { 64 }, "
      "f.min_positive):cast(F)) end"},
     {"elementwise", "flush_subnormals", "flushes subnormals", "",
-     "lp.check(input(f.min_positive) + input(f.min_normal), input(f.min_normal) * input(0.5))"},
+     "local tiny, least = input(f.min_positive), input(f.min_normal)"
+     "lp.check(tiny + least, tiny - least, least * 0.5, tiny * 2, least / 2)"},
     {"elementwise", "reciprocal_division", "divides by a reciprocal", "",
      "lp.check(input(normal, { 65536 }) / input(lp.uniform(1, 4), { 65536 }))"},
     {"elementwise", "narrow_steps", "rounds gradients' steps", "",

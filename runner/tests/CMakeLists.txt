@@ -14,7 +14,8 @@ function(add_script_test name)
     "LPRUN=$<TARGET_FILE:lprun>;MISBEHAVING=$<TARGET_FILE:misbehaving>;SOURCE=${PROJECT_SOURCE_DIR}")
 endfunction()
 
-foreach(name workers command-line lua-surface lua-mistakes profiles baselines locks bench manual)
+foreach(name workers command-line lua-surface lua-mistakes profiles baselines locks bench manual
+    eval explain)
   add_script_test(${name})
 endforeach()
 
@@ -27,6 +28,8 @@ lprun_add_run_test(corpus ARGUMENTS corpus --backend cpu)
 lprun_add_run_test(corpus-other-seed ARGUMENTS corpus --seed 1 --backend cpu CONFIGURATIONS Long)
 lprun_add_run_test(corpus-full ARGUMENTS corpus --tier full --backend cpu CONFIGURATIONS Long)
 set_tests_properties(corpus PROPERTIES RUN_SERIAL ON)
+add_script_test(causes)
+add_script_test(probe)
 add_script_test(variants)
 add_script_test(neon ARGUMENTS ${PROJECT_BINARY_DIR}/aarch64)
 add_script_test(archive ARGUMENTS ${PROJECT_BINARY_DIR})
