@@ -41,6 +41,14 @@ static bool has_mark(const lp_tile *tile, uint64_t bits) {
   return lp_tile_has_mark(tile->marks, tile->count, bits);
 }
 
+LP_CLONES static bool has_signless_zero(const walk *at, const lp_tile *tile) {
+  const uint64_t zeros = at->signless_zeros;
+  uint64_t found = 0;
+  for (int i = 0; i < (zeros ? tile->count : 0); i++)
+    found |= (tile->codes[i] & zeros) == 0;
+  return found;
+}
+
 LP_INLINE bool is_same(uint64_t a, uint64_t b, uint64_t zeros) {
   return (a == b) | ((zeros != 0) & (((a | b) & zeros) == 0));
 }
@@ -77,7 +85,7 @@ LP_CLONES static void check_ranges(const walk *at, lp_tile *tile, const uint64_t
   lp_sums_range(tile->sums, count, true, low, high);
   for (int i = 0; i < count; i++) {
     bool is_outside = (low[i] <= high[i]) & !((values[i] >= low[i]) & (values[i] <= high[i]));
-    tile->marks[i] |= is_outside & (tile->marks[i] == MARK_DIFFERS) ? MARK_WRONG : 0;
+    tile->marks[i] |= (is_outside & (tile->marks[i] == MARK_DIFFERS)) ? MARK_WRONG : 0;
   }
 }
 
@@ -256,10 +264,11 @@ static void take_tile(void *context, lp_tile *tile) {
   if (judge->doubts && tile->sums && lp_plan_may_skip_rounding(plan))
     mark_unrounded(at, tile);
   bool inherits = judge->inherited &&
-                  lp_doubts_inherit(plan, judge->inherited, tile->first, tile->count, inherited);
+                  lp_doubts_inherit(plan, judge->inherited, tile->first, tile->count, inherited) &&
+                  lp_tile_has_mark(inherited, tile->count, UINT64_MAX);
   bool is_marked = has_mark(tile, judge->doubts ? UINT64_MAX : ~(uint64_t)LP_MARK_KINK);
   is_stored &= !(is_marked && has_mark(tile, LP_MARK_UNPROVEN));
-  if (is_marked || inherits || judge->must_settle || (judge->doubts && plan->has_signless_zero))
+  if (is_marked || inherits || judge->must_settle || (judge->doubts && has_signless_zero(at, tile)))
     settle_all(at, tile, results, inherits ? inherited : NULL);
 
   if (is_stored)

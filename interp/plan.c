@@ -130,7 +130,7 @@ void lp_plan_build(lp_plan *plan, const lp_program *program, const lp_node *node
   if (formula->is_averaged)
     plan->divisor = length_of(&loops, ~follow(&loops, LP_UPSTREAM, value, strides));
   if (call.op->is_matrix_product) {
-    unsigned batches = (1U << (loops.count - 3)) - 1;
+    unsigned batches = ((1U << loops.count) - 1) >> 3;
     plan->rows = length_of(&loops, kept & ~batches & followed[0]);
     plan->columns = length_of(&loops, kept & ~batches & followed[1]);
     plan->folded_batches = length_of(&loops, ~kept & batches);

@@ -174,7 +174,18 @@ LP_INLINE void move(const lp_view *view, int64_t first, int count, uint64_t *cod
   }
 }
 
+/* Walkers compute between loads, which leaves the hardware's prefetcher idle. */
+LP_INLINE void prefetch_next(const lp_view *view, int64_t first, int count) {
+  if (view->rank != 1 || view->strides[0] != 1 || first + 2 * count > view->count)
+    return;
+  const int bits = view->format->bits;
+  const char *next = (const char *)view->data + (view->offset + first + count) * bits / 8;
+  for (int at = 0; at < count * bits / 8; at += 64)
+    __builtin_prefetch(next + at, 0, 2);
+}
+
 LP_CLONES void lp_view_load(const lp_view *view, int64_t first, int count, uint64_t *codes) {
+  prefetch_next(view, first, count);
   move(view, first, count, codes, false);
 }
 

@@ -81,8 +81,9 @@ LP_INLINE void add_quotients(const lp_plan *plan, lanes *restrict to, const doub
     if (is_squared)
       divide_pair(&high, &low, y[i]);
     add_pair(&to->sums, i, high, low, high);
-    bool is_regular = ((a == 0) | lp_is_moderate(a, limit)) &
-                      ((b == 0) | lp_is_moderate(b, limit)) & lp_is_moderate(y[i], limit);
+    bool has_divisor = lp_is_moderate(y[i], limit);
+    bool is_regular = ((a == 0) | lp_is_moderate(a, limit)) & has_divisor;
+    is_regular &= (b == 0) | lp_is_moderate(b, limit);
     to->sums.grain[i] = least(to->sums.grain[i], is_regular ? LP_LEAST_GRAIN : 0);
     to->second_grain[i] = 1;
   }
@@ -116,9 +117,11 @@ LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, ter
   for (int at = 0; at < count; at += width) {
     int length = (int)lp_min(count - at, width);
     const double *first = from->values[0] + at, *last = from->values[factors - 1] + at;
+    const uint64_t *first_codes = from->codes[0] + at, *last_codes = from->codes[factors - 1] + at;
     if (plan->is_integer)
       for (int i = 0; i < length; i++)
-        to->wrapped[i] += from->codes[0][at + i] * (factors > 1 ? from->codes[1][at + i] : 1);
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): there is a factor
+        to->wrapped[i] += first_codes[i] * (factors > 1 ? last_codes[i] : 1);
     else if (power == 2)
       add_quotients(plan, to, first, from->values[1] + at, last, length, true);
     else if (power == 1)

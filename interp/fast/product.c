@@ -66,9 +66,12 @@ LP_CLONES static void pack(const lp_plan *plan, block *work, int factor, int64_t
       grains[i] = grain < grains[i] ? grain : grains[i];
       weights[at + i] = fabs(lp_raised(greatest[at + i], least_normal));
     }
-  for (int plane = SIGNED_WEIGHTS; plane < work->plane_count; plane += 2)
+  for (int plane = SIGNED_WEIGHTS; plane < work->plane_count; plane += 2) {
+    const double *magnitudes = to->planes[plane - 1];
+    double *signed_values = to->planes[plane];
     for (int i = 0; i < count; i++)
-      to->planes[plane][i] = copysign(to->planes[plane - 1][i], values[i]);
+      signed_values[i] = copysign(magnitudes[i], values[i]);
+  }
 }
 
 static void multiply(const block *of, int plane, int depth, bool is_first) {

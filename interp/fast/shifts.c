@@ -44,9 +44,8 @@ typedef struct ends {
   double narrowed[LP_TILE];           /* NaN where narrowing is undetermined */
 } ends;
 
-LP_INLINE void multiply(const lp_plan *plan, int count, ends *of, bool is_least) {
+LP_INLINE void multiply(const lp_plan *plan, int count, ends *of, bool narrows, bool is_least) {
   const lp_format *format = lp_plan_narrow_format(plan);
-  const bool narrows = lp_plan_narrows_products(plan);
   const double threshold =
       flushing_threshold(format, narrows && is_least && format->has_zero &&
                                      lp_plan_declares(plan, LP_FLUSH_SUBNORMALS));
@@ -63,22 +62,22 @@ LP_INLINE void multiply(const lp_plan *plan, int count, ends *of, bool is_least)
   lp_tile_round_pairs(format, (lp_rounding){0}, count, of->high, of->low, codes, marks);
   lp_tile_decode(format, count, codes, of->narrowed);
   for (int i = 0; i < count; i++)
-    of->narrowed[i] = (marks[i] == 0) & (of->narrowed[i] < INFINITY) ? of->narrowed[i] : NAN;
+    of->narrowed[i] = ((marks[i] == 0) & (of->narrowed[i] < INFINITY)) ? of->narrowed[i] : NAN;
 }
 
 LP_INLINE void shift_products(const lp_plan *plan, int count, double (*restrict factors)[LP_TILE],
-                              lp_shifts *restrict to) {
-  const bool has_y = plan->formula->factor_count == 2, narrows = lp_plan_narrows_products(plan);
+                              lp_shifts *restrict to, bool narrows) {
+  const bool has_y = plan->formula->factor_count == 2;
   const double sign = plan->formula->is_negated ? -1 : 1;
   const double x_normal = lp_raising_threshold(plan, 0);
   const double y_normal = has_y ? lp_raising_threshold(plan, 1) : 0;
   ends least, greatest;
   for (int i = 0; i < (has_y ? 0 : count); i++)
     factors[1][i] = least.factors[1][i] = greatest.factors[1][i] = 1;
-  for (int i = 0; i < plan->formula->factor_count; i++)
+  for (int i = 0; i < (has_y ? 2 : 1); i++)
     lp_bound_factor(plan, i, count, factors[i], least.factors[i], greatest.factors[i]);
-  multiply(plan, count, &least, true);
-  multiply(plan, count, &greatest, false);
+  multiply(plan, count, &least, narrows, true);
+  multiply(plan, count, &greatest, narrows, false);
 
   for (int i = 0; i < count; i++) {
     double x = fabs(factors[0][i]), y = fabs(factors[1][i]);
@@ -122,7 +121,7 @@ LP_INLINE void check_quotients(const lp_plan *plan, int count, double (*restrict
         double g = factors[0][i], x = factors[1][i], y = factors[last][i];
         double step = (chosen & 1 ? g : 1) * (chosen & 2 ? x : 1) /
                       ((power > 0 ? y : 1) * (power > 1 ? y : 1));
-        to->below[i] += (step == 0) | lp_is_moderate(step, limit) ? 0 : NAN;
+        to->below[i] += ((step == 0) | lp_is_moderate(step, limit)) ? 0 : NAN;
       }
   memcpy(to->above, to->below, count * sizeof *to->above);
   memset(to->weight, 0, count * sizeof *to->weight);
@@ -132,6 +131,8 @@ LP_CLONES void lp_shift_terms(const lp_plan *plan, int count, double (*factors)[
                               lp_shifts *shifts) {
   if (plan->formula->denominator_power)
     check_quotients(plan, count, factors, shifts);
+  else if (lp_plan_narrows_products(plan)) /* as a constant, so that the loop vectorises */
+    shift_products(plan, count, factors, shifts, true);
   else
-    shift_products(plan, count, factors, shifts);
+    shift_products(plan, count, factors, shifts, false);
 }

@@ -131,7 +131,7 @@ LP_CLONES void lp_sums_round(lp_sums *sums, int count, uint64_t *restrict codes,
     sums->low[i] = is_regular ? low : 0;
     sums->error[i] = is_regular ? error : 0;
     sums->radius[i] = is_regular ? sums->radius[i] : NAN;
-    marks[i] = is_regular | is_special ? 0 : LP_MARK_UNPROVEN;
+    marks[i] = (is_regular | is_special) ? 0 : LP_MARK_UNPROVEN;
     has_error |= lp_to_bits(sums->error[i]);
   }
   round_shifted(sums, count, sums->error, -1, codes, marks);
@@ -139,7 +139,7 @@ LP_CLONES void lp_sums_round(lp_sums *sums, int count, uint64_t *restrict codes,
   if (has_error) {
     round_shifted(sums, count, sums->error, 1, above, marks);
     for (int i = 0; i < count; i++)
-      marks[i] = (marks[i] != 0) | (above[i] != codes[i]) ? LP_MARK_UNPROVEN : 0;
+      marks[i] = ((marks[i] != 0) | (above[i] != codes[i])) ? LP_MARK_UNPROVEN : 0;
   }
 }
 

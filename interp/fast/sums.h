@@ -79,7 +79,7 @@ LP_INLINE bool lp_is_moderate(double value, double limit) {
 
 /* What a factor counts for under rule 3; `least_normal` is 0 where that rule does not apply. */
 LP_INLINE double lp_raised(double value, double least_normal) {
-  return (value != 0) & (fabs(value) < least_normal) ? copysign(least_normal, value) : value;
+  return ((value != 0) & (fabs(value) < least_normal)) ? copysign(least_normal, value) : value;
 }
 
 static inline double lp_raising_threshold(const lp_plan *plan, int factor) {

@@ -11,6 +11,10 @@ static const uint64_t NAN_BITS = 0xfffULL << 51;
 
 LP_INLINE uint64_t ones_if(bool condition) { return condition ? UINT64_MAX : 0; }
 
+LP_INLINE uint64_t select_bits(uint64_t mask, uint64_t if_set, uint64_t if_clear) {
+  return (mask & if_set) | (~mask & if_clear);
+}
+
 /* Magnitudes above this are NaN. */
 static int64_t last_number(const lp_format *format) {
   return (int64_t)(lp_format_overflow(format, !lp_format_has_infinity(format)) >>
@@ -40,57 +44,89 @@ LP_CLONES void lp_tile_decode(const lp_format *format, int count, const uint64_t
     uint64_t subnormal = lp_to_bits(lp_from_bits(bits + HIDDEN_BIT) - lp_from_bits(least_normal));
     bits = magnitude < first_normal ? subnormal : bits;
     bits = magnitude > greatest ? (uint64_t)INFINITY_BITS : bits;
-    bits = (magnitude > last) | (codes[i] == lone_nan) ? NAN_BITS : bits;
+    bits = ((magnitude > last) | (codes[i] == lone_nan)) ? NAN_BITS : bits;
     values[i] = lp_from_bits(bits | (codes[i] << to_sign & sign));
   }
 }
 
-LP_INLINE uint64_t is_outward(lp_round_mode mode, uint64_t negative) {
-  return (ones_if(mode == LP_UP) & ~negative) | (ones_if(mode == LP_DOWN) & negative);
+/* A mode as masks. They come from a table, because GCC turns masks that it can see through back
+ * into conditions, and does not vectorise a select on a condition that never changes. */
+typedef struct mode_masks {
+  uint64_t even, away, up, down, odd;
+} mode_masks;
+
+static const mode_masks masks_of[] = {
+    [LP_NEAREST_EVEN] = {.even = UINT64_MAX},
+    [LP_NEAREST_AWAY] = {.away = UINT64_MAX},
+    [LP_UP] = {.up = UINT64_MAX},
+    [LP_DOWN] = {.down = UINT64_MAX},
+    [LP_TO_ODD] = {.odd = UINT64_MAX},
+};
+
+LP_INLINE uint64_t is_outward(mode_masks mode, uint64_t negative) {
+  return select_bits(negative, mode.down, mode.up);
 }
 
 /* Drops 1 to 63 low bits of a significand under 2^63. */
-LP_INLINE uint64_t shift_rounding(uint64_t significand, uint64_t shift, lp_round_mode mode,
+LP_INLINE uint64_t shift_rounding(uint64_t significand, uint64_t shift, mode_masks mode,
                                   uint64_t negative) {
   uint64_t kept = significand >> shift;
   uint64_t rest = significand - (kept << shift);
   /* With the dropped bits at the top of a word, half a step is its top bit. */
   uint64_t fraction = rest << (64 - shift);
   uint64_t inexact = rest != 0;
-  return kept + ((ones_if(mode == LP_NEAREST_EVEN) & ((fraction | (kept & 1)) > SIGN)) |
-                 (ones_if(mode == LP_NEAREST_AWAY) & fraction >> 63) |
-                 (ones_if(mode == LP_TO_ODD) & inexact & ~kept) |
-                 (is_outward(mode, negative) & inexact));
+  return kept + ((mode.even & ((fraction | (kept & 1)) > SIGN)) | (mode.away & fraction >> 63) |
+                 (mode.odd & inexact & ~kept) | (is_outward(mode, negative) & inexact));
 }
 
 LP_INLINE uint64_t significand_of(int64_t magnitude) {
   return (magnitude & (HIDDEN_BIT - 1)) | (magnitude >= (int64_t)HIDDEN_BIT ? HIDDEN_BIT : 0);
 }
 
-LP_INLINE void round_to_floats(const lp_format *format, lp_round_mode mode, bool saturate,
+/* Each gives the code of an f64 magnitude as if the exponent field had no top. `normal` is f64's
+ * exponent field for the format's least normal value. */
+LP_INLINE int64_t round_by_shifting(int64_t magnitude, int64_t normal, uint64_t fraction_bits,
+                                    mode_masks mode, uint64_t negative) {
+  int64_t above_normal = (int64_t)((uint64_t)magnitude >> 52) - normal;
+  uint64_t shift = lp_min(52 - (int64_t)fraction_bits + lp_max(-above_normal, 0), 63);
+  return (int64_t)(shift_rounding(significand_of(magnitude), shift, mode, negative) +
+                   ((uint64_t)lp_max(above_normal, 0) << fraction_bits));
+}
+
+/* To nearest even: adding a power of two whose last place is the format's step does the rounding.
+ * Magnitudes stop at 2^512, far beyond the format, so that this power is finite. */
+LP_INLINE int64_t round_by_adding(int64_t magnitude, int64_t normal, uint64_t fraction_bits) {
+  int64_t bounded = lp_min(magnitude, lp_to_bits(0x1p512));
+  uint64_t binade = lp_max(bounded & INFINITY_BITS, normal << 52);
+  uint64_t power = binade + ((52 - fraction_bits) << 52);
+  uint64_t steps = lp_to_bits(lp_from_bits(bounded) + lp_from_bits(power)) - power;
+  return (int64_t)(steps + ((binade - (normal << 52)) >> (52 - fraction_bits)));
+}
+
+LP_INLINE void round_to_floats(const lp_format *format, lp_rounding rounding, bool is_nearest_even,
                                int count, const double *restrict values, uint64_t *restrict codes) {
   const uint64_t padding = format->padding_bits, fraction_bits = format->fraction_bits;
   const int64_t normal = 1023 + lp_format_normal_exponent(format);
   const int64_t missing_subnormals = format->has_zero ? 0 : 1LL << fraction_bits;
   const int64_t greatest = (int64_t)(lp_format_greatest(format) >> padding);
-  const uint64_t overflow = lp_format_overflow(format, saturate), nan = lp_format_nan(format);
+  const uint64_t overflow = lp_format_overflow(format, rounding.saturate),
+                 nan = lp_format_nan(format);
   const uint64_t sign = lp_format_sign_bit(format);
   const uint64_t unsigned_nan = lp_format_has_nan(format) ? nan : SIGN;
   const uint64_t unsigned_zero = format->specials == LP_SPECIALS_FNUZ ? 0 : SIGN;
-  const uint64_t nearest = ones_if(mode == LP_NEAREST_EVEN || mode == LP_NEAREST_AWAY);
+  const mode_masks mode = masks_of[is_nearest_even ? LP_NEAREST_EVEN : rounding.mode];
 
   for (int i = 0; i < count; i++) {
     uint64_t bits = lp_to_bits(values[i]);
     uint64_t negative = ones_if((int64_t)bits < 0);
     int64_t magnitude = (int64_t)(bits & ~SIGN);
-    int64_t above_normal = (int64_t)((uint64_t)magnitude >> 52) - normal;
-    uint64_t shift = lp_min(52 - (int64_t)fraction_bits + lp_max(-above_normal, 0), 63);
-    int64_t rounded = (int64_t)(shift_rounding(significand_of(magnitude), shift, mode, negative) +
-                                ((uint64_t)lp_max(above_normal, 0) << fraction_bits));
+    int64_t rounded = is_nearest_even
+                          ? round_by_adding(magnitude, normal, fraction_bits)
+                          : round_by_shifting(magnitude, normal, fraction_bits, mode, negative);
     rounded = lp_max(rounded - missing_subnormals, 0);
 
     uint64_t may_overflow =
-        nearest | is_outward(mode, negative) | ones_if(magnitude == INFINITY_BITS);
+        mode.even | mode.away | is_outward(mode, negative) | ones_if(magnitude == INFINITY_BITS);
     uint64_t code = (uint64_t)lp_min(rounded, greatest) << padding;
     code = (ones_if(rounded > greatest) & may_overflow) ? overflow : code;
     code = magnitude > INFINITY_BITS ? nan : code;
@@ -128,21 +164,22 @@ LP_INLINE void round_to_integers(const lp_format *format, lp_rounding rounding, 
                                  const double *restrict values, uint64_t *restrict codes,
                                  uint64_t *restrict marks) {
   const uint64_t greatest = lp_format_greatest(format), least = lp_format_least(format);
-  const uint64_t mask = lp_format_mask(format), unclamped = ones_if(!rounding.saturate);
+  const uint64_t mask = lp_format_mask(format), unclamped = (uint64_t)rounding.saturate - 1;
+  const mode_masks mode = masks_of[rounding.mode];
   for (int i = 0; i < count; i++) {
     uint64_t bits = lp_to_bits(values[i]);
     uint64_t negative = ones_if((int64_t)bits < 0);
     int64_t magnitude = (int64_t)(bits & ~SIGN);
     int64_t shift = 1075 - (int64_t)((uint64_t)magnitude >> 52);
     uint64_t significand = significand_of(magnitude);
-    uint64_t small =
-        shift_rounding(significand, lp_min(lp_max(shift, 1), 63), rounding.mode, negative);
-    uint64_t whole = shift > 0 ? small : significand << ((uint64_t)-shift & 63);
+    uint64_t small = shift_rounding(significand, lp_min(lp_max(shift, 1), 63), mode, negative);
+    uint64_t large = significand << (uint64_t)lp_min(lp_max(-shift, 0), 63);
+    uint64_t whole = select_bits(ones_if(shift > 0), small, large);
 
-    uint64_t limit = negative ? least : greatest;
-    uint64_t outside = ones_if((shift < -11) | (whole > limit));
+    uint64_t limit = select_bits(negative, least, greatest);
+    uint64_t outside = ones_if(shift < -11) | ones_if(whole > limit);
     uint64_t missing = (outside & unclamped) | ones_if(magnitude > INFINITY_BITS);
-    codes[i] = (outside ? limit : ((whole ^ negative) - negative) & mask) & ~missing;
+    codes[i] = select_bits(outside, limit, ((whole ^ negative) - negative) & mask) & ~missing;
     marks[i] |= missing & LP_MARK_UNDETERMINED;
   }
 }
@@ -159,9 +196,9 @@ LP_CLONES void lp_tile_round(const lp_format *format, lp_rounding rounding, int 
     round_to_doubles(rounding.saturate, count, values, codes);
   } else {
     if (rounding.mode == LP_NEAREST_EVEN) /* as a constant, it drops the other modes' work */
-      round_to_floats(format, LP_NEAREST_EVEN, rounding.saturate, count, values, codes);
+      round_to_floats(format, rounding, true, count, values, codes);
     else
-      round_to_floats(format, rounding.mode, rounding.saturate, count, values, codes);
+      round_to_floats(format, rounding, false, count, values, codes);
     mark_missing_values(format, count, values, codes, marks);
   }
 }

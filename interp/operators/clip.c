@@ -115,8 +115,8 @@ LP_CLONES static void gradient_floats(double (*factors)[LP_TILE], uint64_t *rest
     bool inside = (x > min) & (x < max), is_finite = fabs(g) < INFINITY;
     bool outside = ((x < min) | (x > max)) & is_finite;
     bool at_bound = ((x == min) | (x == max)) & is_finite & has_kinks;
-    marks[i] |= at_bound & (g != 0) ? LP_MARK_KINK : 0;
-    marks[i] |= inside | outside | at_bound ? 0 : LP_MARK_UNPROVEN;
+    marks[i] |= (at_bound & (g != 0)) ? LP_MARK_KINK : 0;
+    marks[i] |= (inside | outside | at_bound) ? 0 : LP_MARK_UNPROVEN;
     factors[0][i] = outside ? 0 : g;
     factors[1][i] = g / 2;
     factors[2][i] = 0;

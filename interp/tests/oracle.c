@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static uint64_t ones(int count) { return count == 64 ? UINT64_MAX : (1ULL << count) - 1; }
+static uint64_t ones(int count) { return count >= 64 ? UINT64_MAX : (1ULL << count) - 1; }
 
 static uint64_t last_finite(const lp_format *format) {
   uint64_t all = ones(format->exponent_bits + format->fraction_bits);
@@ -21,7 +21,7 @@ static int step_exponent(const lp_format *format, uint64_t magnitude) {
 static uint64_t significand_at(const lp_format *format, uint64_t magnitude) {
   uint64_t fraction = magnitude & ones(format->fraction_bits);
   bool is_normal = magnitude != fraction || !format->has_zero;
-  return fraction + ((uint64_t)is_normal << format->fraction_bits);
+  return fraction + (is_normal ? ones(format->fraction_bits) + 1 : 0);
 }
 
 static double value_at(const lp_format *format, uint64_t magnitude) {

@@ -23,7 +23,7 @@ static int vector(fixture *f, const char *format, int count, const double *value
 
 static const struct example {
   const char *op, *format;
-  int count;
+  int64_t count;
   double x[3], y[3];
   const char *departures;
   double result;
@@ -186,6 +186,33 @@ static void a_hidden_sum_is_judged_where_it_has_one_value(void **state) {
   assert_int_equal(verdict_after_sum(256, 2, 1, EXCESS), WRONG);
 }
 
+static void a_hidden_zero_of_either_sign_stays_so(void **state) {
+  (void)state;
+  for (int divides = 0; divides < 2; divides++) {
+    fixture f = {0};
+    int zero = fixture_hide(&f, fixture_call(&f, "sum", VECTOR(&f, "f32", 1, -1), NONE, NULL));
+    int result = fixture_call(&f, divides ? "div" : "mul", VECTOR(&f, "f32", 2), zero, NULL);
+    assert_int_equal(verdict_on(&f, result, -0.0, NULL), divides ? UNDETERMINED : RIGHT);
+    assert_int_equal(verdict_on(&f, result, -INFINITY, NULL), divides ? UNDETERMINED : WRONG);
+    fixture_free(&f);
+  }
+}
+
+static void one_node_gives_both_gradients(void **state) {
+  (void)state;
+  fixture f = {0};
+  int x = VECTOR(&f, "f16", 2), y = VECTOR(&f, "f16", 3);
+  int of_x = fixture_gradient(&f, "mul", x, y, VECTOR(&f, "f16", 5), 0),
+      of_y = VECTOR(&f, "f16", 0);
+  f.nodes[0].gradients = 3;
+  f.nodes[0].results[f.nodes[0].result_count++] = of_y;
+  f.buffers[of_y].flags = LP_BUFFER_WRITTEN;
+  assert_int_equal(verdict_on(&f, of_x, 15, NULL), WRONG);
+  assert_int_equal(fixture_judge(&f, NULL, false).result, 1);
+  assert_int_equal(verdict_on(&f, of_y, 10, NULL), RIGHT);
+  fixture_free(&f);
+}
+
 static void a_judgement_names_the_first_wrong_elements(void **state) {
   (void)state;
   /* Enough elements for several threads, and a poison that is a NaN with a payload. */
@@ -244,6 +271,8 @@ int main(void) {
       cmocka_unit_test(a_quotient_rounds_four_times_or_six_by_reciprocals),
       cmocka_unit_test(a_fused_chain_rounds_unless_it_declares_otherwise),
       cmocka_unit_test(a_hidden_sum_is_judged_where_it_has_one_value),
+      cmocka_unit_test(a_hidden_zero_of_either_sign_stays_so),
+      cmocka_unit_test(one_node_gives_both_gradients),
       cmocka_unit_test(a_judgement_names_the_first_wrong_elements),
       cmocka_unit_test(the_padding_of_tf32_must_be_zero),
       cmocka_unit_test(a_broken_profile_says_why),
