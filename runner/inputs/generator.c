@@ -93,6 +93,8 @@ uint64_t lp_generator_count(const lp_generator *generator, const lp_format *form
   switch (generator->kind) {
   case LP_GENERATE_EDGES: return lp_edges_list(format, edges);
   case LP_GENERATE_MIDPOINTS: return lp_midpoint_count(generator->target);
+  case LP_GENERATE_BINADES: return lp_binade_count(format);
+  case LP_GENERATE_STICKY: return lp_sticky_count(format);
   case LP_GENERATE_EVERY:
   case LP_GENERATE_LITERAL: return generator->count;
   default: return 0;
@@ -179,19 +181,25 @@ LP_CLONES static void draw_numbers(const filler *from, int64_t first, int count,
   lp_tile_round(format, (lp_rounding){.saturate = true}, count, values, codes, marks);
 }
 
-/* A tensor with room for the whole list begins with it, and every other element is a random pick.
- */
+static uint64_t listed_code(const filler *from, uint64_t index) {
+  const lp_format *format = from->view.format, *target = from->generator->target;
+  switch (from->generator->kind) {
+  case LP_GENERATE_MIDPOINTS: return lp_midpoint_code(format, target, index);
+  case LP_GENERATE_BINADES: return lp_binade_code(format, index);
+  case LP_GENERATE_STICKY: return lp_sticky_code(format, target, index);
+  default: return from->edges[index];
+  }
+}
+
+/* A tensor with room for the whole list begins with it. Every other element is a random pick. */
 static void draw_listed(const filler *from, int64_t first, int count, uint64_t *codes) {
-  const lp_format *format = from->view.format;
   draw(from, first, count, 64, codes);
   bool has_room = (uint64_t)from->view.count >= from->listed;
   for (int i = 0; i < count; i++) {
     uint64_t index = first + i;
     if (!has_room || index >= from->listed)
       index = codes[i] % from->listed;
-    codes[i] = from->generator->kind == LP_GENERATE_EDGES
-                   ? from->edges[index]
-                   : lp_midpoint_code(format, from->generator->target, index);
+    codes[i] = listed_code(from, index);
   }
 }
 
@@ -215,6 +223,8 @@ static void fill_tile(const filler *from, int64_t first) {
   _Alignas(64) uint64_t codes[LP_TILE];
   switch (from->generator->kind) {
   case LP_GENERATE_EDGES:
+  case LP_GENERATE_BINADES:
+  case LP_GENERATE_STICKY:
   case LP_GENERATE_MIDPOINTS: draw_listed(from, first, count, codes); break;
   case LP_GENERATE_EVERY:
   case LP_GENERATE_LITERAL: count_through(from, first, count, codes); break;

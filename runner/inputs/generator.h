@@ -13,6 +13,8 @@ typedef enum lp_generator_kind {
   LP_GENERATE_MIDPOINTS,
   LP_GENERATE_EVERY,
   LP_GENERATE_LITERAL, /* a list of codes, repeated */
+  LP_GENERATE_BINADES,
+  LP_GENERATE_STICKY,
 } lp_generator_kind;
 
 typedef struct lp_generator {
@@ -21,7 +23,7 @@ typedef struct lp_generator {
   int64_t first;           /* integers, every */
   uint64_t count;          /* integers, every (0 for all the rest), literal */
   double scale;            /* integers */
-  const lp_format *target; /* midpoints */
+  const lp_format *target; /* midpoints, sticky */
   const uint64_t *codes;   /* literal */
 } lp_generator;
 

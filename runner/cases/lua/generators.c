@@ -105,6 +105,16 @@ static int midpoints(lua_State *L) {
   return push_generator(L, (lp_generator){LP_GENERATE_MIDPOINTS, .target = lp_check_format(L, 1)});
 }
 
+static int binades(lua_State *L) {
+  lp_check_argument_count(L, 0, "lp.binades");
+  return push_generator(L, (lp_generator){.kind = LP_GENERATE_BINADES});
+}
+
+static int sticky(lua_State *L) {
+  lp_check_argument_count(L, 1, "lp.sticky");
+  return push_generator(L, (lp_generator){LP_GENERATE_STICKY, .target = lp_check_format(L, 1)});
+}
+
 /* Takes { first = F, count = N } or { F, N }. */
 static int every(lua_State *L) {
   static const char *const keys[] = {"first", "count", NULL};
@@ -135,7 +145,7 @@ static int count(lua_State *L) {
       fitted(L, *(lp_generator *)luaL_checkudata(L, 1, GENERATOR_TYPE), format);
   uint64_t listed = lp_generator_count(&generator, format);
   if (listed == 0)
-    lp_mistake(L, "only lp.edges, lp.midpoints and lp.every have a count");
+    lp_mistake(L, "only lp.edges, lp.binades, lp.midpoints, lp.sticky and lp.every have a count");
   lua_pushinteger(L, listed > INT64_MAX ? INT64_MAX : (int64_t)listed);
   return 1;
 }
@@ -194,6 +204,8 @@ void lp_bind_generators(lua_State *L, int module) {
                              {"codes", codes},
                              {"edges", edges},
                              {"midpoints", midpoints},
+                             {"binades", binades},
+                             {"sticky", sticky},
                              {"every", every},
                              {0}});
   luaL_newmetatable(L, GENERATOR_TYPE);

@@ -104,6 +104,33 @@ function witness.full_width_product(dtype, x_shape, y_shape, options)
   return with_pair(x, -1, options, factor, -rounded), with_pair(y, inner_axis(y_shape), options, factor, 2)
 end
 
+-- The bits that each of `count` terms may have, if the accumulator is to hold all of them together.
+local function bits_per_term(dtype, count)
+  local bits = accumulator_bits(dtype)
+  while count > 1 do
+    bits, count = bits - 1, (count + 1) // 2
+  end
+  return bits
+end
+
+-- Random multiples of one power of two, of both signs and at most `bits` bits.
+local function multiples(dtype, bits)
+  local format = lp.formats[dtype]
+  bits = math.max(1, math.min(bits, format.max_exponent - format.min_exponent + 1))
+  return lp.integers(1 - (1 << bits), 1 << bits, math.max(format.min_normal, 2.0 ^ (1 - bits)))
+end
+
+-- A generator of terms that are as wide as a sum of `count` of them allows. Nearly every partial sum
+-- is then wide too, so a stray rounding shows wherever it happens.
+function witness.terms(dtype, count)
+  return multiples(dtype, bits_per_term(dtype, count))
+end
+
+-- The same for both factors of each term.
+function witness.factors(dtype, count)
+  return multiples(dtype, bits_per_term(dtype, count) // 2)
+end
+
 -- Not a witness, but its complement: 1, then 63 terms just under the accumulator's last place. A unit
 -- that chops loses them all, which is more than `nearest` allows. Returns x and y, of inner size 64.
 function witness.chopping_product(dtype, rows, columns)
