@@ -8,7 +8,7 @@ if(LPRUN_KERNELS_ONLY)
 endif()
 
 set(host_sources backend.c map.c product.c reduce.c schedule.c stream.c)
-set(kernel_sources copy.cu map.cu mma.cu reduce.cu stream.cu tiles.cu)
+set(kernel_sources copy.cu map.cu mma.cu reduce.cu small.cu stream.cu tiles.cu)
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(TRANSFORM kernel_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/gpu/)
 
@@ -57,3 +57,9 @@ foreach(model h100 ada a100)
   lprun_add_run_test(cuda-host-${model}-standard CONFIGURATIONS Long
     ARGUMENTS corpus --exclude paddle/*-large* ${backend})
 endforeach()
+
+cmake_host_system_information(RESULT memory_mib QUERY TOTAL_PHYSICAL_MEMORY)
+if(memory_mib GREATER 15000)
+  lprun_add_run_test(cuda-host-far-offsets CONFIGURATIONS Long
+    ARGUMENTS kernels/cuda/tests/offsets.lua --tier full --backend cuda-host)
+endif()

@@ -3,8 +3,9 @@
 
 enum { OUT, X, Y };
 enum {
-  LEAST_MMA_SIDE = 33, /* of the longer side: smaller matrices leave most of an mma tile empty */
-  LEAST_MMA_DEPTH = 16,
+  TINY_SIDE = 8,   /* up to this, plain tiles waste less than tensor cores do */
+  SMALL_SIDE = 32, /* up to this, most of a pipelined tile would be empty */
+  LEAST_PIPELINED_DEPTH = 16,
   DEPTH_PER_OUTPUT = 16, /* beyond this, splitting the depth beats sharing operands */
   LARGE_SIDE = 128,
 };
@@ -25,6 +26,15 @@ static bool fills_large_tiles(const lp_schedule *schedule, lp_task *task) {
          count_tiles(task, LARGE_SIDE) >= schedule->device->multiprocessors;
 }
 
+static lp_matrix describe_matrix(const lp_schedule *schedule, const lp_task *task, int slot,
+                                 const lp_loop *lines, const lp_loop *along) {
+  lp_place place = lp_place_slot(schedule, task, slot);
+  return (lp_matrix){
+      place, lines->strides[slot], along->strides[slot],
+      lp_codec_gives_f32(place.codec) &&
+          lp_slot_has_runs(task, slot, along, slot ? 32 / place.coding.bits : LP_MMA_RUN)};
+}
+
 static void launch(lp_schedule *schedule, lp_task *task, lp_product_kernel chosen) {
   const lp_loop *rows = lines_of(task, X), *columns = lines_of(task, Y);
   const lp_loop *depth = lp_innermost_loop(&task->summed);
@@ -36,16 +46,14 @@ static void launch(lp_schedule *schedule, lp_task *task, lp_product_kernel chose
       .column_tiles = lp_divide_up(columns->length, chosen.side),
       .tiles = count_tiles(task, chosen.side),
       .folds = lp_nest_size(&task->summed) / depth->length,
-      .out = {lp_place_slot(schedule, task, OUT), rows->strides[OUT], columns->strides[OUT]},
-      .x = {lp_place_slot(schedule, task, X), rows->strides[X], depth->strides[X]},
-      .y = {lp_place_slot(schedule, task, Y), columns->strides[Y], depth->strides[Y]},
+      .out = describe_matrix(schedule, task, OUT, rows, columns),
+      .x = describe_matrix(schedule, task, X, rows, depth),
+      .y = describe_matrix(schedule, task, Y, columns, depth),
       .batch = task->outer,
       .folded = task->summed,
   };
   product.batch.count -= 2;
   product.folded.count--;
-  product.writes_runs = lp_codec_gives_f32(product.out.place.codec) &&
-                        lp_slot_has_runs(task, OUT, columns, LP_MMA_RUN);
   lp_add_launch(schedule, chosen.kernel, lp_divide_up(product.tiles, chosen.tiles_per_block),
                 &product, sizeof product);
 }
@@ -141,8 +149,11 @@ void lp_schedule_product(lp_schedule *schedule, const lp_task *task) {
       depth / DEPTH_PER_OUTPUT > lp_nest_size(&task->outer) ||
       (task->slots[OUT].format.kind != LP_FLOAT && !lp_sum_may_wrap(task)))
     lp_schedule_reduction(schedule, task);
-  else if (mma_format && lp_most(rows, columns) >= LEAST_MMA_SIDE && depth >= LEAST_MMA_DEPTH)
+  else if (mma_format && lp_most(rows, columns) > SMALL_SIDE && depth >= LEAST_PIPELINED_DEPTH)
     schedule_mma(schedule, &work, *mma_format);
+  else if (mma_format && lp_most(rows, columns) > TINY_SIDE && task->summed.count == 1 &&
+           lp_formats_match(&task->slots[X].format, &task->slots[Y].format))
+    launch(schedule, &work, lp_find_small_kernel(lp_place_slot(schedule, task, X).codec));
   else
     schedule_tiles(schedule, &work);
 }

@@ -134,19 +134,20 @@ typedef struct lp_reduction {
 
 lp_kernel lp_find_reduce_kernel(lp_summation summation);
 
-/* tiles.cu and mma.cu: matrix products, without and with tensor cores. */
+/* tiles.cu, small.cu and mma.cu: matrix products, without and with tensor cores. */
 
 typedef struct lp_matrix {
   lp_place place;
   int64_t line_stride;  /* between rows; in y, between columns */
   int64_t depth_stride; /* in the output, between columns */
+  bool has_runs; /* aligned ones: words along an operand's depth, LP_MMA_RUN along the output's rows
+                  */
 } lp_matrix;
 
 typedef struct lp_product {
   int64_t rows, columns, depth;
   int64_t row_tiles, column_tiles, tiles; /* the last counts those of all batches */
   int64_t folds;                          /* points of `folded` */
-  bool writes_runs;                       /* the output's rows are aligned, and have a codec */
   lp_matrix out, x, y;
   lp_nest batch, folded; /* the products along `folded` are added up */
 } lp_product;
@@ -160,6 +161,9 @@ typedef struct lp_product_kernel {
 
 /* A kernel whose square tiles suit matrices of that side. */
 lp_product_kernel lp_find_tiles_kernel(lp_domain domain, int64_t side);
+
+/* For f16, bf16 and fp8, with nothing folded. */
+lp_product_kernel lp_find_small_kernel(lp_codec codec);
 
 /* How many operands, counting from y, are contiguous along their lines and not their depth. */
 typedef enum lp_majors { LP_BOTH_BY_DEPTH, LP_Y_BY_LINES, LP_BOTH_BY_LINES } lp_majors;

@@ -2,7 +2,6 @@
  *
  * Four warps share a square tile. Depth is counted in bytes, which makes fp8 the same as f16. */
 #include "product.cuh"
-#include "runs.cuh"
 
 namespace {
 
@@ -64,27 +63,16 @@ template <int side> constexpr int staged_pitch = side + 8;
 /* Rounds the sums that shared memory holds, and writes them by rows. */
 __device__ __noinline__ void write_tile(const lp_product &product, Tile tile, int pitch,
                                         int runs_per_row) {
-  const lp_place &out = product.out.place;
   int column = threadIdx.x % runs_per_row * LP_MMA_RUN;
 #pragma unroll 1
   for (int row = threadIdx.x / runs_per_row; row < tile.rows; row += threads / runs_per_row) {
-    float *sums = shared_memory<float>() + row * pitch + column;
-    int64_t position = locate_output(product, tile, row, column);
-    if (product.writes_runs && column + LP_MMA_RUN <= tile.columns) {
-      auto run = aligned<Vector<uint32_t, LP_MMA_RUN>>(sums);
-      with_codec<32, false>(out, [&](auto codec) {
-        store_runs<LP_MMA_RUN, 1>(codec, out, {position, 0, 1}, run.at);
-      });
-      continue;
-    }
-#pragma unroll 1
-    for (int i = 0; i < LP_MMA_RUN && column + i < tile.columns; i++)
-      store_real(out, position + i * product.out.depth_stride, sums[i]);
+    auto sums = aligned<Vector<float, LP_MMA_RUN>>(shared_memory<float>() + row * pitch + column);
+    write_run<LP_MMA_RUN>(product, tile, row, column, sums.at);
   }
 }
 
 template <lp_codec codec, lp_majors majors, int side> struct Block {
-  static constexpr int element_bytes = codec == LP_CODEC_F16 || codec == LP_CODEC_BF16 ? 2 : 1;
+  static constexpr int element_bytes = mma_element_bits<codec> / 8;
   static constexpr int slab_depth = slab_bytes / element_bytes;
   static constexpr int squares = side / 2 / 16; /* of 16 by 16, along a warp's quarter */
   using X = Operand<side, element_bytes, majors == LP_BOTH_BY_LINES>;
@@ -207,7 +195,7 @@ __global__ void __launch_bounds__(threads, side == 128 ? 2 : 4)
   Block<codec, majors, side> block = {
       {product.x, tile.x, tile.rows}, {product.y, tile.y, tile.columns}, product.depth, {}};
   block.accumulate();
-  __syncthreads();
+  __syncthreads(); /* slower warps may still be reading a step ahead */
   block.stage_sums();
   __syncthreads();
   write_tile(product, tile, staged_pitch<side>, side / LP_MMA_RUN);

@@ -1,8 +1,10 @@
-/* Gives each tile of a batch of products its place. */
+/* Gives each tile of a batch of products its place, and writes its results. */
 #ifndef LPRUN_CUDA_GPU_PRODUCT_CUH
 #define LPRUN_CUDA_GPU_PRODUCT_CUH
 
-#include "elements.cuh"
+#include "runs.cuh"
+
+template <lp_codec codec> constexpr int mma_element_bits = codec >= LP_CODEC_E4M3 ? 8 : 16;
 
 struct Tile {
   int64_t out, x, y; /* the positions of its corner */
@@ -33,6 +35,26 @@ LP_INLINE Tile place_tile(const lp_product &product, int64_t index, int side) {
 
 LP_INLINE int64_t locate_output(const lp_product &product, const Tile &tile, int row, int column) {
   return tile.out + row * product.out.line_stride + column * product.out.depth_stride;
+}
+
+/* Rounds and writes those of `length` adjacent sums in a row that lie inside the tile. */
+template <int length>
+LP_INLINE void write_run(const lp_product &product, const Tile &tile, int row, int column,
+                         const float *sums) {
+  const lp_place &out = product.out.place;
+  int64_t position = locate_output(product, tile, row, column);
+  uint32_t words[length];
+#pragma unroll
+  for (int i = 0; i < length; i++)
+    words[i] = to_word<uint32_t>(sums[i]);
+  if (product.out.has_runs && column + length <= tile.columns)
+    return with_codec<32, false>(out, [&](auto codec) {
+      store_runs<length, 1>(codec, out, {position, 0, 1}, words);
+    });
+#pragma unroll
+  for (int i = 0; i < length; i++)
+    if (column + i < tile.columns)
+      store_real(out, position + i * product.out.depth_stride, sums[i]);
 }
 
 #endif

@@ -107,7 +107,8 @@ template <int width> struct SmallFloat {
     float value =
         cast_bits<float>(magnitude << dropped_bits) * cast_bits<float>(rebias + (127U << 23));
     float special = magnitude == infinity_code ? INFINITY : NAN;
-    value = (magnitude > largest) | (code == nan_code && fnuz) ? special : value;
+    bool is_special = (magnitude > largest) | (code == nan_code && fnuz); /* without a branch */
+    value = is_special ? special : value;
     return cast_bits<uint32_t>(value) | (code & sign_bit) << (32 - bits);
   }
 };

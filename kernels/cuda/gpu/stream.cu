@@ -110,11 +110,11 @@ template <int run_length> struct Machine {
   /* Calls `use` with a number of the type that computes in the domain. */
   template <class Use> static __device__ void in_domain(int domain, Use use) {
     if (domain == LP_FLOATS)
-      use(float());
+      use(0.0F);
     else if (!wide || domain == LP_INTEGERS)
-      use(Word());
+      use(Word{0});
     else if constexpr (wide)
-      use(double());
+      use(0.0);
   }
 
   __device__ void round(const lp_place &place) {

@@ -41,6 +41,7 @@ template <class Number, int tile_side, int patch_side> struct Shape {
   static constexpr int team = patches * patches, teams = LP_BLOCK_THREADS / team;
   static constexpr int per_vector = LP_VECTOR_BYTES / sizeof(Value);
   static constexpr int width = patch < per_vector ? patch : per_vector;
+  static constexpr int least_blocks = sizeof(Value) == 4 && side == 8 ? 3 : 2;
   static_assert(team >= side && team >= slab_depth);
 
   /* The padding spreads the elements of one line over the banks. */
@@ -103,7 +104,7 @@ __device__ void read_patch(Value (&values)[Shape::patch], Value *line, int patch
 }
 
 template <class Shape>
-__global__ void __launch_bounds__(LP_BLOCK_THREADS, 2)
+__global__ void __launch_bounds__(LP_BLOCK_THREADS, Shape::least_blocks)
     multiply_tiles(LP_PARAMETERS(lp_product) product, int64_t first_block) {
   using Value = typename Shape::Value;
   int team = threadIdx.x / Shape::team, member = threadIdx.x % Shape::team;

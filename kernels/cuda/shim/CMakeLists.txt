@@ -7,6 +7,7 @@ target_link_libraries(lprun-cuda-shim PUBLIC lprun-cuda-formats lprun-tensor-cor
 lprun_add_plugin(cuda-host entry.c runtime.c ../device.c ${host_sources} ${kernel_sources})
 target_include_directories(cuda-host-plugin PRIVATE include)
 target_link_libraries(cuda-host-plugin PRIVATE lprun-cuda-shim)
-set_target_properties(cuda-host-plugin PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
+set_target_properties(cuda-host-plugin PROPERTIES
+  CXX_STANDARD 17 CXX_EXTENSIONS OFF CXX_VISIBILITY_PRESET hidden)
 set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX
   COMPILE_OPTIONS "-O2;-fno-strict-aliasing;-fno-exceptions;-Wno-unknown-pragmas")

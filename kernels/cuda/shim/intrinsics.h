@@ -43,12 +43,12 @@ template <class Integer> LP_INLINE Integer cut_to_integer(double value) {
 #define __launch_bounds__(...)
 #define __syncthreads lp_shim_sync_block
 #define __shfl_xor_sync(members, word, lane_mask) lp_shim_shuffle(word, lane_mask)
-#define __double2float_rz cut_to_float
-#define __ll2float_rz cut_to_float
-#define __int2float_rz cut_to_float
+#define __double2float_rz(value) cut_to_float(double{value})
+#define __ll2float_rz(value) cut_to_float(int64_t{value})
+#define __int2float_rz(value) cut_to_float(int32_t{value})
 #define __float2int_rz cut_to_integer<int32_t>
-#define __float2ll_rz cut_to_integer<int64_t>
-#define __double2ll_rz cut_to_integer<int64_t>
+#define __float2ll_rz(value) cut_to_integer<int64_t>(float{value})
+#define __double2ll_rz(value) cut_to_integer<int64_t>(double{value})
 // NOLINTEND(bugprone-reserved-identifier)
 #define threadIdx lp_shim_now.thread
 #define blockIdx lp_shim_now.block

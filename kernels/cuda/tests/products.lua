@@ -4,7 +4,8 @@ local lp = require "lp"
 local mma_formats = { "f16", "bf16", "e4m3fn", "e5m2" }
 
 -- Lines are padded to 16 elements, so that cp.async takes ragged matrices as they lie.
-local function layout(name, batches, rows, columns)
+local function layout(name, shape)
+  local rows, columns = shape[2], shape[3]
   local pitch = ((name == "columns" and rows or columns) + 15) // 16 * 16
   if name == "columns" then
     return { strides = { pitch * columns, 1, pitch } }
@@ -14,7 +15,7 @@ local function layout(name, batches, rows, columns)
 end
 
 local function small(dtype, shape, name)
-  return lp.input(dtype, shape, lp.integers(-3, 4), name and layout(name, table.unpack(shape)))
+  return lp.input(dtype, shape, lp.integers(-3, 4), name and layout(name, shape))
 end
 
 local function operands(p)
@@ -23,9 +24,10 @@ local function operands(p)
 end
 
 local layouts = { "rows", "columns", "upward", "misaligned" }
+local mma_sizes = { { 11, 16, 16, 16 }, { 3, 19, 71, 29 }, { 2, 35, 17, 67 }, { 1, 137, 275, 131 } }
 
 lp.test "mma-operands" {
-  matrix = { dtype = mma_formats, x = layouts, y = layouts, size = { { 2, 35, 17, 67 }, { 1, 137, 275, 131 } } },
+  matrix = { dtype = mma_formats, x = layouts, y = layouts, size = mma_sizes },
   run = function(p)
     local x, y = operands(p)
     lp.check(lp.bmm(x, y, { dtype = "f32" }))
@@ -49,17 +51,23 @@ lp.test "mma-results" {
     result = { "f64", "f32", "tf32", "f16", "bf16", "e4m3fn", "e5m2", "e3m4", "e3m2", "e2m1" },
     out = layouts,
     saturate = { false, true },
+    columns = { 27, 75 },
   },
   run = function(p)
-    local x, y = lp.input("f16", { 2, 37, 24 }, lp.integers(-9, 10)), lp.input("f16", { 2, 24, 75 }, lp.integers(-9, 10))
-    local out = lp.empty(p.result, { 2, 37, 75 }, layout(p.out, 2, 37, 75))
+    local values, shape = lp.integers(-9, 10), { 2, 21, p.columns }
+    local x, y = lp.input("f16", { 2, 21, 24 }, values), lp.input("f16", { 2, 24, p.columns }, values)
+    local out = lp.empty(p.result, shape, layout(p.out, shape))
     lp.check(lp.bmm(x, y, { dtype = p.result, saturate = p.saturate, out = out }))
   end,
 }
 
 -- Operands of two formats, and sums over a broadcast batch.
 lp.test "gradients" {
-  matrix = { dtype = mma_formats, result = { "f32", "f16", "bf16", "e5m2" }, x_shape = { { 3, 1, 40, 36 }, { 40, 36 } } },
+  matrix = {
+    dtype = mma_formats,
+    result = { "f32", "f16", "bf16", "e5m2" },
+    x_shape = { { 3, 1, 40, 36 }, { 40, 36 } },
+  },
   run = function(p)
     local x, y = small(p.dtype, p.x_shape), small(p.dtype, { 2, 36, 43 })
     lp.check(lp.grad(lp.matmul(x, y, { dtype = p.result }), { x, y }, lp.integers(-1, 2)))
