@@ -6,6 +6,9 @@
 
 #include <inttypes.h>
 #include <xxhash.h>
+#if __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h> /* the same hashes, on the widest vectors that the processor has */
+#endif
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "codes are hashed as they are stored");
 
@@ -34,9 +37,44 @@ lp_hash lp_hash_memory(const void *data, size_t size) {
   return (lp_hash){low, high};
 }
 
+#define GREATEST_MAGNITUDE(type)                                                                   \
+  type greatest = 0;                                                                               \
+  for (int i = 0; i < count; i++) {                                                                \
+    type magnitude = ((const type *)codes)[i] & (type)mask;                                        \
+    greatest = magnitude > greatest ? magnitude : greatest;                                        \
+  }                                                                                                \
+  return greatest
+
+/* Works at the codes' own width, so that it keeps up with memory. */
+LP_CLONES static uint64_t greatest_magnitude(const void *codes, int bits, uint64_t mask,
+                                             int count) {
+  if (bits == 8) {
+    GREATEST_MAGNITUDE(uint8_t);
+  }
+  if (bits == 16) {
+    GREATEST_MAGNITUDE(uint16_t);
+  }
+  if (bits == 32) {
+    GREATEST_MAGNITUDE(uint32_t);
+  }
+  GREATEST_MAGNITUDE(uint64_t);
+}
+
+static bool may_hold_nan(const lp_format *format, const void *codes, int count) {
+  uint64_t mask = lp_format_mask(format) >> format->has_sign;
+  return lp_format_has_nan(format) &&
+         greatest_magnitude(codes, format->bits, mask, count) > lp_format_greatest(format);
+}
+
 static lp_hash hash_chunk(const lp_view *view, int64_t first) {
   _Alignas(64) uint64_t chunk[CHUNK_ELEMENTS], codes[LP_TILE];
   int count = (int)lp_min(view->count - first, CHUNK_ELEMENTS);
+  if (view->rank == 1 && view->strides[0] == 1 && view->format->bits >= 8) {
+    size_t width = view->format->bits / 8;
+    const char *in_place = (const char *)view->data + (view->offset + first) * width;
+    if (!may_hold_nan(view->format, in_place, count))
+      return lp_hash_bytes(in_place, count * width, first);
+  }
   /* A packed element takes a byte here. */
   lp_view gathered = lp_view_at(view->format->bits < 8 ? lp_u8 : view->format, chunk, 0);
   lp_view_append(&gathered, CHUNK_ELEMENTS, 1);

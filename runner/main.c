@@ -5,14 +5,25 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* The runner and its workers take turns, so threads that spin while idle hold up the other side.
+ * OpenMP reads its policy as it loads, hence the fresh start; workers inherit the setting. */
+static void let_idle_threads_sleep(char **argv) {
+  if (getenv("OMP_WAIT_POLICY"))
+    return;
+  char *program = realpath("/proc/self/exe", NULL);
+  setenv("OMP_WAIT_POLICY", "passive", true);
+  execv(program, argv);
+  free(program);
+}
 
 int main(int argc, char **argv) {
   lp_options options;
   lp_options_parse(&options, argc, argv);
-  /* Workers inherit this: their idle threads would otherwise spin while the reference works. A
-   * benchmark leaves a library its own best setting. */
+  /* A benchmark leaves each library its own best setting. */
   if (options.command != lp_command_bench)
-    setenv("OMP_WAIT_POLICY", "passive", false);
+    let_idle_threads_sleep(argv);
   signal(SIGCHLD, SIG_DFL); /* were it ignored, a worker's end could not be read */
 
   int status = options.command(&options);

@@ -201,7 +201,7 @@ void lp_options_parse(lp_options *options, int argc, char **argv) {
   argp_program_version = "lprun " LPRUN_VERSION;
   argp_err_exit_status = LP_EXIT_BROKEN;
   *options = (lp_options){argv[0], .jobs = omp_get_num_procs()};
-  argp_parse(&parser, argc, argv, 0, NULL, &(parse){options, &commands[0], 0});
+  argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &(parse){options, &commands[0], 0});
 }
 
 void lp_options_free(lp_options *options) {

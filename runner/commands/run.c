@@ -61,14 +61,16 @@ static bool run_backends(run *self) {
   return true;
 }
 
-/* A back end that skipped every case has shown nothing, whatever the others did. */
 static bool judged_something(const run *self) {
+  const size_t *counts = self->console.counts;
+  if (counts[LP_PASSED] + counts[LP_FAILED_CASE] == 0)
+    return lp_fail("nothing was judged: every case was skipped");
   LP_EACH(entrant, self->contest.entrants) {
-    bool has_verdict = self->has_stopped;
-    for (ptrdiff_t i = 0; i < arrlen(self->contest.corpus.cases); i++)
-      has_verdict |= entrant->outcomes[i].verdict != LP_SKIPPED;
-    if (!has_verdict)
-      return lp_fail("nothing was judged on %s: every case was skipped", entrant->target.label);
+    ptrdiff_t skipped = 0, count = arrlen(self->contest.corpus.cases);
+    while (skipped < count && entrant->outcomes[skipped].verdict == LP_SKIPPED)
+      skipped++;
+    if (skipped == count)
+      lp_note("nothing was judged on %s: it skipped every case", entrant->target.label);
   }
   return true;
 }

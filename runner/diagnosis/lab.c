@@ -4,11 +4,12 @@
 #include <omp.h>
 #include <stdlib.h>
 
+enum { FIRST_ARENA_BYTES = 64 << 20 };
+
 bool lp_lab_open(lp_lab *lab, const lp_options *options, const char *spec) {
   *lab = (lp_lab){.options = options};
-  /* Pages that no case touches cost nothing. */
   return lp_target_parse(&lab->target, spec, &options->defaults) &&
-         lp_arena_open(&lab->arena, lp_usable_memory()) &&
+         lp_arena_open(&lab->arena, FIRST_ARENA_BYTES) &&
          lp_target_open(&lab->target, &lab->process, &lab->arena, false) &&
          (!lab->target.unavailable ||
           lp_fail("back end %s cannot run here: %s", spec, lab->target.unavailable));
@@ -21,8 +22,15 @@ void lp_lab_close(lp_lab *lab) {
 }
 
 static bool run(lp_lab *lab, const lp_case *described, lp_outcome *outcome, bool only_observes) {
-  if (lp_trial_slot_bytes(described) > lp_usable_memory())
-    return lp_fail("%s needs more memory than this machine has", described->id);
+  size_t bytes = lp_trial_slot_bytes(described);
+  if (LP_MAILBOX_BYTES + bytes >= lab->arena.bytes) {
+    if (bytes > lp_usable_memory())
+      return lp_fail("%s needs more memory than this machine has", described->id);
+    lp_process_stop(&lab->process, true);
+    lp_arena_close(&lab->arena);
+    if (!lp_arena_open(&lab->arena, bytes))
+      return false;
+  }
   lp_job job = {&lab->target,
                 lab->options->seed,
                 lp_case_is_large(described) ? lab->options->jobs : 1,

@@ -1,7 +1,6 @@
 /* Runs cases in waves: each round trip carries every node whose operands the reference has. */
 #include "job.h"
 
-#include <omp.h>
 #include <stdlib.h>
 
 typedef struct sent {
@@ -48,12 +47,9 @@ static void blame(const sent *step, const char *kind, const char *reason) {
 static bool run_wave(lp_job *job, sent *wave) {
   uint32_t count = (uint32_t)arrlen(wave), finished = count;
   lp_turn turn = LP_TURN_ANSWERED;
-  if (job->target) {
-    if (job->threads > 1) /* the runner's idle threads would spin beside the worker's */
-      omp_pause_resource_all(omp_pause_soft);
+  if (job->target)
     turn = lp_process_run(job->process, &job->target->launch, job->arena, job->threads,
                           job->is_timed, &finished);
-  }
   if (turn != LP_TURN_ANSWERED) {
     blame(&wave[finished], turn == LP_TURN_HUNG ? LP_KIND_HANG : LP_KIND_CRASH,
           job->process->ending);

@@ -16,7 +16,15 @@ typedef struct run {
 } run;
 
 /* The rest is left to the reference's scratch, the back end and the system. */
-size_t lp_usable_memory(void) { return (size_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / 4 * 3; }
+size_t lp_usable_memory(void) {
+  size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
+  char text[32] = "";
+  FILE *file = fopen("/sys/fs/cgroup/memory.max", "re"); /* a container's share */
+  size_t limit = file && fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0;
+  if (file)
+    fclose(file);
+  return (limit && limit < bytes ? limit : bytes) / 4 * 3;
+}
 
 bool lp_case_is_large(const lp_case *described) {
   return lp_trial_slot_bytes(described) > SMALL_BYTES || lp_case_work(described) > SMALL_WORK;

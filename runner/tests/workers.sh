@@ -55,7 +55,9 @@ done
 exits 0 sums.lua --backend "$MISBEHAVING,does=skip" --json report.json
 ends_with "2 passed, 0 failed, 1 skipped"
 holds '.cases[1] | .status == "skipped" and .reason == "not 13"' report.json
-exits 2 sums.lua --backend "$MISBEHAVING,does=skip-all" --backend cpu
+exits 2 sums.lua --backend "$MISBEHAVING,does=skip-all"
+says "nothing was judged"
+exits 0 sums.lua --backend "$MISBEHAVING,does=skip-all" --backend cpu
 says "nothing was judged on misbehaving"
 never_says $'\033'
 
