@@ -87,21 +87,24 @@ static bool takes_formats(const lowering *call, bool gradient) {
   return lp_formats_match(x, result);
 }
 
+/* Returns false if the node has the wrong number of operands or results. */
+static bool find_tensors(lowering *call, const lp_program *program, const lp_node *node) {
+  int count = call->entry->value.count;
+  if (node->operand_count != count || node->gradients >> count ||
+      node->result_count != (node->gradients ? __builtin_popcount(node->gradients) : 1))
+    return false;
+  int x = node->operands[0], y = node->operands[count - 1];
+  int result = node->gradients ? node->upstream : node->results[0];
+  if (x == LP_NO_TENSOR || y == LP_NO_TENSOR || result == LP_NO_TENSOR)
+    return false;
+  call->operation.operands[0] = &program->tensors[x];
+  call->operation.operands[1] = &program->tensors[y];
+  call->operation.result = &program->tensors[result];
+  return true;
+}
+
 static lp_status check_node(lowering *call, const lp_program *program, const lp_node *node) {
   lp_operation *operation = &call->operation;
-  int operand_count = call->entry->value.count;
-  bool well_formed = node->operand_count == operand_count && node->gradients >> operand_count == 0;
-  int result = node->gradients ? node->upstream : node->results[0];
-  for (int i = 0; well_formed && i < operand_count; i++)
-    well_formed = node->operands[i] != LP_NO_TENSOR;
-  if (!well_formed || result == LP_NO_TENSOR ||
-      node->result_count != (node->gradients ? __builtin_popcount(node->gradients) : 1))
-    return lp_status_explain(LP_INVALID, operation->message,
-                             "%s has the wrong number of operands or results", node->op);
-  operation->operands[0] = &program->tensors[node->operands[0]];
-  operation->operands[1] = &program->tensors[node->operands[operand_count - 1]];
-  operation->result = &program->tensors[result];
-
   if (!takes_formats(call, node->gradients))
     return lp_status_explain(LP_UNSUPPORTED, operation->message, "no %s%s from %s to %s",
                              node->gradients ? "gradient of " : "", node->op,
@@ -188,6 +191,9 @@ lp_status lp_node_lower(lp_task tasks[LP_NODE_OPERANDS], int *task_count, const 
   lowering call = {find_operator(node->op), {.name = node->op, .message = message}, {0}};
   if (!call.entry)
     return lp_status_explain(LP_UNSUPPORTED, message, "no operator '%s'", node->op);
+  if (!find_tensors(&call, program, node))
+    return lp_status_explain(LP_INVALID, message, "%s has the wrong number of operands or results",
+                             node->op);
   lp_status status = check_node(&call, program, node);
   if (status != LP_DONE)
     return status;
