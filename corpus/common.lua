@@ -1,4 +1,4 @@
--- Lists of formats, and layouts, that the corpus's files share.
+-- Lists of formats, values and layouts that the corpus's files share.
 local lp = require "lp"
 
 local common = {}
@@ -11,6 +11,15 @@ function common.join(...)
   return joined
 end
 
+-- The list from 0 up to `count`, which it excludes.
+function common.count_up(count)
+  local list = {}
+  for i = 1, count do
+    list[i] = i - 1
+  end
+  return list
+end
+
 common.training = { "f64", "f32", "f16", "bf16" }
 common.fp8 = { "e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e4m3b11fnuz", "e4m3", "e3m4" }
 common.packed = { "e3m2", "e2m3", "e2m1" }
@@ -21,8 +30,20 @@ common.numbers = common.join(common.floats, common.integers)
 common.formats = common.join(common.numbers, { "bool" })
 -- One format of each storage width and kind, for tests of indexing.
 common.widths = { "f64", "f32", "f16", "bf16", "e4m3fn", "e3m2", "e2m1", "i32", "i8" }
+-- Those that libraries tune, and so have the most paths for.
+common.tuned = { "f64", "f32", "f16", "bf16", "e4m3fn", "e5m2", "i8" }
 
+common.binary = { "add", "sub", "mul", "div" }
 common.roundings = { "nearest-even", "nearest-away", "toward-zero", "up", "down", "odd" }
+
+function common.has(list, wanted)
+  for _, value in ipairs(list) do
+    if value == wanted then
+      return true
+    end
+  end
+  return false
+end
 
 local is_mainstream = { f32 = true, f16 = true, bf16 = true, e4m3fn = true, e5m2 = true, i32 = true }
 
@@ -37,6 +58,14 @@ end
 
 function common.is_float(dtype)
   return lp.formats[dtype].kind == "float"
+end
+
+-- The format that a product of narrow operands usually has, which also shows more of its sums.
+function common.product_format(dtype)
+  if lp.formats[dtype].bits > 8 then
+    return dtype
+  end
+  return common.is_float(dtype) and "f32" or "i32"
 end
 
 -- A `where` function: integers have no mean.
@@ -70,6 +99,25 @@ end
 -- Values whose sums and products no accumulator rounds, so that one result is allowed.
 function common.exact_values(dtype)
   return lp.formats[dtype].bits < 8 and lp.integers(-1, 2) or lp.integers(-3, 4)
+end
+
+-- The same, but as wide as sums of `count` terms allow. `kind` is "terms" or "factors". Narrow formats
+-- keep small values, which stay exact in the narrow accumulators that their hardware declares.
+function common.dense_values(dtype, kind, count)
+  if not common.is_float(dtype) then
+    return lp.codes()
+  end
+  return lp.formats[dtype].bits <= 8 and common.exact_values(dtype) or lp.witness[kind](dtype, count)
+end
+
+-- The region that has `index` along one axis, counted from 0.
+function common.slice(axis, index)
+  return common.join({ table.unpack({ {}, {} }, 1, axis) }, { index })
+end
+
+-- A tensor that holds a generator's whole list, or `most` picks from it.
+function common.listed(dtype, generator, most)
+  return lp.input(dtype, { math.min(generator:count(dtype), most or math.huge) }, generator)
 end
 
 -- Checks a result and, for floats, the gradients of `inputs` under an upstream of `values`.
@@ -127,6 +175,43 @@ function layouts.transposed(shape)
   return { strides = strides }
 end
 
+-- A column-major matrix with a leading dimension.
+layouts["transposed-padded"] = function(shape)
+  local rank, stored = #shape, { table.unpack(shape) }
+  if rank >= 2 then
+    stored[rank - 1] = shape[rank - 1] + 16
+  end
+  return layouts.transposed(stored)
+end
+
+-- Padding that keeps aligned rows aligned, and so keeps a kernel on its fast path.
+function layouts.pitched(shape)
+  return { strides = row_major(shape, 1, 16) }
+end
+
+-- Only the last axis runs backwards.
+function layouts.mirrored(shape)
+  local strides = row_major(shape)
+  strides[#shape] = -1
+  return { strides = strides }
+end
+
+-- Each row begins one element after the last, as the windows of a convolution do.
+function layouts.sliding(shape)
+  local strides = {}
+  for axis = 1, #shape do
+    strides[axis] = 1
+  end
+  return { strides = strides }
+end
+
+-- The last axis has stride 0.
+function layouts.repeated(shape)
+  local strides = row_major { table.unpack(shape, 1, #shape - 1) }
+  strides[#shape] = 0
+  return { strides = strides }
+end
+
 -- The first axis has stride 0.
 function layouts.expanded(shape)
   local strides = row_major(shape)
@@ -134,11 +219,14 @@ function layouts.expanded(shape)
   return { strides = strides }
 end
 
-common.output_layouts = { "offset", "padded", "stepped", "reversed", "column-major", "transposed" }
-common.layouts = common.join(common.output_layouts, { "expanded" })
+common.output_layouts = common.join(
+  { "offset", "padded", "pitched", "stepped", "reversed", "mirrored" },
+  { "column-major", "transposed", "transposed-padded" }
+)
+common.layouts = common.join(common.output_layouts, { "expanded", "repeated", "sliding" })
 
 function common.layout(name, shape)
-  return layouts[name](shape)
+  return #shape > 0 and layouts[name](shape) or nil
 end
 
 -- For tests with the axes `layout` and `tensor`, which lay out one tensor of a call at a time.
@@ -147,7 +235,7 @@ function common.layout_of(p, tensor, shape)
 end
 
 function common.can_lay_out(p)
-  return p.tensor ~= "out" or p.layout ~= "expanded"
+  return p.tensor ~= "out" or common.has(common.output_layouts, p.layout)
 end
 
 return common

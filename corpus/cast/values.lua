@@ -2,18 +2,29 @@
 local lp = require "lp"
 local common = require "common"
 
-local MOST_MIDPOINTS = 6000
+local listed = common.listed
 
-local function listed(dtype, generator, most)
-  return lp.input(dtype, { math.min(generator:count(dtype), most or math.huge) }, generator)
-end
+local SAMPLED_MIDPOINTS = 2000
 
--- Every code of a narrow source. Of a wider one, its edges and the target's ties.
+-- Every code of a narrow source. Of a wider one, the awkward codes.
 local function sources(p)
-  if lp.formats[p.from].bits <= 8 then
+  if lp.formats[p.from].bits <= 16 then
     return { listed(p.from, lp.every {}) }
   end
-  return { listed(p.from, lp.edges()), listed(p.from, lp.midpoints(p.to), MOST_MIDPOINTS) }
+  return {
+    listed(p.from, lp.edges()),
+    listed(p.from, lp.binades()),
+    listed(p.from, lp.sticky(p.to)),
+    listed(p.from, lp.midpoints(p.to), SAMPLED_MIDPOINTS),
+  }
+end
+
+local function can_round(p)
+  return p.to ~= "bool" and (common.is_float(p.from) or common.is_float(p.to))
+end
+
+local function default_rounding(to)
+  return common.is_float(to) and "nearest-even" or "toward-zero"
 end
 
 lp.test "pairs" {
@@ -31,15 +42,13 @@ lp.test "pairs" {
 }
 
 lp.test "roundings" {
-  matrix = {
-    from = { "f64", "f32", "bf16", "f16", "i64", "i32" },
-    to = common.join(common.floats, { "i32", "i8", "i4", "u8" }),
-    round = common.roundings,
-    saturate = { false, true },
-  },
+  matrix = { from = common.formats, to = common.formats, round = common.roundings, saturate = { false, true } },
   defaults = { saturate = false },
   where = function(p)
-    return p.from ~= p.to and (common.is_float(p.from) or common.is_float(p.to))
+    return can_round(p) and p.round ~= default_rounding(p.to)
+  end,
+  tier = function(p)
+    return p.from == "f32" and p.to == "e5m2" and "quick" or "standard"
   end,
   run = function(p)
     for _, x in ipairs(sources(p)) do
@@ -48,13 +57,28 @@ lp.test "roundings" {
   end,
 }
 
-lp.test "every-code" {
-  matrix = { from = { "f16", "bf16", "i16" }, to = common.formats },
-  tier = common.quick_if_mainstream,
-  run = function(p)
-    lp.check(listed(p.from, lp.every {}):cast(p.to))
-  end,
-}
+-- All the ties of the targets that have too many for a sample to reach. The two policies differ only
+-- at the last tie, which lp.sticky holds.
+local function midpoint_test(name, targets)
+  lp.test(name) {
+    matrix = { from = { "f64", "f32", "tf32", "i64", "i32", "u64", "u32" }, to = targets, directed = { false, true } },
+    defaults = { directed = false },
+    where = function(p)
+      return can_round(p) and p.from ~= p.to
+    end,
+    run = function(p)
+      local x = listed(p.from, lp.midpoints(p.to))
+      for _, round in ipairs(common.roundings) do
+        if p.directed == (round ~= default_rounding(p.to)) then
+          lp.check(x:cast(p.to, { round = round }))
+        end
+      end
+    end,
+  }
+end
+
+midpoint_test("every-midpoint", { "f16", "bf16", "i16", "u16" })
+midpoint_test("every-midpoint-large", { "tf32" })
 
 lp.test "known-answers" {
   tier = "quick",
@@ -91,5 +115,15 @@ lp.test "gradient" {
   run = function(p)
     local x = lp.input(p.from, { 300 })
     common.check_with_gradients(x:cast(p.to), { x }, lp.edges())
+  end,
+}
+
+-- A gradient rounds to nearest even and overflows, whatever the call did.
+lp.test "gradient-ignores-attributes" {
+  matrix = { from = { "f32", "f16", "bf16", "e4m3fn", "e5m2" }, to = { "f64", "f32" } },
+  run = function(p)
+    local upstream = listed(p.to, lp.sticky(p.from))
+    local x = lp.input(p.from, upstream.shape)
+    common.check_with_gradients(x:cast(p.to, { round = "up", saturate = true }), { x }, upstream)
   end,
 }

@@ -2,7 +2,7 @@
 local lp = require "lp"
 local common = require "common"
 
-local binary = { "add", "sub", "mul", "div" }
+local binary = common.binary
 
 local shapes = common.shapes
 
@@ -29,7 +29,7 @@ lp.test "patterns" {
       shapes({ 2, 3, 4, 5 }, { 4, 5 }, -1),
     },
   },
-  tier = common.quick_if_mainstream,
+  tier = common.quick_if_bf16,
   run = function(p)
     local values = common.exact_values(p.dtype)
     local x = lp.input(p.dtype, p.shapes.x, values)
@@ -45,6 +45,18 @@ local folds = {
   { name = "all", shape = { 4099 }, axis = 0, folded = { 1 } },
 }
 
+-- The terms of div's gradients may round, so a pair that filled the accumulator would allow any small
+-- result. Half as many bits still defeat a sum in a narrower format.
+local function upstream(p)
+  local shape, axis = p.fold.shape, p.fold.axis
+  if p.op ~= "div" then
+    return lp.witness.cancelling_sum(p.dtype, shape, axis)
+  end
+  local large = p.dtype == "f64" and 2 ^ 26 or 2 ^ 12
+  local x = lp.input(p.dtype, shape, lp.integers(-1, 2))
+  return x:with(common.slice(axis, 0), large):with(common.slice(axis, -1), -large)
+end
+
 -- The upstream value is a witness, and the other operand is 1.
 lp.test "gradient-witnesses" {
   matrix = { op = binary, dtype = common.training, fold = folds, operand = { "x", "y" } },
@@ -52,7 +64,7 @@ lp.test "gradient-witnesses" {
   run = function(p)
     local small, large = lp.input(p.dtype, p.fold.folded, 1), lp.input(p.dtype, p.fold.shape, 1)
     local out = p.operand == "x" and lp[p.op](small, large) or lp[p.op](large, small)
-    lp.check(lp.grad(out, { small }, lp.witness.cancelling_sum(p.dtype, p.fold.shape, p.fold.axis)))
+    lp.check(lp.grad(out, { small }, upstream(p)))
   end,
 }
 

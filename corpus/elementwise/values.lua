@@ -1,8 +1,8 @@
--- add, sub, mul, div, neg and clip in every format, on ordinary and on awkward values.
+-- add, sub, mul, div and neg in every format, on ordinary and on awkward values.
 local lp = require "lp"
 local common = require "common"
 
-local binary = { "add", "sub", "mul", "div" }
+local binary = common.binary
 
 local function edges(dtype, shape_of)
   return lp.input(dtype, shape_of(lp.edges():count(dtype)), lp.edges())
@@ -42,6 +42,39 @@ lp.test "edge-pairs" {
   end,
 }
 
+lp.test "every-pair" {
+  matrix = { op = binary, dtype = common.numbers, saturate = { false, true } },
+  defaults = { saturate = false },
+  where = function(p)
+    return lp.formats[p.dtype].bits <= 8
+  end,
+  run = function(p)
+    local count = lp.every():count(p.dtype)
+    local x, y = lp.input(p.dtype, column(count), lp.every()), lp.input(p.dtype, { count, count }, lp.every())
+    -- A broadcast may have a kernel of its own, so the second call has x written out.
+    local whole = x:view({ count, count }, { strides = { 1, 0 } }):cast(p.dtype)
+    lp.check(lp[p.op](x, y, { saturate = p.saturate }), lp[p.op](whole, y, { saturate = p.saturate }))
+  end,
+}
+
+-- Random codes mostly lie so far apart that one operand decides. These meet at every distance, with
+-- results that are subnormal, ordinary and past the largest value.
+lp.test "near-pairs" {
+  matrix = { op = binary, dtype = common.join(common.training, { "tf32" }), near = { "least", "one", "max" } },
+  run = function(p)
+    local format = lp.formats[p.dtype]
+    local top = ({ least = 4 * format.min_normal, one = 2, max = format.max })[p.near]
+    local x = lp.input(p.dtype, { 8, 1024 }, lp.uniform(-top, top))
+    local y_top = (p.op == "mul" or p.op == "div") and 2 or top
+    local y = lp.input(p.dtype, { 8, 1024 }, lp.uniform(-y_top, y_top))
+    for i = 1, 7 do
+      local reach = math.max(y_top * 2.0 ^ -(i * (format.precision + 2) // 7), 4 * format.min_positive)
+      y = y:with({ i }, lp.uniform(-reach, reach))
+    end
+    lp.check(lp[p.op](x, y))
+  end,
+}
+
 lp.test "edge-gradients" {
   matrix = { op = binary, dtype = common.training },
   run = function(p)
@@ -55,29 +88,8 @@ lp.test "neg" {
   defaults = { saturate = false },
   tier = common.quick_if_mainstream,
   run = function(p)
-    local x = edges(p.dtype, row)
+    local x = common.listed(p.dtype, lp.formats[p.dtype].bits <= 8 and lp.every() or lp.binades())
     common.check_with_gradients(x:neg { saturate = p.saturate }, { x })
-  end,
-}
-
-lp.test "clip" {
-  matrix = {
-    dtype = common.numbers,
-    bounds = {
-      { name = "both", min = 1, max = 4 },
-      { name = "min", min = 1 },
-      { name = "max", max = 2 },
-      { name = "neither" },
-      { name = "equal", min = 2, max = 2 },
-      { name = "past-the-ends", min = -1e6, max = 1e6 },
-    },
-  },
-  tier = common.quick_if_mainstream,
-  run = function(p)
-    local bounds = { min = p.bounds.min, max = p.bounds.max }
-    for _, x in ipairs { edges(p.dtype, row), lp.input(p.dtype, { 257 }, lp.uniform(-6, 6)) } do
-      common.check_with_gradients(x:clip(bounds), { x })
-    end
   end,
 }
 

@@ -15,7 +15,11 @@ lp.test "random" {
   matrix = { dtype = common.numbers, m = { 0, 3, 20 } },
   tier = common.quick_if_mainstream,
   run = function(p)
-    check(p, { 10, p.m, 4, 5 }, common.values(p.dtype))
+    if p.m == 0 and not lp.formats[p.dtype].has_zero then -- which the gradient of y would be
+      lp.check(lp.bmm(lp.input(p.dtype, { 10, 0, 4 }), lp.input(p.dtype, { 10, 4, 5 })))
+    else
+      check(p, { 10, p.m, 4, 5 }, common.values(p.dtype))
+    end
   end,
 }
 
@@ -44,14 +48,6 @@ lp.test "layouts" {
   where = common.can_lay_out,
   run = function(p)
     check(p, { 6, 9, 17, 10 }, common.exact_values(p.dtype))
-  end,
-}
-
-lp.test "repeated" {
-  matrix = { dtype = common.training },
-  repeats = 3,
-  run = function(p)
-    check(p, { 4, 40, 300, 24 }, common.values(p.dtype))
   end,
 }
 

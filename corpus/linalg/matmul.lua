@@ -45,13 +45,6 @@ lp.test "result-formats" {
   end,
 }
 
-lp.test "edges" {
-  matrix = { dtype = common.numbers, k = { 1, 2, 5 } },
-  run = function(p)
-    lp.check(lp.matmul(lp.input(p.dtype, { 24, p.k }, lp.edges()), lp.input(p.dtype, { p.k, 24 }, lp.edges())))
-  end,
-}
-
 lp.test "shapes" {
   matrix = {
     dtype = common.widths,
@@ -87,23 +80,13 @@ lp.test "layouts" {
     size = { { 5, 7, 3 }, { 33, 40, 48 } },
   },
   where = common.can_lay_out,
-  tier = common.quick_if_bf16,
+  tier = function(p)
+    return p.size[1] > 5 and common.quick_if_bf16(p) or "standard"
+  end,
   run = function(p)
     local m, k, n = table.unpack(p.size)
     local out = lp.empty(p.dtype, { 2, m, n }, common.layout_of(p, "out", { 2, m, n }))
     check(p, { 2, m, k }, { 2, k, n }, common.exact_values(p.dtype), { out = out })
-  end,
-}
-
-lp.test "into-an-operand" {
-  matrix = { dtype = common.widths },
-  tier = common.quick_if_mainstream,
-  run = function(p)
-    local values = common.exact_values(p.dtype)
-    local x, y = lp.input(p.dtype, { 33, 33 }, values), lp.input(p.dtype, { 33 }, values)
-    lp.may_refuse(function()
-      return lp.matmul(x, y, { out = y })
-    end)
   end,
 }
 

@@ -17,12 +17,14 @@ local function witness_test(name, matrix, build)
   lp.test(name) {
     matrix = matrix,
     defaults = { y = "contiguous" },
-    tier = common.quick_if_mainstream,
+    tier = function(p)
+      return p.pair ~= "adjacent" and p.pair ~= "halves" and common.quick_if_mainstream(p) or "standard"
+    end,
     run = function(p)
       local m, k, n = table.unpack(p.size)
       local options = { places = p.pair and places(p.pair, k), side = p.side, y_layout = common.layout(p.y, { k, n }) }
       local x, y = build(p.dtype, { m, k }, { k, n }, options)
-      lp.check(lp.matmul(x, y, { dtype = lp.formats[p.dtype].bits <= 8 and "f32" or p.dtype }))
+      lp.check(lp.matmul(x, y, { dtype = common.product_format(p.dtype) }))
     end,
   }
 end
@@ -35,7 +37,34 @@ lp.test "batched" {
   matrix = { op = { "matmul", "bmm" }, dtype = common.signed_floats, pair = pair_places },
   tier = common.quick_if_mainstream,
   run = function(p)
-    lp.check(lp[p.op](lp.witness.cancelling_product(p.dtype, { 9, 8, 24 }, { 9, 24, 8 }, { places = places(p.pair, 24) })))
+    local options = { places = places(p.pair, 24) }
+    lp.check(lp[p.op](lp.witness.cancelling_product(p.dtype, { 9, 8, 24 }, { 9, 24, 8 }, options)))
+  end,
+}
+
+-- fp8 libraries take y with K innermost, and sizes that are multiples of 16.
+lp.test "fp8-results" {
+  matrix = {
+    op = { "matmul", "bmm" },
+    dtype = { "e4m3fn", "e5m2" },
+    to = { "f32", "f16", "bf16" },
+    k = { 32, 128, 144, 1024, 8192 },
+  },
+  run = function(p)
+    local x_shape, y_shape = { 2, 16, p.k }, { 2, p.k, 16 }
+    local options = { y_layout = common.layout("transposed", y_shape) }
+    for _, build in ipairs { lp.witness.cancelling_product, lp.witness.full_width_product } do
+      local x, y = build(p.dtype, x_shape, y_shape, options)
+      lp.check(lp[p.op](x, y, { dtype = p.to }))
+    end
+  end,
+}
+
+-- Libraries turn to tf32 and the like only where a product is large enough to gain by it.
+lp.test "large-operands" {
+  matrix = { op = { "matmul", "bmm" }, side = { "x", "y" } },
+  run = function(p)
+    lp.check(lp[p.op](lp.witness.full_width_operand("f32", { 1, 512, 512 }, { 1, 512, 512 }, { side = p.side })))
   end,
 }
 

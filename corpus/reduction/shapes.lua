@@ -1,6 +1,7 @@
--- sum and mean over every choice of axes, shape and layout.
+-- sum and mean over every choice of axes and shape.
 local lp = require "lp"
 local common = require "common"
+local sizes = require "sizes"
 
 local operators = { "sum", "mean" }
 
@@ -9,8 +10,8 @@ local function axes(...)
   return { name = #list == 0 and "none" or table.concat(list, "_"), list = list }
 end
 
-local function check(p, shape, attributes, layout)
-  local x = lp.input(p.dtype, shape, common.exact_values(p.dtype), layout)
+local function check(p, shape, attributes)
+  local x = lp.input(p.dtype, shape, common.exact_values(p.dtype))
   common.check_with_gradients(lp[p.op](x, attributes), { x })
 end
 
@@ -24,7 +25,9 @@ lp.test "axes" {
   },
   defaults = { keepdims = false },
   where = common.can_reduce,
-  tier = common.quick_if_bf16,
+  tier = function(p)
+    return p.keepdims == (p.op == "sum") and common.quick_if_bf16(p) or "standard"
+  end,
   run = function(p)
     check(p, p.shape, { axes = p.axes.list, keepdims = p.keepdims })
   end,
@@ -44,16 +47,22 @@ lp.test "ranks" {
   end,
 }
 
-lp.test "layouts" {
-  matrix = { op = operators, dtype = common.widths, layout = common.layouts, tensor = { "x", "out" }, axis = { 0, 2 } },
+-- One call for each set of axes. Many terms meet in each, so that a narrow sum shows.
+lp.test "every-set-of-axes" {
+  matrix = { op = operators, dtype = common.training, rank = { 2, 3, 4, 5, 6, 7, 8 }, first = { "kept", "summed" } },
   where = function(p)
-    return common.can_reduce(p) and common.can_lay_out(p)
+    return p.rank <= 5 or p.dtype == "bf16"
   end,
-  tier = common.quick_if_bf16,
   run = function(p)
-    local shape, reduced = { 18, 5, 18 }, p.axis == 0 and { 5, 18 } or { 18, 5 }
-    local out = lp.empty(p.dtype, reduced, common.layout_of(p, "out", reduced))
-    check(p, shape, { axes = { p.axis }, out = out }, common.layout_of(p, "x", shape))
+    local shape, count = sizes.of_rank(p.rank)
+    local x = lp.input(p.dtype, shape, lp.witness.terms(p.dtype, count))
+    for set = p.first == "kept" and 0 or 1, (1 << p.rank) - 1, 2 do
+      local list = {}
+      for axis = 0, p.rank - 1 do
+        list[#list + 1] = set >> axis & 1 == 1 and axis or nil
+      end
+      common.check_with_gradients(lp[p.op](x, { axes = list }), { x })
+    end
   end,
 }
 

@@ -39,7 +39,7 @@ lp.test "witnesses" {
     arrangement = arrangements,
     pair = { "ends", "adjacent", "halves" },
   },
-  tier = common.quick_if_mainstream,
+  tier = common.quick_if_bf16,
   run = function(p)
     local shape, axis = p.arrangement.shape, p.arrangement.axis
     local places = ({ ends = { 0, -1 }, adjacent = { 2, 1 }, halves = { 0, shape[axis + 1] // 2 } })[p.pair]
@@ -57,6 +57,26 @@ lp.test "large-witnesses" {
   end,
 }
 
+-- Each sum has one awkward term among zeros, which must come through as it is.
+lp.test "lone-edges" {
+  matrix = { op = operators, dtype = common.signed_floats, axis = { 0, 1 }, place = { 0, 37, 127 } },
+  run = function(p)
+    local x = lp.input(p.dtype, { 128, 128 }, 0):with(common.slice(p.axis, p.place), lp.edges())
+    lp.check(lp[p.op](x, { axes = { p.axis } }))
+  end,
+}
+
+-- Sums that land on the format's ties and between them, and pass its largest value.
+lp.test "result-rounding" {
+  matrix = { op = operators, dtype = common.signed_floats, wide = { false, true }, saturate = { false, true } },
+  defaults = { saturate = false },
+  run = function(p)
+    local largest = math.min(lp.formats[p.dtype].max, 2.0 ^ 100)
+    local values = p.wide and lp.uniform(-largest, largest) or lp.witness.terms(p.dtype, 4)
+    lp.check(lp[p.op](lp.input(p.dtype, { 2048, 4 }, values), { axes = { 1 }, saturate = p.saturate }))
+  end,
+}
+
 -- A bf16 accumulator stops counting at 256, and an f16 one at 2048.
 lp.test "ones" {
   matrix = { dtype = common.training },
@@ -69,7 +89,7 @@ lp.test "ones" {
 }
 
 -- The total overflows the tensor's format, and the mean does not.
-lp.test "mean-of-large-values" {
+lp.test "mean-of-the-greatest-values" {
   matrix = { dtype = common.join({ "f16" }, common.fp8, common.packed) },
   tier = common.quick_if_mainstream,
   run = function(p)

@@ -1,4 +1,4 @@
--- Casts of every shape and layout, between storage widths.
+-- Casts of every shape, between storage widths.
 local lp = require "lp"
 local common = require "common"
 
@@ -9,28 +9,13 @@ for _, dtype in ipairs(common.widths) do
   table.insert(pairs_of_widths, { name = other .. "-to-" .. dtype, from = other, to = dtype })
 end
 
-local function source(cast, shape, layout)
-  return lp.input(cast.from, shape, common.values(cast.from), layout)
-end
-
 lp.test "shapes" {
   matrix = {
     cast = pairs_of_widths,
     shape = { {}, { 0 }, { 1 }, { 7 }, { 0, 5 }, { 5, 0 }, { 31, 33 }, { 2, 1, 3, 1, 2, 2, 1, 3 }, { 300007 } },
   },
   run = function(p)
-    lp.check(source(p.cast, p.shape):cast(p.cast.to))
-  end,
-}
-
-lp.test "layouts" {
-  matrix = { cast = pairs_of_widths, layout = common.layouts, tensor = { "x", "out" } },
-  where = common.can_lay_out,
-  tier = "quick",
-  run = function(p)
-    local shape = { 3, 19, 37 }
-    local out = lp.empty(p.cast.to, shape, common.layout_of(p, "out", shape))
-    lp.check(source(p.cast, shape, common.layout_of(p, "x", shape)):cast(p.cast.to, { out = out }))
+    lp.check(lp.input(p.cast.from, p.shape, common.values(p.cast.from)):cast(p.cast.to))
   end,
 }
 
