@@ -1,10 +1,18 @@
 # The cpu kernels with one seeded fault, or with another right order of summation.
 
 add_library(lprun-delegate STATIC delegate.c)
-target_link_libraries(lprun-delegate PUBLIC lprun-kernels-common ${CMAKE_DL_LIBS})
+target_include_directories(lprun-delegate PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
+target_link_libraries(lprun-delegate PUBLIC lprun-abi ${CMAKE_DL_LIBS})
 
-lprun_add_plugin(faulty orders.c plugin.c scalar.c variant.c
+add_library(lprun-scalar STATIC scalar.c variant.c)
+target_link_libraries(lprun-scalar PUBLIC lprun-cuda-formats)
+
+lprun_add_plugin(faulty orders.c plugin.c
   faults/bounds.c faults/history.c faults/layout.c faults/paths.c faults/range.c faults/rounding.c
   faults/size.c faults/sums.c faults/unchecked.c)
-target_link_libraries(faulty-plugin PRIVATE lprun-delegate lprun-cuda-formats)
+target_link_libraries(faulty-plugin PRIVATE lprun-delegate lprun-scalar)
 add_dependencies(faulty-plugin cpu-plugin)
+
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

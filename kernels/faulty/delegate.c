@@ -1,8 +1,6 @@
 /* Loads a plug-in that lies beside this one, and calls it through the public ABI. */
 #include "delegate.h"
 
-#include "common/plan.h"
-
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
@@ -26,14 +24,15 @@ static const lp_backend *load_backend(const char *file) {
 lp_status lp_delegate_open(lp_delegate *delegate, const char *file, const lp_setting *setting,
                            char *message) {
   const lp_backend *backend = load_backend(file);
-  if (!backend)
-    return lp_status_explain(LP_FAILED, message, "cannot load %s: %s", file, dlerror());
+  if (!backend) {
+    snprintf(message, LP_MESSAGE_SIZE, "cannot load %s: %s", file, dlerror());
+    return LP_FAILED;
+  }
   delegate->session = (lp_session){sizeof(lp_session), setting != NULL, .settings = setting};
   lp_status status = backend->open(&delegate->session);
-  if (status != LP_DONE)
-    return lp_status_explain(status, message, "%s", delegate->session.message);
-  delegate->backend = backend;
-  return LP_DONE;
+  memcpy(message, delegate->session.message, LP_MESSAGE_SIZE);
+  delegate->backend = status == LP_DONE ? backend : NULL;
+  return status;
 }
 
 void lp_delegate_close(lp_delegate *delegate) {
@@ -49,5 +48,6 @@ lp_status lp_delegate_run(lp_delegate *delegate, const lp_program *program, lp_c
     status = backend->run(&inner);
   if (backend->release)
     backend->release(&inner);
-  return status == LP_DONE ? status : lp_status_explain(status, call->message, "%s", inner.message);
+  memcpy(call->message, inner.message, LP_MESSAGE_SIZE);
+  return status;
 }

@@ -1,0 +1,55 @@
+# Prints how many seeded faults of each kind the customary test catches, and how many right kernels it
+# fails. CUSTOMARY is the path of the plug-in that judges as it does.
+cmake_minimum_required(VERSION 3.22)
+include(${CMAKE_CURRENT_LIST_DIR}/report.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/table.cmake)
+
+set(cases ${CMAKE_CURRENT_LIST_DIR}/customary.lua)
+
+# The IDs of the cases that fail.
+function(list_failed_cases result setting)
+  lprun_read_json(json ${cases} --backend ${CUSTOMARY}${setting} ${ARGN})
+  string(REGEX MATCHALL "\"id\": \"[^\"]*\",\n *\"kind\"" ids "${json}")
+  list(TRANSFORM ids REPLACE "^\"id\": \"([^\"]*).*" "\\1")
+  set(${result} "${ids}" PARENT_SCOPE)
+endfunction()
+
+# A case that a right kernel fails says nothing about a fault.
+lprun_list_variants(orders order)
+set(false_alarms)
+foreach(order IN LISTS orders)
+  list_failed_cases(ids ,order=${order})
+  list(LENGTH ids count)
+  message("the right order ${order} fails ${count} cases")
+  list(APPEND false_alarms ${ids})
+endforeach()
+list_failed_cases(ids "")
+list(LENGTH ids count)
+message("the cpu kernels fail ${count} cases")
+list(APPEND false_alarms ${ids})
+list(REMOVE_DUPLICATES false_alarms)
+list(TRANSFORM false_alarms PREPEND --exclude=)
+
+set(kinds)
+foreach(fault IN LISTS faults)
+  string(REGEX MATCH "^[^-]+" format ${fault}) # no other format's cases can fail
+  list_failed_cases(ids ,fault=${fault} --filter *${format}* --fail-fast --jobs 1 ${false_alarms})
+  foreach(kind "${${fault}_kind}" all)
+    string(MAKE_C_IDENTIFIER "${kind}" key)
+    list(APPEND seeded_${key} ${fault})
+    if(ids)
+      list(APPEND caught_${key} ${fault})
+    endif()
+  endforeach()
+  list(APPEND kinds "${${fault}_kind}")
+endforeach()
+
+list(REMOVE_DUPLICATES kinds)
+foreach(kind IN LISTS kinds ITEMS all)
+  string(MAKE_C_IDENTIFIER "${kind}" key)
+  list(LENGTH seeded_${key} seeded)
+  list(LENGTH caught_${key} caught)
+  message("${kind}: ${caught} of ${seeded} caught")
+endforeach()
+list(JOIN caught_all " " names)
+message("caught: ${names}")
