@@ -20,27 +20,15 @@ static char *print_list(const char *format, va_list arguments) {
   return text;
 }
 
-static void say(const char *format, va_list arguments) {
+void lp_note(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
   char *text = print_list(format, arguments);
+  va_end(arguments);
   fflush(stdout);
   /* On a terminal, the line may hold a progress bar. */
   fprintf(stderr, "%slprun: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", text);
   free(text);
-}
-
-bool lp_fail(const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  say(format, arguments);
-  va_end(arguments);
-  return false;
-}
-
-void lp_note(const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  say(format, arguments);
-  va_end(arguments);
 }
 
 char *lp_print(const char *format, ...) {

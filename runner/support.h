@@ -6,16 +6,21 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* stb_ds's containers compute with sizeof of their elements, which may be pointers. */
+/* Loops over an stb_ds array with a pointer. A name that is declared takes no parentheses. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define LP_EACH(item, array)                                                                       \
-  for (__typeof__(*(array)) *item = (array); item && item < (array) + arrlen(array); item++) // NOLINT
+  for (__typeof__(*(array)) *item = (array); item && item < (array) + arrlen(array); item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define LP_PRINTF(format_argument)                                                                 \
   __attribute__((format(printf, format_argument, (format_argument) + 1)))
 
-/* Writes "lprun: MESSAGE" to standard error, and returns false. */
-LP_PRINTF(1) bool lp_fail(const char *format, ...);
+/* Writes "lprun: MESSAGE" to standard error. */
 LP_PRINTF(1) void lp_note(const char *format, ...);
+
+/* The same, with the value false. The call keeps that value from being reported as unused. */
+#define lp_fail(...) (lp_note(__VA_ARGS__), lp_failure())
+static inline bool lp_failure(void) { return false; }
 
 /* The caller frees the text. */
 LP_PRINTF(1) char *lp_print(const char *format, ...);

@@ -132,7 +132,7 @@ static bool fits_element(const lp_scene *scene, int64_t index, const void *conte
     factors[i] = lp_exact_init(&factor_storage[i], 64);
   for (int i = 0; i < LP_MAX_OUTCOMES; i++)
     values[i] = lp_exact_init(&value_storage[i], LP_WORKING_BITS);
-  for (int i = 0; i < plan->formula->factor_count; i++) {
+  for (int i = 0; i < LP_MAX_FACTORS && i < plan->formula->factor_count; i++) {
     const lp_view *view = &plan->factors[i].by_result;
     lp_exact_decode(factors[i], view->format, lp_code_of(view, index));
     lp_mechanism_take(mechanism, view->format, factors[i]);

@@ -62,7 +62,7 @@ static bool add_file(lp_corpus *corpus, const FTSENT *entry) {
                          (int)(strlen(base) - strlen(EXTENSION)), base);
   }
   free(folder);
-  if (file.root < 0)
+  if (!file.name)
     return false;
 
   LP_EACH(known, corpus->files) {

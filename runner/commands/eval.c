@@ -94,7 +94,7 @@ static void visit(void *context, const lp_buffer *buffers, int node) {
     for (from.result = 0; from.node && from.result < from.node->result_count; from.result++)
       if (from.node->results[from.result] == tensor)
         break;
-    if (!of->is_printed[i] && (is_end || from.result < from.node->result_count)) {
+    if (!of->is_printed[i] && (!from.node || from.result < from.node->result_count)) {
       print_tensor(of, &from, tensor);
       of->is_printed[i] = true;
     }

@@ -132,7 +132,7 @@ static void finish(const parse *parsed, const struct argp_state *state) {
   lp_options *options = parsed->options;
   const struct command *command = parsed->command;
   for (const struct argp_option *option = option_table; option->key || option->doc; option++)
-    if (option->name && parsed->given & ~command->options & BIT(option->key))
+    if (option->key >= TIER && parsed->given & ~command->options & BIT(option->key))
       argp_error(state, "%s takes no --%s", command->name, option->name);
   if (command->needs && !options->paths)
     argp_error(state, "%s needs %s", command->name, command->needs);

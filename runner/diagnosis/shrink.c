@@ -63,20 +63,18 @@ static void try_without(shrinker *self, bool *flag) {
 /* Tries windows around the first wrong element, from one element up to everything. */
 static bool find_window(shrinker *self) {
   lp_dimension *dimensions = self->specimen.dimensions;
-  int64_t *lengths = NULL;
-  LP_EACH(dimension, dimensions) { arrput(lengths, lp_runs_length(dimension->runs)); }
+
   bool fails = false;
   for (int64_t width = 1, is_whole = false; !fails && !is_whole; width *= 4) {
     is_whole = true;
-    for (ptrdiff_t i = 0; i < arrlen(dimensions); i++) {
-      int64_t first = lengths[i] <= width ? 0 : dimensions[i].focus / width * width;
-      is_whole &= lengths[i] <= width;
-      if (dimensions[i].runs)
-        dimensions[i].runs[0] = (lp_run){first, lp_min(width, lengths[i] - first)};
+    LP_EACH(dimension, dimensions) {
+      int64_t first = dimension->focus / width * width;
+      is_whole &= dimension->length <= width;
+      if (dimension->runs)
+        dimension->runs[0] = (lp_run){first, lp_min(width, dimension->length - first)};
     }
     fails = still_fails(self);
   }
-  arrfree(lengths);
   return fails;
 }
 

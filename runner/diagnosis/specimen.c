@@ -3,6 +3,7 @@
 
 #include "replay.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,7 +44,7 @@ static void follow_loops(lp_specimen *specimen, int tensor, const int *loop_of_a
     int *own = &specimen->parts[tensor].dimensions[axis], *shared = &of_loop[loop_of_axis[axis]];
     if (*own < 0 && *shared < 0) {
       *shared = (int)arrlen(specimen->dimensions);
-      arrput(specimen->dimensions, ((lp_dimension){0}));
+      arrput(specimen->dimensions, ((lp_dimension){.length = shaped->shape[axis]}));
       arrput(arrlast(specimen->dimensions).runs, ((lp_run){0, shaped->shape[axis]}));
     }
     if (*own >= 0 && *shared >= 0 && *own != *shared) {
@@ -156,7 +157,9 @@ int64_t lp_specimen_position(const lp_specimen *specimen, int tensor, int64_t in
       continue;
     }
     const lp_run *run = specimen->dimensions[dimension].runs;
-    int64_t length = lp_runs_length(run), along = index % length;
+    int64_t length = lp_runs_length(run);
+    assert(length > 0); /* no cut takes a whole dimension */
+    int64_t along = index % length;
     for (; along >= run->count; run++)
       along -= run->count;
     position += (run->first + along) * source->strides[axis];

@@ -11,8 +11,9 @@ typedef struct lp_run {
 
 /* Axes that follow one loop keep one length, so they are cut together. */
 typedef struct lp_dimension {
-  lp_run *runs;  /* the original indices that are kept; an stb_ds array */
-  int64_t focus; /* the index of the first wrong element, or 0 */
+  lp_run *runs;   /* the original indices that are kept; an stb_ds array */
+  int64_t length; /* originally */
+  int64_t focus;  /* the index of the first wrong element, or 0 */
 } lp_dimension;
 
 typedef struct lp_part {

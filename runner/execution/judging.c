@@ -107,7 +107,7 @@ static void keep_results(lp_trial *trial, lp_span span) {
   LP_EACH(use, span.uses) {
     bytes += use->written == LP_NO_TENSOR ? 0 : trial->buffers[use->buffer].size;
   }
-  while (arrlen(*copies) < arrlen(trial->described->storages))
+  while (!*copies || arrlen(*copies) < arrlen(trial->described->storages))
     arrput(*copies, NULL);
   LP_EACH(use, span.uses) {
     const lp_buffer *buffer = &trial->buffers[use->buffer];

@@ -107,9 +107,9 @@ static void run_batch(run *state, lp_job *job, const int *batch, int count) {
 }
 
 static void run_small_cases(run *state, lp_job *first_job) {
-  int jobs = (int)lp_min(state->schedule->jobs, 1 + arrlen(state->small) / LP_MAX_BATCH);
   lp_job model = *first_job;
-#pragma omp parallel num_threads(jobs)
+  omp_set_num_threads((int)lp_min(state->schedule->jobs, 1 + arrlen(state->small) / LP_MAX_BATCH));
+#pragma omp parallel
   {
     omp_set_num_threads(1);
     lp_arena arena = {0};

@@ -20,7 +20,8 @@ static void generate(lp_trial *trial, int buffer) {
   const lp_storage *storage = &described->storages[buffer];
   lp_slot *slot = &trial->slots[buffer];
   int *fills = NULL;
-  for (int fill = storage->last_fill; fill >= 0; fill = described->fills[fill].previous)
+  arrput(fills, storage->last_fill);
+  for (int fill; (fill = described->fills[arrlast(fills)].previous) >= 0;)
     arrput(fills, fill);
 
   /* Gaps between elements hold NaN, and so do the bits after the last of them. */

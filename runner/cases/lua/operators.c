@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_PARAMETERS = 16 };
+enum { MAX_PARAMETERS = 8 };
 
 typedef struct call {
   const lp_operator *op;
@@ -161,11 +161,7 @@ static int add_call(lua_State *L, const call *made, lp_demand demand);
 
 /* Every operator accepts cubes of ones. */
 static void add_control(lua_State *L, const call *refused) {
-  call control;
-  control.op = refused->op;
-  control.out = LP_NO_TENSOR;
-  control.result_format = refused->result_format;
-  control.attribute_count = 0;
+  call control = {refused->op, .out = LP_NO_TENSOR, .result_format = refused->result_format};
   for (int i = 0; i < control.op->operand_count; i++) {
     lp_tensor cube = {lp_built(L)->tensors[refused->operands[i]].format, .rank = 3,
                       .shape = {2, 2, 2}};
@@ -229,13 +225,11 @@ static int add_call(lua_State *L, const call *made, lp_demand demand) {
 
 static void start_call(lua_State *L, call *made) {
   made->out = LP_NO_TENSOR;
-  made->attribute_count = 0;
   made->result_format = lp_built(L)->tensors[made->operands[0]].format;
 }
 
 int lp_add_call(lua_State *L, const lp_operator *op, const int *operands, lp_demand demand) {
-  call made;
-  made.op = op;
+  call made = {.op = op};
   memcpy(made.operands, operands, op->operand_count * sizeof *operands);
   start_call(L, &made);
   return add_call(L, &made, demand);
@@ -243,8 +237,8 @@ int lp_add_call(lua_State *L, const lp_operator *op, const int *operands, lp_dem
 
 /* Its upvalue is the operator. */
 static int call_operator(lua_State *L) {
-  call made;
-  made.op = lua_touserdata(L, lua_upvalueindex(1));
+  call made = {.op = lua_touserdata(L, lua_upvalueindex(1))};
+
   read_operands(L, &made);
   start_call(L, &made);
   read_parameters(L, &made);
