@@ -138,8 +138,12 @@ LP_CLONES void lp_sums_round(lp_sums *sums, int count, uint64_t *restrict codes,
   _Alignas(64) uint64_t above[LP_TILE];
   if (has_error) {
     round_shifted(sums, count, sums->error, 1, above, marks);
-    for (int i = 0; i < count; i++)
-      marks[i] = ((marks[i] != 0) | (above[i] != codes[i])) ? LP_MARK_UNPROVEN : 0;
+    /* Ends of opposite signs can overflow to one NaN, with finite values between them. */
+    const uint64_t nan = lp_format_nan(rule.plan->result.format);
+    for (int i = 0; i < count; i++) {
+      bool may_straddle = (codes[i] == nan) & (fabs(sums->high[i]) < 2 * sums->error[i]);
+      marks[i] = ((marks[i] != 0) | (above[i] != codes[i]) | may_straddle) ? LP_MARK_UNPROVEN : 0;
+    }
   }
 }
 

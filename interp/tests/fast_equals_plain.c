@@ -169,8 +169,11 @@ static void compare(int (*build)(trial *), int trials) {
     t.kind = random_below(FLAVOURS);
     int result = build(&t);
 
-    /* What is canonical under one profile is so under all, and right. */
-    fixture_judge(&t.f, NULL, false);
+    /* With no result to dispute them, the fast paths' values stand unaided. What is canonical
+     * under one profile is so under all, and right. */
+    t.f.buffers[result].flags = 0;
+    fixture_judge(&t.f, RANDOM_OF(profiles), false);
+    t.f.buffers[result].flags = LP_BUFFER_WRITTEN;
     fixture_adopt_canonical(&t.f, result);
     lp_judgement judgement = fixture_judge_both_ways(&t.f, t.departures);
     assert_true(judgement.is_canonical);

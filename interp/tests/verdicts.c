@@ -167,6 +167,37 @@ static void a_fused_chain_rounds_unless_it_declares_otherwise(void **state) {
   }
 }
 
+/* Neither the exact product nor the rounded one gives this result, rounded once. */
+static void an_unrounded_chain_may_round_twice_at_its_end(void **state) {
+  (void)state;
+  fixture f = {0};
+  const float x = 1301, y = 1251 / 1024.0F, z = 1927 / 1024.0F;
+  int first = VECTOR(&f, "f16", x), second = VECTOR(&f, "f16", y);
+  int product = fixture_hide(&f, fixture_call(&f, "mul", first, second, NULL));
+  int result = fixture_call(&f, "mul", product, VECTOR(&f, "f16", z), NULL);
+  assert_int_equal(verdict_on(&f, result, x * y * z, NULL), WRONG);
+  assert_int_equal(verdict_on(&f, result, x * y * z, EXCESS), RIGHT);
+  fixture_free(&f);
+}
+
+static void narrow_steps_may_store_the_share_of_each_batch(void **state) {
+  (void)state;
+  fixture f = {0};
+  const lp_format *f16 = format_named("f16");
+  int x = fixture_tensor(&f, f16, SHAPE(1, 1)), y = fixture_tensor(&f, f16, SHAPE(2, 1, 2));
+  int g = fixture_tensor(&f, f16, SHAPE(2, 1, 2));
+  const double terms[] = {2048, 1, -2048, 0}; /* the first batch's sum rounds to 2048 */
+  for (int i = 0; i < COUNT(terms); i++) {
+    fixture_set(&f, y, i, 1);
+    fixture_set(&f, g, i, terms[i]);
+  }
+  int result = fixture_gradient(&f, "matmul", x, y, g, 0);
+  assert_int_equal(verdict_on(&f, result, 0, NULL), WRONG);
+  assert_int_equal(verdict_on(&f, result, 0, NARROW), RIGHT);
+  assert_int_equal(verdict_on(&f, result, -2, NARROW), WRONG);
+  fixture_free(&f);
+}
+
 static verdict verdict_after_sum(double first, double second, double result,
                                  const char *departures) {
   fixture f = {0};
@@ -233,6 +264,17 @@ static void a_judgement_names_the_first_wrong_elements(void **state) {
   fixture_free(&f);
 }
 
+/* Both ends of the fast paths' error interval overflow, and to the same NaN. */
+static void a_sum_between_two_overflows_is_finite(void **state) {
+  (void)state;
+  fixture f = {0};
+  int x = VECTOR(&f, "bf16", 0x1p126, 1, -0x1p126), y = VECTOR(&f, "bf16", 1, 1, 1);
+  int result = fixture_call(&f, "matmul", x, y, format_named("e4m3fn"));
+  fixture_set(&f, result, 0, NAN);
+  assert_false(fixture_judge_both_ways(&f, NULL).is_canonical);
+  fixture_free(&f);
+}
+
 static void the_padding_of_tf32_must_be_zero(void **state) {
   (void)state;
   fixture f = {0};
@@ -270,10 +312,13 @@ int main(void) {
       cmocka_unit_test(a_quotient_is_undetermined_where_a_step_may_leave_the_normal_range),
       cmocka_unit_test(a_quotient_rounds_four_times_or_six_by_reciprocals),
       cmocka_unit_test(a_fused_chain_rounds_unless_it_declares_otherwise),
+      cmocka_unit_test(an_unrounded_chain_may_round_twice_at_its_end),
+      cmocka_unit_test(narrow_steps_may_store_the_share_of_each_batch),
       cmocka_unit_test(a_hidden_sum_is_judged_where_it_has_one_value),
       cmocka_unit_test(a_hidden_zero_of_either_sign_stays_so),
       cmocka_unit_test(one_node_gives_both_gradients),
       cmocka_unit_test(a_judgement_names_the_first_wrong_elements),
+      cmocka_unit_test(a_sum_between_two_overflows_is_finite),
       cmocka_unit_test(the_padding_of_tf32_must_be_zero),
       cmocka_unit_test(a_broken_profile_says_why),
   };
