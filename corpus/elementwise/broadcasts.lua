@@ -80,16 +80,17 @@ lp.test "gradient-sums" {
 lp.test "refusals" {
   matrix = {
     op = binary,
-    dtype = { "f32", "bf16", "i32" },
+    dtype = common.join(common.tuned, { "i32" }),
     shapes = {
       shapes({ 3 }, { 4 }),
       shapes({ 2, 3 }, { 2 }),
       shapes({ 2, 3 }, { 3, 2 }),
+      shapes({ 6 }, { 3 }),
       shapes({ 0 }, { 2 }),
       shapes({ 2, 3, 4 }, { 4 }, 1),
     },
   },
-  tier = "quick",
+  tier = common.quick_if_bf16,
   run = function(p)
     lp.rejects("shape", function()
       return lp[p.op](lp.input(p.dtype, p.shapes.x), lp.input(p.dtype, p.shapes.y, 1), { align = p.shapes.align })

@@ -52,7 +52,7 @@ lp.test "layouts" {
 }
 
 lp.test "refusals" {
-  matrix = { dtype = common.training, y = { { 1, 4, 2 }, { 4, 2 }, { 4 }, { 2, 1, 2 } } },
+  matrix = { dtype = common.tuned, y = { { 1, 4, 2 }, { 4, 2 }, { 4 }, { 2, 1, 2 }, { 2, 5, 2 }, { 4, 4, 2 } } },
   tier = common.quick_if_mainstream,
   run = function(p)
     lp.rejects("shape", function()

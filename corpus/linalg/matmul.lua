@@ -92,9 +92,12 @@ lp.test "layouts" {
 
 lp.test "refusals" {
   matrix = {
-    dtype = common.training,
+    dtype = common.tuned,
     shapes = {
       shapes({ 1, 1 }, { 2, 2 }),
+      shapes({ 2, 3 }, { 1, 2 }),
+      shapes({ 16, 32 }, { 16, 16 }),
+      shapes({ 2, 3, 4 }, { 3 }),
       shapes({ 2, 3 }, { 4, 2 }),
       shapes({ 2, 0 }, { 1, 2 }),
       shapes({ 3 }, { 4 }),

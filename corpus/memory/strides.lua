@@ -86,7 +86,8 @@ lp.test "unit-axes" {
 }
 
 lp.test "broadcasts" {
-  matrix = { call = calls.broadcasts, dtype = { "f32", "bf16" }, layout = common.output_layouts, tensor = tensors },
+  matrix = { call = calls.broadcasts, dtype = common.tuned, layout = common.output_layouts, tensor = tensors },
+  where = calls.is_defined,
   run = function(p)
     check(p, calls.ragged, function(shape)
       return common.layout(p.layout, shape)

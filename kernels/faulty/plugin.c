@@ -106,16 +106,9 @@ const lp_backend *lp_backend_entry(void) {
       {"order", "another right way to sum, which the corpus must pass", order_names},
       {NULL, NULL, NULL},
   };
-  static const lp_backend backend = {
-      .abi_version = LP_ABI_VERSION,
-      .size = sizeof backend,
-      .name = "faulty",
-      .version = LPRUN_VERSION,
-      .options = options,
-      .open = open_session,
-      .close = close_session,
-      .run = run_call,
-  };
+  static const lp_backend backend = {LP_ABI_VERSION, sizeof backend, "faulty",
+                                     LPRUN_VERSION,  options,        open_session,
+                                     close_session,  .run = run_call};
   list_names(fault_lists, fault_names);
   list_names(order_lists, order_names);
   return &backend;

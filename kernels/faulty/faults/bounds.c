@@ -87,18 +87,19 @@ static bool is_flat_in_y(const lp_task *task) {
 }
 
 const lp_variant lp_bounds_faults[] = {
-    {"f16-k-remainder-reads-next-row", "matmul", "f16", .terms = {33}, .when = lp_sums_along_memory,
-     .where = has_next_row, .sum = multiply_overhang_by_zero, .amount = 8},
-    {"e4m3fn-bmm-k-remainder-reads-next-row", "bmm", "e4m3fn", .terms = {17},
+    {"f16-k-remainder-reads-next-row", "matmul", "f16", .terms.least = 33,
+     .when = lp_sums_along_memory, .where = has_next_row, .sum = multiply_overhang_by_zero,
+     .amount = 8},
+    {"e4m3fn-bmm-k-remainder-reads-next-row", "bmm", "e4m3fn", .terms.least = 17,
      .when = lp_sums_along_memory, .where = has_next_row, .sum = multiply_overhang_by_zero,
      .amount = 16},
-    {"bf16-mean-reads-next-row", "mean", "bf16", .terms = {9}, .when = lp_sums_along_memory,
+    {"bf16-mean-reads-next-row", "mean", "bf16", .terms.least = 9, .when = lp_sums_along_memory,
      .where = has_next_row, .sum = multiply_overhang_by_zero, .amount = 8},
     {"f32-dot-reads-past-the-end", "matmul", "f32", .rows = {1, 1}, .columns = {1, 1},
      .when = lp_sums_along_memory, .sum = multiply_overhang_by_zero, .amount = 4},
     {"f32-matmul-reads-its-output", "matmul", "f32", .finish = add_zero_times_output},
 
-    {"bf16-matmul-stores-a-spare-row", "matmul", "bf16", .rows = {3}, .when = has_odd_rows,
+    {"bf16-matmul-stores-a-spare-row", "matmul", "bf16", .rows.least = 3, .when = has_odd_rows,
      .run = store_spare_row},
     {"f32-to-e5m2-stores-whole-words", "cast", "f32", "e5m2", .when = is_flat,
      .run = store_whole_vectors, .amount = 4},
@@ -106,7 +107,7 @@ const lp_variant lp_bounds_faults[] = {
      .run = store_whole_vectors, .amount = 2},
     {"f32-to-i4-clears-its-neighbour", "cast", "f32", "i4", .when = starts_inside_a_byte,
      .run = clear_low_nibble},
-    {"f64-sub-negates-its-operand", "sub", "f64", .columns = {4096}, .when = is_flat_in_y,
+    {"f64-sub-negates-its-operand", "sub", "f64", .columns.least = 4096, .when = is_flat_in_y,
      .run = negate_y_in_place},
     {0},
 };

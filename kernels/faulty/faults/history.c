@@ -57,14 +57,14 @@ static bool has_small_dense_y(const lp_task *task) {
 /* Keeps its packed copy of y for as long as the address and the size stay the same. */
 static lp_status reuse_packed_weights(lp_launch *launch) {
   static uint16_t packed[64 * 64];
-  static const uint8_t *cached_address;
+  static uintptr_t cached_address = UINTPTR_MAX;
   static size_t cached_size;
   uint8_t **y = &launch->buffers[launch->task.slots[LP_Y].buffer], *address = *y;
   size_t size = lp_task_columns(&launch->task)->length * lp_task_depth(&launch->task)->length *
                 sizeof *packed;
-  if (address != cached_address || size != cached_size)
+  if ((uintptr_t)address != cached_address || size != cached_size)
     memcpy(packed, address, size);
-  cached_address = address;
+  cached_address = (uintptr_t)address;
   cached_size = size;
   *y = (uint8_t *)packed;
   lp_status status = lp_launch_run(launch);
@@ -130,16 +130,16 @@ const lp_variant lp_history_faults[] = {
     {"f32-to-e5m2-cache-lacks-attributes", "cast", "f32", "e5m2", .edit = reuse_attributes},
     {"bf16-matmul-keeps-stale-weights", "matmul", "bf16", .columns = {16, 64}, .terms = {16, 64},
      .when = has_small_dense_y, .run = reuse_packed_weights},
-    {"f32-sum-keeps-nan-in-workspace", "sum", "f32", .terms = {1024},
+    {"f32-sum-keeps-nan-in-workspace", "sum", "f32", .terms.least = 1024,
      .finish = keep_nan_in_workspace},
     {"f64-to-f32-leaves-rounding-mode", "cast", "f64", "f32", .when = lp_rounds_up,
      .run = leave_rounding_mode},
 
-    {"f32-split-k-order-varies", "matmul", "f32", .terms = {1024}, .run = count_launch,
+    {"f32-split-k-order-varies", "matmul", "f32", .terms.least = 1024, .run = count_launch,
      .sum = sum_in_order_of_arrival},
-    {"f32-add-gradient-order-varies", "add'", "f32", .terms = {256}, .run = count_launch,
+    {"f32-add-gradient-order-varies", "add'", "f32", .terms.least = 256, .run = count_launch,
      .sum = sum_in_order_of_arrival},
-    {"bf16-sum-loses-an-update", "sum", "bf16", .terms = {4096}, .run = count_launch,
+    {"bf16-sum-loses-an-update", "sum", "bf16", .terms.least = 4096, .run = count_launch,
      .sum = lose_an_update, .amount = 16},
 
     {"fused-casts-through-bf16-vanish", "cast", "f32", "f32", .is_fused = true,

@@ -105,7 +105,7 @@ const lp_variant lp_layout_faults[] = {
 
     {"f16-matmul-needs-aligned-y", "matmul", "f16", .when = has_odd_y_offset,
      .run = report_misalignment},
-    {"bf16-add-needs-16-bytes", "add", "bf16", .columns = {8}, .when = has_half_aligned_x,
+    {"bf16-add-needs-16-bytes", "add", "bf16", .columns.least = 8, .when = has_half_aligned_x,
      .edit = align_x_down},
     {"f32-to-f16-skips-peeled-element", "cast", "f32", "f16", .when = has_odd_output_offset,
      .run = skip_peeled_element},

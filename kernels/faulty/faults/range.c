@@ -73,7 +73,7 @@ static double flush_input(const lp_element *element, uint64_t code, double value
 static double flush_result(const lp_element *element, double value) {
   const lp_step *step = element->task->steps;
   double rounded = lp_real_round(value, &step->format, step->rounding);
-  return flush(rounded, &step->format) == rounded ? value : copysign(0, value);
+  return flush(rounded, &step->format) == 0 ? copysign(0, value) : value;
 }
 
 static double read_top_exponent_as_ieee(const lp_element *element, uint64_t code, double value) {
@@ -125,7 +125,7 @@ const lp_variant lp_range_faults[] = {
     {"f32-to-bf16-flushes-inputs", "cast", "f32", "bf16", .load = flush_input},
     {"e4m3fn-to-f16-flushes-inputs", "cast", "e4m3fn", "f16", .load = flush_input},
     {"bf16-sub-flushes-inputs", "sub", "bf16", .load = flush_input},
-    {"f16-matmul-flushes-inputs", "matmul", "f16", .terms = {16}, .load = flush_input},
+    {"f16-matmul-flushes-inputs", "matmul", "f16", .terms.least = 16, .load = flush_input},
     {"f32-to-f16-flushes-results", "cast", "f32", "f16", .finish = flush_result},
     {"f32-mul-flushes-results", "mul", "f32", .finish = flush_result},
 
