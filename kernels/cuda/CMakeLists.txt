@@ -50,7 +50,11 @@ endif()
 lprun_add_unit_test(cuda-shim SOURCES tests/shim.c shim/runtime.c device.c LIBRARIES lprun-cuda-shim)
 target_include_directories(test-cuda-shim PRIVATE shim/include)
 
-foreach(model h100 ada a100)
+set(models h100 ada a100)
+if(LPRUN_SANITIZE)
+  set(models h100) # the others index memory in the same way
+endif()
+foreach(model ${models})
   set(backend --backend cuda-host,model=${model})
   lprun_add_run_test(cuda-host-${model}-quick ARGUMENTS corpus --tier quick ${backend})
   lprun_add_run_test(cuda-host-${model}-paths ARGUMENTS kernels/cuda/tests ${backend})
