@@ -104,7 +104,7 @@ bool lp_mechanism_yields(const lp_mechanism *mechanism, const lp_scene *scene, i
   uint64_t ends[2];
   /* Where the mechanism leads to no defined result, it explains no wrong one. */
   if (!finish(mechanism, plan, low, &ends[0]) || !finish(mechanism, plan, high, &ends[1]))
-    return mechanism->finish == LP_FINISH_OVERFLOWING || scene->verdicts[index] != LP_ELEMENT_WRONG;
+    return scene->verdicts[index] != LP_ELEMENT_WRONG;
 
   lp_allowed predicted;
   lp_allowed_start(&predicted, format);

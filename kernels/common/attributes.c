@@ -27,31 +27,37 @@ static double real_bound(const lp_attribute *bound, double absent) {
   return bound->type == LP_ATTRIBUTE_REAL ? bound->value.real : (double)bound->value.integers[0];
 }
 
-static int64_t nearest_integer(const lp_format *format, int64_t value) {
-  int64_t least = lp_format_least_integer(format);
-  uint64_t largest = lp_format_largest_integer(format);
-  if (value < least)
-    return least;
-  return value > 0 && (uint64_t)value > largest ? (int64_t)largest : value;
+/* An unsigned format's bound comes as the bits of a uint64_t. */
+static __int128 integer_bound(const lp_attribute *bound, const lp_format *format) {
+  int64_t value = bound->value.integers[0];
+  return format->kind == LP_SIGNED ? (__int128)value : (__int128)(uint64_t)value;
+}
+
+static lp_status read_integer_bounds(lp_operation *operation, const lp_attribute *min,
+                                     const lp_attribute *max) {
+  const lp_format *format = &operation->operands[0]->format;
+  __int128 least = lp_format_least_integer(format), largest = lp_format_largest_integer(format);
+  __int128 low = min ? integer_bound(min, format) : least,
+           high = max ? integer_bound(max, format) : largest;
+  if (min && max && low > high)
+    return lp_status_explain(LP_INVALID, operation->message, "min is above max");
+  operation->min.integer = (int64_t)(low < least ? least : low > largest ? largest : low);
+  operation->max.integer = (int64_t)(high < least ? least : high > largest ? largest : high);
+  return LP_DONE;
 }
 
 static lp_status read_bounds(lp_operation *operation, const lp_attribute *min,
                              const lp_attribute *max) {
   const lp_format *format = &operation->operands[0]->format;
+  if (format->kind != LP_FLOAT)
+    return read_integer_bounds(operation, min, max);
   double low = real_bound(min, -INFINITY), high = real_bound(max, INFINITY);
   if (isnan(low) || isnan(high))
     return lp_status_explain(LP_INVALID, operation->message, "a bound is NaN");
-  bool integers = format->kind != LP_FLOAT;
-  if (low > high || (integers && min && max && min->value.integers[0] > max->value.integers[0]))
+  if (low > high)
     return lp_status_explain(LP_INVALID, operation->message, "min %g is above max %g", low, high);
-  if (integers) {
-    operation->min.integer = nearest_integer(format, min ? min->value.integers[0] : INT64_MIN);
-    operation->max.integer = max ? nearest_integer(format, max->value.integers[0])
-                                 : (int64_t)lp_format_largest_integer(format);
-  } else {
-    operation->min.real = lp_format_nearest_real(format, low);
-    operation->max.real = lp_format_nearest_real(format, high);
-  }
+  operation->min.real = lp_format_nearest_real(format, low);
+  operation->max.real = lp_format_nearest_real(format, high);
   return LP_DONE;
 }
 

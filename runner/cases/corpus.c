@@ -127,7 +127,7 @@ bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selecti
   if (shlen(corpus->ids) == 0)
     return lp_fail("those paths hold no case");
   return corpus->cases ||
-         lp_fail("none of the %td cases is selected; `lprun list --tier full` shows their IDs",
+         lp_fail("no case is selected, out of %td; `lprun list --tier full` shows their IDs",
                  shlen(corpus->ids));
 }
 

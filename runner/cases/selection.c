@@ -20,7 +20,7 @@ bool lp_selection_open(lp_selection *selection) {
 }
 
 static bool has_axis(const char *axes, const char *wanted, size_t length) {
-  for (const char *axis = axes; axis; axis = strchr(axis, ',')) {
+  for (const char *axis = strchr(axes, ','); axis; axis = strchr(axis, ',')) {
     axis++;
     if (strncmp(axis, wanted, length) == 0 && (axis[length] == ',' || axis[length] == '\0'))
       return true;
@@ -28,12 +28,12 @@ static bool has_axis(const char *axes, const char *wanted, size_t length) {
   return false;
 }
 
-bool lp_pattern_matches(const char *pattern, const char *id) {
+bool lp_pattern_matches(const char *pattern, const char *id, const char *axes) {
   if (!strchr(pattern, '=') || strpbrk(pattern, ":*?["))
     return fnmatch(pattern, id, 0) == 0;
   for (const char *wanted = pattern;; wanted++) {
     size_t length = strcspn(wanted, ",");
-    if (!has_axis(strrchr(id, ':'), wanted, length))
+    if (!has_axis(axes, wanted, length))
       return false;
     wanted += length;
     if (!*wanted)
@@ -41,23 +41,23 @@ bool lp_pattern_matches(const char *pattern, const char *id) {
   }
 }
 
-static bool matches_any(const char **patterns, const char *id) {
+static bool matches_any(const char **patterns, const char *id, const char *axes) {
   LP_EACH(pattern, patterns) {
-    if (lp_pattern_matches(*pattern, id))
+    if (lp_pattern_matches(*pattern, id, axes))
       return true;
   }
   return false;
 }
 
-bool lp_selection_wants(lp_selection *selection, const char *id, lp_tier tier) {
+bool lp_selection_wants(lp_selection *selection, const char *id, const char *axes, lp_tier tier) {
   if (selection->list_path) {
     struct lp_listed_id *entry = shgetp_null(selection->listed, id);
     if (!entry)
       return false;
     entry->value = true;
   }
-  return tier <= selection->tier && !matches_any(selection->excludes, id) &&
-         (!selection->filters || matches_any(selection->filters, id));
+  return tier <= selection->tier && !matches_any(selection->excludes, id, axes) &&
+         (!selection->filters || matches_any(selection->filters, id, axes));
 }
 
 bool lp_selection_check_complete(const lp_selection *selection) {

@@ -16,12 +16,13 @@ typedef struct lp_selection {
 
 /* Reads the list of IDs, if there is one. */
 bool lp_selection_open(lp_selection *selection);
-bool lp_selection_wants(lp_selection *selection, const char *id, lp_tier tier);
+/* `axes` is ",AXIS=VALUE" for every axis of the case, also those that its ID leaves out. */
+bool lp_selection_wants(lp_selection *selection, const char *id, const char *axes, lp_tier tier);
 /* Fails if a listed ID was never offered. */
 bool lp_selection_check_complete(const lp_selection *selection);
 void lp_selection_free(lp_selection *selection);
 
 /* A pattern is a glob over the ID, or AXIS=VALUE[,AXIS=VALUE...], which the case must all have. */
-bool lp_pattern_matches(const char *pattern, const char *id);
+bool lp_pattern_matches(const char *pattern, const char *id, const char *axes);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 lp_outcome *lp_outcomes_new(const lp_corpus *corpus) {
   return calloc(arrlenu(corpus->cases) + 1, sizeof(lp_outcome));
@@ -14,10 +15,19 @@ void lp_outcomes_free(lp_outcome *outcomes, const lp_corpus *corpus) {
   free(outcomes);
 }
 
+/* If this run breaks off, the last one's report must not speak for it. */
+static bool withdraw_report(const char *path) {
+  if (!lp_check_writable(path))
+    return false;
+  if (strcmp(path, "-") != 0)
+    (void)!truncate(path, 0);
+  return true;
+}
+
 bool lp_contest_load(lp_contest *contest, lp_options *options) {
   *contest =
       (lp_contest){options, .schedule = {&contest->corpus, options->seed, .jobs = options->jobs}};
-  return (!options->json || lp_check_writable(options->json)) &&
+  return (!options->json || withdraw_report(options->json)) &&
          lp_corpus_load(&contest->corpus, options->paths, &options->selection) &&
          lp_schedule_open(&contest->schedule);
 }

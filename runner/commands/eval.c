@@ -35,10 +35,18 @@ static void derive(const origin *from, const lp_profile *profile, int64_t index,
   (plan.formula->pointwise ? lp_plain_pointwise : lp_plain_sum)(&plan, index, allowed, derivation);
 }
 
+/* Only a buffer's last results are kept. */
+static bool is_written_over(const lp_case *described, const lp_node *node, int tensor) {
+  while (node && ++node < described->nodes + arrlen(described->nodes))
+    if (described->tensors[node->results[0]].buffer == described->tensors[tensor].buffer)
+      return true;
+  return false;
+}
+
 static void print_answer(const evaluation *of, const answer *given, const origin *from, int tensor,
                          int64_t index) {
   lp_view view = lp_lab_result(of->described, &given->outcome, tensor);
-  if (!view.data)
+  if (!view.data || is_written_over(of->described, from->node, tensor))
     return;
   uint64_t code = lp_view_code_at(&view, lp_view_position(&view, index));
   printf("  %s %s", given->label, lp_code_text(view.format, code).text);
@@ -117,9 +125,11 @@ static bool ask(evaluation *of, const lp_options *options, const char *spec) {
 }
 
 static int print_verdicts(const evaluation *of) {
-  int status = LP_EXIT_PASSED;
+  int status = of->answers ? LP_EXIT_BROKEN : LP_EXIT_PASSED; /* until something is judged */
   LP_EACH(given, of->answers) {
     const lp_outcome *outcome = &given->outcome;
+    if (outcome->verdict == LP_PASSED && status == LP_EXIT_BROKEN)
+      status = LP_EXIT_PASSED;
     printf("%s: %s", given->label, lp_verdict_names[outcome->verdict]);
     if (outcome->verdict == LP_FAILED_CASE) {
       status = LP_EXIT_FAILED;

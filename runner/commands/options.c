@@ -3,10 +3,12 @@
 
 #include <argp.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { MAX_JOBS = 1024 };
 
@@ -128,6 +130,32 @@ static void take_argument(parse *parsed, const struct argp_state *state, const c
 
 static bool is_same(const char *a, const char *b) { return a && b && strcmp(a, b) == 0; }
 
+static bool is_same_file(const char *a, const char *b) {
+  struct stat first, second;
+  return is_same(a, b) ||
+         (a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+          first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+/* `--json *.lua` is an easy slip, and so is recording over the baseline that just failed. */
+static void protect_inputs(const lp_options *options, const struct argp_state *state) {
+  const char *files[] = {
+      options->json,     options->record,           options->output,
+      options->baseline, options->defaults.profile, options->selection.list_path};
+  for (int written = 0; written < 3; written++) {
+    const char *path = files[written];
+    if (path && path != options->output && fnmatch("*.lua", path, 0) == 0)
+      argp_error(state, "%s is the name of a file of cases, not of a report", path);
+    for (size_t other = written + 1; other < sizeof files / sizeof *files; other++)
+      if (is_same_file(path, files[other]))
+        argp_error(state, "%s is named twice, and would be written over", path);
+    LP_EACH(cases, options->paths) {
+      if (is_same_file(path, *cases))
+        argp_error(state, "%s holds the cases, and would be written over", path);
+    }
+  }
+}
+
 static void finish(const parse *parsed, const struct argp_state *state) {
   lp_options *options = parsed->options;
   const struct command *command = parsed->command;
@@ -143,8 +171,7 @@ static void finish(const parse *parsed, const struct argp_state *state) {
     argp_error(state, "%s takes one back end", command->name);
   if (options->record && options->fails_fast)
     argp_error(state, "--fail-fast could leave --record with half a baseline");
-  if (is_same(options->json, options->record) || is_same(options->json, options->baseline))
-    argp_error(state, "--json would write over the baseline");
+  protect_inputs(options, state);
   options->command = command->function;
   options->has_seed = parsed->given & BIT(SEED);
   options->has_jobs = parsed->given & BIT(JOBS);

@@ -96,8 +96,8 @@ static void write_inputs(writer *to, const lp_node *node) {
   }
 }
 
-static void write_attribute(FILE *out, const lp_parameter *parameter,
-                            const lp_attribute *attribute) {
+static void write_attribute(FILE *out, const lp_parameter *parameter, const lp_attribute *attribute,
+                            const lp_format *format) {
   if (parameter->type == LP_PARAMETER_FLAG)
     fputs("true", out);
   else if (parameter->type == LP_PARAMETER_INTEGERS)
@@ -106,6 +106,8 @@ static void write_attribute(FILE *out, const lp_parameter *parameter,
     fprintf(out, "\"%s\"", attribute->value.text);
   else if (attribute->type == LP_ATTRIBUTE_REAL)
     lp_write_real(out, attribute->value.real);
+  else if (parameter->type == LP_PARAMETER_VALUE && !format->has_sign)
+    fprintf(out, "%" PRIu64, (uint64_t)attribute->value.integers[0]);
   else
     fprintf(out, "%" PRId64, attribute->value.integers[0]);
 }
@@ -155,7 +157,7 @@ static void write_call(const writer *to, const lp_node *node) {
     for (int i = node->first_attribute; i < node->first_attribute + node->attribute_count; i++)
       if (strcmp(original->attributes[i].name, parameter->name) == 0) {
         write_key(to->out, &key_count, parameter->name);
-        write_attribute(to->out, parameter, &original->attributes[i]);
+        write_attribute(to->out, parameter, &original->attributes[i], format);
       }
   }
   write_out(to, node, &key_count);

@@ -122,10 +122,12 @@ static bool look_for(lp_prober *prober, const struct symptom *symptom) {
   if (verdict != LP_FAILED_CASE)
     return verdict == LP_PASSED;
   json_object_set_new(prober->departure, symptom->key, json_true());
-  if (judge(prober, symptom) != LP_FAILED_CASE)
+  if (judge(prober, symptom) != LP_FAILED_CASE) {
     lp_probe_note(prober, "%s", symptom->words);
-  else
+  } else {
     json_object_del(prober->departure, symptom->key);
+    prober->has_fault = true;
+  }
   return true;
 }
 
@@ -206,6 +208,8 @@ static bool probe_family(lp_prober *prober) {
        i++)
     if (strcmp(symptoms[i].family, prober->family) == 0)
       runs |= look_for(prober, &symptoms[i]);
+  if (prober->has_fault)
+    lp_probe_note(prober, "fails in a way that no departure covers");
   return runs;
 }
 

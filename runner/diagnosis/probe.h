@@ -11,6 +11,7 @@ typedef struct lp_prober {
   const lp_format *format;
   json_t *departure; /* what has been found */
   char *findings;    /* in words */
+  bool has_fault;
   bool is_broken;
 } lp_prober;
 

@@ -1,8 +1,12 @@
 /* A trial without a back end, one node at a time. */
 #include "replay.h"
 
+#include "execution/schedule.h"
+
 bool lp_replay(const lp_case *described, uint64_t seed, lp_replay_visitor *visit, void *context) {
   lp_arena arena;
+  if (lp_trial_slot_bytes(described) > lp_usable_memory())
+    return lp_fail("%s needs more memory than this machine has", described->id);
   if (!lp_arena_open(&arena, lp_trial_slot_bytes(described)))
     return false;
   lp_case unfused = *described;

@@ -5,10 +5,11 @@
 #include "specimen.h"
 #include "workers/timing.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { BUDGET_SECONDS = 30, MOST_PIECES = 32, MOST_ROUNDS = 4, FEW_VALUES = 32 };
+enum { BUDGET_SECONDS = 30, HANG_SECONDS = 2, MOST_PIECES = 32, MOST_ROUNDS = 4, FEW_VALUES = 32 };
 
 typedef struct shrinker {
   lp_lab *lab;
@@ -216,6 +217,8 @@ static bool shrink_from(shrinker *self, const lp_case *original, int first_node)
 
 char *lp_shrink(lp_lab *lab, const lp_case *original, const lp_outcome *failure) {
   shrinker self = {lab, failure, .best = NULL};
+  if (strcmp(failure->kind, LP_KIND_HANG) == 0) /* or each candidate would use up the budget */
+    lab->target.launch.timeout = fmin(lab->target.launch.timeout, HANG_SECONDS);
   /* Most nodes fail by themselves. The others need their fused chain, or the calls before them. */
   bool is_found = (failure->node > 0 && shrink_from(&self, original, failure->node)) ||
                   shrink_from(&self, original, 0);

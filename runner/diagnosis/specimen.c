@@ -20,7 +20,9 @@ static void capture(void *context, const lp_buffer *buffers, int index) {
     if (!part->storage)
       part->storage =
           memcpy(malloc(buffers[buffer].size + 1), buffers[buffer].data, buffers[buffer].size);
-    if (buffer == original->tensors[node->results[0]].buffer)
+    const lp_tensor *result = &original->tensors[node->results[0]];
+    if (buffer == result->buffer &&
+        lp_format_equal(&result->format, &original->tensors[reads[i]].format))
       part->is_aliased = specimen->parts[node->results[0]].is_aliased = true;
   }
 }

@@ -64,13 +64,19 @@ static ptrdiff_t find_stray_byte(const lp_slot *slot, const lp_tensor *written, 
   return at;
 }
 
-static bool inspect_contents(lp_trial *trial, lp_span span, const lp_use *use, bool has_results) {
+static bool inspect_contents(lp_trial *trial, lp_span span, const lp_use *use, lp_status status) {
+  bool has_results = status == LP_DONE;
   const lp_case *described = trial->described;
   const lp_slot *slot = &trial->slots[use->buffer];
   if (use->written == LP_NO_TENSOR)
     return lp_hash_equal(slot->seal, lp_hash_memory(slot->buffer.data, slot->buffer.size)) ||
            fail(trial, span, LP_KIND_CHANGED_INPUT, strdup("it wrote to an operand"));
-  if (!slot->snapshot || (!has_results && !slot->has_values))
+  if (!has_results && !slot->has_values)
+    return status != LP_INVALID || slot->buffer.size == 0 ||
+           find_other(slot->buffer.data, slot->buffer.size, trial->poison) < 0 ||
+           fail(trial, span, LP_KIND_OUT_OF_BOUNDS,
+                strdup("it wrote to its output, and then refused the call"));
+  if (!slot->snapshot)
     return true;
   ptrdiff_t stray = find_stray_byte(slot, has_results ? &described->tensors[use->written] : NULL,
                                     described->storages[use->buffer].bits);
@@ -82,10 +88,10 @@ static bool inspect_contents(lp_trial *trial, lp_span span, const lp_use *use, b
                has_results ? "outside the output's elements" : "and then declined the call"));
 }
 
-void lp_trial_inspect_memory(lp_trial *trial, lp_span span, bool has_results) {
+void lp_trial_inspect_memory(lp_trial *trial, lp_span span, lp_status status) {
   LP_EACH(use, span.uses) {
     if (use->flags &&
-        !(inspect_guards(trial, span, use) && inspect_contents(trial, span, use, has_results)))
+        !(inspect_guards(trial, span, use) && inspect_contents(trial, span, use, status)))
       return;
   }
 }

@@ -50,11 +50,6 @@ static bool run_wave(lp_job *job, sent *wave) {
   if (job->target)
     turn = lp_process_run(job->process, &job->target->launch, job->arena, job->threads,
                           job->is_timed, &finished);
-  if (turn != LP_TURN_ANSWERED) {
-    blame(&wave[finished], turn == LP_TURN_HUNG ? LP_KIND_HANG : LP_KIND_CRASH,
-          job->process->ending);
-    return false;
-  }
 
   bool is_spent = false;
   for (uint32_t i = 0; i < finished; i++) {
@@ -64,7 +59,10 @@ static bool run_wave(lp_job *job, sent *wave) {
       lp_trial_judge(wave[i].trial, wave[i].span, step);
     wave[i].trial->is_stopped |= step && step->changed_mode;
   }
-  if (finished < count && !is_spent)
+  if (turn != LP_TURN_ANSWERED)
+    blame(&wave[finished], turn == LP_TURN_HUNG ? LP_KIND_HANG : LP_KIND_CRASH,
+          job->process->ending);
+  else if (finished < count && !is_spent)
     blame(&wave[finished], LP_KIND_CRASH, "the worker answered out of turn");
   return finished == count && !is_spent;
 }
@@ -90,9 +88,9 @@ static ending run_trials(lp_job *job, lp_trial *trials, int count, pace speed) {
   }
   bool is_lost = end == WORKER_LOST;
   for (lp_trial *trial = trials; trial < trials + count; trial++) {
-    bool is_cut_short = is_lost && !trial->is_stopped;
+    trial->is_stopped |= is_lost;
     lp_trial_end(trial);
-    if (is_cut_short)
+    if (is_lost && trial->outcome->verdict != LP_FAILED_CASE)
       lp_outcome_clear(trial->outcome);
     end = trial->is_broken ? ABANDONED : end;
   }
@@ -116,8 +114,8 @@ static bool run_alone(lp_job *job, lp_assignment assigned, pace speed) {
     trial.keeps_results = job->only_observes || speed == STEP_BY_STEP;
     if (run_trials(job, &trial, 1, speed) == ABANDONED)
       return false;
-    first = run == 0 ? outcome->outputs : first;
-    if (!outcome->is_nondeterministic && !lp_hash_equal(first, outcome->outputs))
+    first = run == 0 ? outcome->stable_outputs : first;
+    if (!lp_hash_equal(first, outcome->stable_outputs))
       lp_outcome_fail(
           outcome, LP_KIND_VARYING, -1,
           "run %d of %d gave other bits than the first, and the profile does not declare that",

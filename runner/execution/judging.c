@@ -31,6 +31,9 @@ static bool weigh_reply(lp_trial *trial, lp_span span, const lp_step *reply) {
   } else if (demand == LP_MUST_RUN) {
     lp_outcome_fail(outcome, LP_KIND_REFUSED, node, "%s", *message ? message : "it gave no reason");
   }
+  if (reply->changed_later)
+    lp_outcome_fail(outcome, LP_KIND_OUT_OF_BOUNDS, node,
+                    "its results changed after the call had returned");
   if (reply->changed_mode)
     lp_outcome_fail(outcome, LP_KIND_CHANGED_MODE, node,
                     "it left the thread rounding another way, or flushing subnormals");
@@ -98,7 +101,7 @@ static void read_watched_code(lp_trial *trial, lp_span span) {
   const lp_tensor *tensor = &described->tensors[described->nodes[place.node].results[place.result]];
   lp_view view = lp_view_of(tensor, trial->buffers[tensor->buffer].data);
   trial->is_watched_poison = lp_view_code_at(&view, lp_view_position(&view, place.index)) ==
-                             (trial->poison * 0x0101010101010101ULL & lp_format_mask(view.format));
+                             (lp_trial_poison(trial) & lp_format_mask(view.format));
 }
 
 static void keep_results(lp_trial *trial, lp_span span) {
@@ -166,12 +169,14 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
       keep_results(trial, span);
     outputs = hash_results(trial, span);
     lp_hash_extend(&outcome->outputs, outputs);
-    outcome->is_nondeterministic |= declares_nondeterminism(trial, &program);
+    if (declares_nondeterminism(trial, &program))
+      lp_hash_extend(&outcome->varying_nodes, (lp_hash){span.first, 0});
+    else
+      lp_hash_extend(&outcome->stable_outputs, outputs);
   }
 
   lp_judgement judgement;
-  lp_request request = {&program, trial->sources, trial->profile,
-                        trial->poison * 0x0101010101010101ULL,
+  lp_request request = {&program, trial->sources, trial->profile, lp_trial_poison(trial),
                         .audit_seed = trial->key.low + span.first * trial->key.high};
   lp_reference_judge(&request, &judgement);
   if (judgement.audit_failure[0]) {
@@ -195,7 +200,7 @@ void lp_trial_judge(lp_trial *trial, lp_span span, const lp_step *reply) {
   bool is_valid = trial->described->notes[span.first].demand != LP_MUST_REFUSE;
   bool has_results = reply && weigh_reply(trial, span, reply);
   if (reply && !trial->is_stopped)
-    lp_trial_inspect_memory(trial, span, has_results);
+    lp_trial_inspect_memory(trial, span, reply->status);
   if (is_valid && !trial->is_stopped)
     ask_reference(trial, span, has_results);
 
@@ -205,8 +210,9 @@ void lp_trial_judge(lp_trial *trial, lp_span span, const lp_step *reply) {
       continue;
     free(slot->snapshot);
     slot->snapshot = NULL;
-    slot->is_sealed = false;
     slot->has_values |= is_valid;
+    if (slot->has_values && use->flags)
+      lp_slot_seal(slot);
   }
   lp_trial_check_expectations(trial, span.first + span.count);
 }

@@ -45,8 +45,9 @@ typedef struct lp_outcome {
 
   int64_t judged, undetermined; /* elements */
   lp_hash inputs, reference, outputs;
-  bool is_whole; /* the reference evaluated every node, so its hash holds */
-  bool is_nondeterministic;
+  bool is_whole;          /* the reference evaluated every node, so its hash holds */
+  lp_hash stable_outputs; /* of the nodes that are not declared non-deterministic */
+  lp_hash varying_nodes;  /* of the others' numbers; 0 if there are none */
 
   double seconds, bytes; /* of timed steps */
 } lp_outcome;

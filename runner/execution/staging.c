@@ -78,11 +78,25 @@ static void fill_memory(char *data, int byte, size_t size) {
     memset(data + at, byte, lp_min(size - at, PARALLEL_FILL_BYTES));
 }
 
-static void prepare_result(lp_trial *trial, const lp_use *use) {
+static void poison_elements(const lp_trial *trial, const lp_tensor *tensor) {
+  lp_view view = lp_view_of(tensor, trial->buffers[tensor->buffer].data);
+  uint64_t codes[LP_TILE];
+  for (int i = 0; i < LP_TILE; i++)
+    codes[i] = lp_trial_poison(trial) & lp_format_mask(view.format);
+  for (int64_t first = 0; first < view.count; first += LP_TILE)
+    lp_view_store(&view, first, (int)lp_min(view.count - first, LP_TILE), codes);
+}
+
+static void prepare_result(lp_trial *trial, int node, const lp_use *use) {
   lp_slot *slot = &trial->slots[use->buffer];
   const lp_buffer *buffer = &slot->buffer;
+  lp_trial_check_seal(trial, use->buffer);
+  slot->is_sealed = false;
   if (!slot->has_values && use->flags)
     fill_memory(buffer->data, trial->poison, buffer->size);
+  else if (use->flags == LP_BUFFER_WRITTEN &&
+           trial->described->notes[node].demand != LP_MUST_REFUSE)
+    poison_elements(trial, &trial->described->tensors[use->written]);
   if (slot->has_values ||
       !lp_case_is_dense(trial->described, &trial->described->tensors[use->written])) {
     slot->snapshot = malloc(buffer->size + 1);
@@ -90,22 +104,18 @@ static void prepare_result(lp_trial *trial, const lp_use *use) {
   }
 }
 
-static void prepare_buffer(lp_trial *trial, const lp_use *use) {
+static void prepare_buffer(lp_trial *trial, int node, const lp_use *use) {
   lp_slot *slot = &trial->slots[use->buffer];
   const lp_buffer *buffer = &slot->buffer;
-  if (use->written != LP_NO_TENSOR) {
-    prepare_result(trial, use);
-  } else if (!slot->is_sealed) {
-    slot->seal = lp_hash_memory(buffer->data, buffer->size);
-    slot->is_sealed = true;
-  }
+  if (use->written != LP_NO_TENSOR)
+    prepare_result(trial, node, use);
   int guard = lp_slot_guard(slot, use);
   memset((char *)buffer->data - buffer->guard_below, guard, buffer->guard_below);
   memset((char *)buffer->data + buffer->size, guard, buffer->guard_above);
 }
 
 void lp_trial_prepare(lp_trial *trial, lp_span span) {
-  LP_EACH(use, span.uses) { prepare_buffer(trial, use); }
+  LP_EACH(use, span.uses) { prepare_buffer(trial, span.first, use); }
 }
 
 /* The part of a case's program that a span needs, numbered afresh. */

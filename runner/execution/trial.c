@@ -7,12 +7,31 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Larger buffers are checked only when they are used, which saves a pass over memory. */
+enum { LAST_CHECK_BYTES = 1 << 20 };
+
 size_t lp_trial_slot_bytes(const lp_case *described) {
   size_t bytes = 0;
   LP_EACH(storage, described->storages) {
     bytes += storage->is_used ? lp_arena_slot_bytes(lp_storage_bytes(storage)) : 0;
   }
   return bytes;
+}
+
+void lp_slot_seal(lp_slot *slot) {
+  slot->seal = lp_hash_memory(slot->buffer.data, slot->buffer.size);
+  slot->is_sealed = true;
+}
+
+bool lp_trial_check_seal(lp_trial *trial, int buffer) {
+  const lp_slot *slot = &trial->slots[buffer];
+  if (!slot->is_sealed ||
+      lp_hash_equal(slot->seal, lp_hash_memory(slot->buffer.data, slot->buffer.size)))
+    return true;
+  lp_outcome_fail(trial->outcome, LP_KIND_OUT_OF_BOUNDS, -1,
+                  "a call wrote to a tensor of another call");
+  trial->is_stopped = true;
+  return false;
 }
 
 static void generate(lp_trial *trial, int buffer) {
@@ -36,12 +55,14 @@ static void generate(lp_trial *trial, int buffer) {
   }
   arrfree(fills);
 
-  slot->seal = lp_hash_memory(slot->buffer.data, slot->buffer.size);
-  slot->is_sealed = slot->has_values = true;
+  lp_slot_seal(slot);
+  slot->has_values = true;
   lp_hash_extend(&trial->outcome->inputs, slot->seal);
 }
 
 static uint8_t nan_byte(const lp_format *format) {
+  if (format->kind == LP_BOOL)
+    return 1; /* a view may read the gaps, and no other byte is a bool */
   return format->specials == LP_SPECIALS_FNUZ ? lp_format_nan(format) : 0xff;
 }
 
@@ -91,30 +112,22 @@ static void check_expectation(lp_trial *trial, const lp_expectation *expectation
   }
 }
 
-static bool is_intact(const lp_trial *trial, int tensor) {
-  const lp_slot *slot = &trial->slots[trial->described->tensors[tensor].buffer];
-  return !slot->is_sealed ||
-         lp_hash_equal(slot->seal, lp_hash_memory(slot->buffer.data, slot->buffer.size));
-}
-
 void lp_trial_check_expectations(lp_trial *trial, int node_count) {
   const lp_case *described = trial->described;
   LP_EACH(expectation, described->expectations) {
     int due = described->is_fused ? (int)arrlen(described->nodes) : expectation->after_nodes;
-    if (due != node_count || trial->is_stopped)
-      continue;
-    if (is_intact(trial, expectation->known)) {
+    if (due == node_count && !trial->is_stopped &&
+        lp_trial_check_seal(trial, described->tensors[expectation->known].buffer) &&
+        lp_trial_check_seal(trial, described->tensors[expectation->tensor].buffer))
       check_expectation(trial, expectation);
-    } else {
-      lp_outcome_fail(trial->outcome, LP_KIND_OUT_OF_BOUNDS, node_count - 1,
-                      "it wrote to memory that belongs to none of its tensors");
-      trial->is_stopped = true;
-    }
   }
 }
 
 void lp_trial_end(lp_trial *trial) {
   lp_outcome *outcome = trial->outcome;
+  for (int buffer = 0; buffer < arrlen(trial->described->storages) && !trial->is_stopped; buffer++)
+    if (trial->slots[buffer].buffer.size <= LAST_CHECK_BYTES)
+      lp_trial_check_seal(trial, buffer);
   outcome->is_whole = !trial->is_stopped;
   if (!trial->described->nodes)
     lp_outcome_skip(outcome, -1, "the case calls no operator");

@@ -56,12 +56,22 @@ typedef struct lp_span {
   lp_use *uses; /* an stb_ds array */
 } lp_span;
 
+/* The poison as a code of 64 bits. */
+static inline uint64_t lp_trial_poison(const lp_trial *trial) {
+  return trial->poison * 0x0101010101010101ULL;
+}
+
 /* What the case takes from an arena. */
 size_t lp_trial_slot_bytes(const lp_case *described);
 
 /* Takes slots and generates the inputs. The fields before `key` must be set. */
 void lp_trial_begin(lp_trial *trial, lp_arena *arena, uint64_t seed);
 void lp_trial_end(lp_trial *trial);
+
+/* Records a buffer's bytes, which no back end may change before a node writes them. */
+void lp_slot_seal(lp_slot *slot);
+/* Fails and stops the trial if some call has changed a sealed buffer that was not its own. */
+bool lp_trial_check_seal(lp_trial *trial, int buffer);
 
 /* Compares the reference's values with the known answers that follow this many nodes. */
 void lp_trial_check_expectations(lp_trial *trial, int node_count);
@@ -82,7 +92,7 @@ static inline int lp_slot_guard(const lp_slot *slot, const lp_use *use) {
 /* ---- inspection.c ---- */
 
 /* Fails and stops the trial if the back end wrote what it should not have. */
-void lp_trial_inspect_memory(lp_trial *trial, lp_span span, bool has_results);
+void lp_trial_inspect_memory(lp_trial *trial, lp_span span, lp_status status);
 
 /* ---- judging.c ---- */
 

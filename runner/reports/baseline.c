@@ -19,6 +19,8 @@ static const char *field(const json_t *object, const char *key) {
   return json_string_value(json_object_get(object, key));
 }
 
+static bool is_zero(lp_hash hash) { return lp_hash_equal(hash, (lp_hash){0}); }
+
 void lp_baseline_start(lp_baseline *baseline, uint64_t seed) {
   *baseline = (lp_baseline){.seed = seed, .backends = json_object()};
 }
@@ -30,12 +32,13 @@ void lp_baseline_add(lp_baseline *baseline, const lp_target *target, const lp_ca
                         json_pack("{s:s, s:s, s:s, s:{}}", "name", lp_target_fact(target, "name"),
                                   "version", lp_target_fact(target, "version"), "device",
                                   lp_target_fact(target, "device"), "cases"));
-  lp_hash_text outputs = lp_hash_to_text(outcome->outputs);
-  json_object_set_new(json_object_get(json_object_get(baseline->backends, target->label), "cases"),
-                      described->id,
-                      json_pack("{s:s, s:s, s:s*}", "status", lp_verdict_names[outcome->verdict],
-                                "inputs", definition_of(described, outcome).text, "outputs",
-                                outcome->is_nondeterministic ? NULL : outputs.text));
+  json_object_set_new(
+      json_object_get(json_object_get(baseline->backends, target->label), "cases"), described->id,
+      json_pack("{s:s, s:s, s:s, s:s*}", "status", lp_verdict_names[outcome->verdict], "inputs",
+                definition_of(described, outcome).text, "outputs",
+                lp_hash_to_text(outcome->stable_outputs).text, "varying",
+                is_zero(outcome->varying_nodes) ? NULL
+                                                : lp_hash_to_text(outcome->varying_nodes).text));
 }
 
 bool lp_baseline_write(const lp_baseline *baseline, const char *path) {
@@ -52,9 +55,7 @@ static bool is_well_formed(json_t *backends) {
     if (!json_is_object(cases) || !field(backend, "device"))
       return false;
     json_object_foreach(cases, id, entry) {
-      const json_t *outputs = json_object_get(entry, "outputs");
-      if (!field(entry, "status") || !field(entry, "inputs") ||
-          (outputs && !json_is_string(outputs)))
+      if (!field(entry, "status") || !field(entry, "inputs") || !field(entry, "outputs"))
         return false;
     }
   }
@@ -110,10 +111,14 @@ static lp_change classify(const json_t *entry, const lp_case *described,
     return LP_REDEFINED;
   if (is_skipped != was_skipped)
     return is_skipped ? LP_NEWLY_SKIPPED : LP_NEW;
-  if (is_skipped || outcome->is_nondeterministic || !field(entry, "outputs"))
+  const char *varied = field(entry, "varying");
+  bool varies_alike = varied ? strcmp(varied, lp_hash_to_text(outcome->varying_nodes).text) == 0
+                             : is_zero(outcome->varying_nodes);
+  if (is_skipped || !varies_alike || (varied && is_zero(outcome->stable_outputs)))
     return LP_NOT_COMPARED;
-  return strcmp(field(entry, "outputs"), lp_hash_to_text(outcome->outputs).text) == 0 ? LP_UNCHANGED
-                                                                                      : LP_CHANGED;
+  return strcmp(field(entry, "outputs"), lp_hash_to_text(outcome->stable_outputs).text) == 0
+             ? LP_UNCHANGED
+             : LP_CHANGED;
 }
 
 void lp_baseline_compare(lp_baseline *baseline, const lp_target *target, const lp_case *described,
@@ -129,7 +134,8 @@ void lp_baseline_compare(lp_baseline *baseline, const lp_target *target, const l
     lp_outcome_fail(
         outcome, LP_KIND_CHANGED_BITS, -1,
         "its results are allowed, but their hash changed from %.32s, when it %.8s, to %s",
-        field(entry, "outputs"), field(entry, "status"), lp_hash_to_text(outcome->outputs).text);
+        field(entry, "outputs"), field(entry, "status"),
+        lp_hash_to_text(outcome->stable_outputs).text);
 }
 
 void lp_baseline_summarise(const lp_baseline *baseline, const lp_corpus *corpus, FILE *out) {
@@ -141,6 +147,8 @@ void lp_baseline_summarise(const lp_baseline *baseline, const lp_corpus *corpus,
     json_object_foreach(cases, id, entry) { removed += shgeti(ids, id) < 0; }
   }
   const size_t *counts = baseline->counts;
+  if (counts[LP_UNCHANGED] + counts[LP_CHANGED] == 0)
+    lp_note("no case's bits could be compared with %s", baseline->path);
   fprintf(out,
           "baseline: %zu unchanged, %zu changed, %zu newly skipped, %zu new, %zu removed, %zu "
           "redefined, "

@@ -24,8 +24,10 @@ exits 0 list suite --filter to=e4m3fnuz
 prints $id:shape=2x3,to=e4m3fnuz $id:shape=scalar,to=e4m3fnuz
 exits 0 list suite --filter to=e4m3fn,shape=2x3 --filter '*0.5*'
 prints $id:shape=2x3,to=e4m3fn $id:scale=0.5,shape=scalar,to=e4m3fn
+exits 0 list suite --tier quick --exclude scale=1
+prints $id:scale=0.5,shape=scalar,to=e4m3fn
 exits 2 suite --filter to=e4m3
-says "none of the 6 cases is selected"
+says "no case is selected, out of 6"
 
 printf '\xef\xbb\xbf# chosen\r\n\r\n%s \r\n' $id:scale=0.5,shape=scalar,to=e4m3fnuz >chosen.txt
 exits 0 list suite --cases chosen.txt
@@ -78,9 +80,14 @@ refuses "no option thread" suite --backend cpu,thread=1
 refuses "isa cannot be mmx" suite --backend cpu,isa=mmx
 refuses "two back ends are called" suite --backend cpu --backend cpu
 refuses "No such file" suite --json missing/report.json
+refuses "not of a report" --json suite/formats.lua suite
+refuses "named twice" suite --cases chosen.txt --json ./chosen.txt
+echo '{"summary": "all passed"}' >report.json
+refuses "no back end" suite --backend none --json report.json
+[ ! -s report.json ] || fail "an old report outlived a broken run"
 refuses "No space left" suite --json /dev/full
 
-one_case huge.lua 'lp.check(-lp.input("f64", { 1 << 20, 1 << 19 }))'
+one_case huge.lua 'lp.check(-lp.input("f64", { 1 << 18, 1 << 18 }))'
 refuses "this machine has memory for" huge.lua
 
 # A terminal gets a progress bar.

@@ -59,6 +59,7 @@ test("attributes", function()
   expect(lp.tensor("f32", { { 1, 2 }, { 3, 4 } }):add(x, { align = 0 }), { { 3.5, 4.5 }, { 0.5, 1.5 } })
   expect(x:sum { keepdims = true }, { 0 })
   expect(lp.tensor("i64", { (1 << 62) + 1 }):clip { max = 1 << 62 }, { 1 << 62 })
+  lp.expect(lp.bits("u64", { 1, -1 }):clip { min = 2 ^ 63, max = math.huge }, lp.bits("u64", { 1 << 63, -1 }))
 end)
 
 test("generators", function()

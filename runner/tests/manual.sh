@@ -14,4 +14,4 @@ while read -r example; do
   exits 0 sums.lua --backend cpu --profile "$example"
 done <profiles
 cc -shared -fPIC -Wall -Werror -I "$SOURCE/kernels/include" example-*.c -o mine.so
-exits 0 "$SOURCE/corpus/elementwise" --backend ./mine.so --tier quick
+exits 0 "$SOURCE/corpus/elementwise" --backend ./mine.so --filter dtype=f32

@@ -13,15 +13,44 @@
 enum { UNLUCKY_LENGTH = 13, PAGE_FLOATS = 1024 };
 
 static const char *const deeds[] = {
-    "wrong-bit", "unwritten", "write-poison", "write-past",  "write-before", "write-gap",
-    "write-far", "read-past", "change-input", "crash",       "exit",         "hang",
-    "fail",      "refuse",    "refuse-all",   "accept-all",  "skip",         "skip-all",
-    "round-up",  "print",     "fork",         "remember",    "negate-zero",  "vary",
-    "flush",     "not-open",  "no-device",    "bad-profile", NULL,
+    "wrong-bit",
+    "unwritten",
+    "write-poison",
+    "write-past",
+    "write-before",
+    "write-gap",
+    "write-far",
+    "read-past",
+    "change-input",
+    "crash",
+    "exit",
+    "hang",
+    "fail",
+    "refuse",
+    "refuse-all",
+    "accept-all",
+    "skip",
+    "skip-all",
+    "round-up",
+    "print",
+    "fork",
+    "remember",
+    "negate-zero",
+    "vary",
+    "flush",
+    "not-open",
+    "no-device",
+    "bad-profile",
+    "write-stale",
+    "write-late",
+    "write-and-refuse",
+    "skip-second",
+    NULL,
 };
 
 static const char *deed = "";
 static int calls;
+static float *earlier_result, late_value;
 
 static bool does(const char *name) { return strcmp(deed, name) == 0; }
 
@@ -47,6 +76,7 @@ static float *element(const lp_program *program, int tensor, int64_t index) {
 
 static void change_memory(float *x, float *last) {
   uint32_t *bits = (uint32_t *)last;
+  earlier_result = last;
   if (does("wrong-bit") || (does("remember") && calls > 1))
     *bits ^= 1;
   else if (does("write-poison"))
@@ -61,10 +91,21 @@ static void change_memory(float *x, float *last) {
     last[PAGE_FLOATS / 2] = 0;
   else if (does("read-past"))
     *last += 0 * x[UNLUCKY_LENGTH];
+  else if (does("write-late"))
+    late_value = *last, *last = 0;
   else if (does("change-input"))
     *x += 1;
   else if (does("negate-zero") || (does("vary") && calls % 2))
     *last = *last == 0 ? -*last : *last;
+}
+
+/* These reach back to the result of the last call at the unlucky length. */
+static void touch_earlier_result(void) {
+  if (earlier_result && does("write-stale"))
+    *earlier_result += 1;
+  if (earlier_result && does("write-late"))
+    *earlier_result = late_value;
+  earlier_result = NULL;
 }
 
 static void disturb_process(void) {
@@ -89,16 +130,19 @@ static lp_status run(lp_call *call) {
   const lp_node *node = program->nodes;
   const lp_tensor *x = &program->tensors[node->operands[0]];
   if (does("skip-all") || program->node_count > 1 || strcmp(node->op, "add") != 0 ||
-      strcmp(x->format.name, "f32") != 0)
+      strcmp(x->format.name, "f32") != 0 || x->rank != 1)
     return decline(call, LP_UNSUPPORTED, "only f32 add\n\033[31m");
-  int64_t length = 1;
-  for (int axis = 0; axis < x->rank; axis++)
-    length *= x->shape[axis];
+  int64_t length = x->shape[0];
   const lp_tensor *y = &program->tensors[node->operands[1]];
+  if (does("write-and-refuse"))
+    *element(program, node->results[0], 0) = 0;
   if (does("refuse-all") || (!node->gradients && x->shape[0] != y->shape[0]))
     return decline(call, does("accept-all") ? LP_DONE : LP_INVALID, "the lengths differ");
 
   calls++;
+  touch_earlier_result();
+  if (does("skip-second") && calls % 2 == 0)
+    return LP_DONE;
   bool is_unlucky = length == UNLUCKY_LENGTH;
   if (is_unlucky && (does("fail") || does("refuse") || does("skip")))
     return decline(call,
@@ -107,17 +151,18 @@ static lp_status run(lp_call *call) {
                                   : LP_INVALID,
                    "not 13");
   for (int64_t i = 0; i < length - (is_unlucky && does("unwritten")); i++) {
-    int64_t at = x->rank == 1 ? i : 0; /* a refusal's control call adds cubes of ones */
     float sum = node->gradients ? *element(program, node->upstream, i)
-                                : flushed(*element(program, node->operands[0], at)) +
-                                      flushed(*element(program, node->operands[1], at));
-    element(program, node->results[0], at)[i - at] = flushed(sum);
+                                : flushed(*element(program, node->operands[0], i)) +
+                                      flushed(*element(program, node->operands[1], i));
+    *element(program, node->results[0], i) = flushed(sum);
   }
   if (is_unlucky && (node->gradients || !(does("negate-zero") || does("vary"))))
     change_memory(element(program, node->operands[0], 0),
                   element(program, node->results[0], length - 1));
   if (is_unlucky)
     disturb_process();
+  if (does("remember") && length == 2 * UNLUCKY_LENGTH)
+    raise(SIGABRT);
   return LP_DONE;
 }
 

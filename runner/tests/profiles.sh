@@ -29,6 +29,8 @@ END
 exits 0 repeats.lua --backend "$MISBEHAVING"
 exits 1 repeats.lua --backend "$MISBEHAVING,does=vary"
 says "varying bits"
+profile '{"operators": ["reduction"], "nondeterministic": true}'
+exits 1 repeats.lua --backend "$MISBEHAVING,does=vary" --profile profile.json
 profile '{"nondeterministic": true}'
 exits 0 repeats.lua --backend "$MISBEHAVING,does=vary" --profile profile.json
 

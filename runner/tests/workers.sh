@@ -46,6 +46,24 @@ fails_as write-gap "write out of bounds" strided.lua
 fails_as remember "wrong value"
 holds '.cases[1] | .cause == "depends on history" and .history[0] == "sums:add:n=12"' report.json
 
+# A later crash in the batch does not wipe out that failure.
+sed 's/14/26/' sums.lua >crash-later.lua
+exits 1 crash-later.lua --backend "$MISBEHAVING,does=remember"
+ends_with "1 passed, 2 failed, 0 skipped"
+
+# Results that arrive during the next call of a batch are too late.
+fails_as write-late "wrong value"
+
+# A write into an earlier result, which the guilty call does not even read.
+one_case stale.lua 'local x, y = lp.input("f32", { 13 }), lp.input("f32", { 4 }) lp.check(x + x, y + y + y)'
+exits 1 stale.lua --backend "$MISBEHAVING,does=write-stale"
+says "write out of bounds"
+
+one_case twice.lua 'local x, out = lp.input("f32", { 4 }), lp.empty("f32", { 4 })
+x:add(x, { out = out }) lp.check(x:add(x, { out = out }))'
+exits 1 twice.lua --backend "$MISBEHAVING,does=skip-second"
+says ": unwritten"
+
 # Noise and children spoil neither a verdict nor a report.
 for deed in print fork; do
   exits 0 sums.lua --backend "$MISBEHAVING,does=$deed" --json -
@@ -68,6 +86,8 @@ one_case refusal.lua 'lp.rejects("shape", function() return lp.input("f32", { 3 
 exits 0 refusal.lua --backend "$MISBEHAVING"
 exits 1 refusal.lua --backend "$MISBEHAVING,does=accept-all"
 says "accepted an invalid call"
+exits 1 refusal.lua --backend "$MISBEHAVING,does=write-and-refuse"
+says "and then refused the call"
 exits 2 refusal.lua --backend "$MISBEHAVING,does=refuse-all"
 ends_with "0 passed, 0 failed, 1 skipped"
 

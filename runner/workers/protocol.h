@@ -37,8 +37,9 @@ typedef struct lp_step {
 
   /* The reply. */
   int32_t status;
-  int32_t changed_mode; /* of floating-point arithmetic */
-  double seconds;       /* the median, if runs are timed */
+  int32_t changed_mode;  /* of floating-point arithmetic */
+  int64_t changed_later; /* its results, during a later step */
+  double seconds;        /* the median, if runs are timed */
   char message[LP_MESSAGE_SIZE];
 } lp_step;
 

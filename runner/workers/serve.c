@@ -176,6 +176,39 @@ static bool run_step(server *self, lp_step *step, uint32_t threads, bool is_time
   return status != LP_FAILED && !step->changed_mode;
 }
 
+/* Enough to notice that results moved after their call had returned. */
+static uint64_t checksum_results(const lp_step *step) {
+  lp_program program = lp_step_program(step);
+  uint64_t sum = 0;
+  for (const lp_buffer *buffer = program.buffers; buffer < program.buffers + program.buffer_count;
+       buffer++) {
+    const uint64_t *words = buffer->data; /* the last word reaches into the guard */
+    for (uint64_t i = 0; buffer->flags & LP_BUFFER_WRITTEN && i < (buffer->size + 7) / 8; i++)
+      sum += words[i] ^ i;
+  }
+  return sum;
+}
+
+static void run_batch(server *self, pid_t worker) {
+  lp_mailbox *mailbox = (lp_mailbox *)self->arena;
+  uint64_t checksums[LP_MAX_STEPS];
+  uint32_t earlier = 0;
+  for (;; earlier++) {
+    lp_step *step = (lp_step *)(self->arena + mailbox->steps[earlier]);
+    bool goes_on = run_step(self, step, mailbox->threads, mailbox->is_timed);
+    if (getpid() != worker) /* a back end forked, and the child came back here */
+      _exit(EXIT_SUCCESS);
+    __atomic_store_n(&mailbox->finished_count, earlier + 1, __ATOMIC_RELEASE);
+    if (!goes_on || earlier + 1 >= mailbox->step_count)
+      break;
+    checksums[earlier] = checksum_results(step);
+  }
+  while (earlier--) {
+    lp_step *step = (lp_step *)(self->arena + mailbox->steps[earlier]);
+    step->changed_later = checksum_results(step) != checksums[earlier];
+  }
+}
+
 /* Gives the runner its turn, and waits for the next. */
 static bool take_turns(void) {
   char signal_byte = 0;
@@ -187,19 +220,10 @@ static bool take_turns(void) {
 }
 
 static void serve_steps(server *self) {
-  lp_mailbox *mailbox = (lp_mailbox *)self->arena;
   pid_t worker = getpid();
   self->mode = floating_point_mode();
-  while (take_turns()) {
-    bool goes_on = true;
-    for (uint32_t i = 0; goes_on && i < mailbox->step_count; i++) {
-      goes_on = run_step(self, (lp_step *)(self->arena + mailbox->steps[i]), mailbox->threads,
-                         mailbox->is_timed);
-      if (getpid() != worker) /* a back end forked, and the child came back here */
-        _exit(EXIT_SUCCESS);
-      __atomic_store_n(&mailbox->finished_count, i + 1, __ATOMIC_RELEASE);
-    }
-  }
+  while (take_turns())
+    run_batch(self, worker);
   if (self->backend->close)
     self->backend->close(&self->session);
 }

@@ -85,7 +85,7 @@ typedef struct lp_attribute {
   int32_t type; /* an lp_attribute_type */
   int32_t count;
   union {
-    int64_t integers[LP_MAX_RANK];
+    int64_t integers[LP_MAX_RANK]; /* a value of an unsigned format is the bits of a uint64_t */
     double real;
     char text[64];
     lp_format format;

@@ -67,8 +67,10 @@ void lp_check_keys(lua_State *L, int index, const char *what, const char *const 
     lp_mistake(L, "expected a table of %ss, not %s", what, luaL_typename(L, index));
   index = lua_absindex(L, index);
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
-    if (lua_type(L, -2) != LUA_TSTRING || find(lua_tostring(L, -2), known) < 0)
-      lp_mistake_unknown(L, what, luaL_tolstring(L, -2, NULL), known);
+    if (lua_type(L, -2) != LUA_TSTRING)
+      lp_mistake(L, "each %s needs its name, as in { NAME = VALUE }", what);
+    else if (find(lua_tostring(L, -2), known) < 0)
+      lp_mistake_unknown(L, what, lua_tostring(L, -2), known);
 }
 
 void lp_check_argument_count(lua_State *L, int most, const char *what) {

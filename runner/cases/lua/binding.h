@@ -8,8 +8,9 @@
 #include <lauxlib.h>
 #include <lua.h>
 
-enum { LP_MAX_NODES = 10000, LP_MAX_FUSED_NODES = 1000 };
-#define LP_MAX_ELEMENTS (1LL << 40)
+enum { LP_MAX_NODES = 10000, LP_MAX_FUSED_NODES = 256 };
+#define LP_MAX_ELEMENTS (1LL << 36)
+#define LP_MAX_WORK (1LL << 44)
 
 typedef struct lp_script {
   const char *path, *root_folder;

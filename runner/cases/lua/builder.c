@@ -35,7 +35,7 @@ void lp_check_size(lua_State *L, const lp_tensor *tensor) {
     reach = fmax(reach, fmax((double)tensor->shape[axis], 1) * fabs((double)tensor->strides[axis]));
   }
   if (count > LP_MAX_ELEMENTS || reach > LP_MAX_ELEMENTS)
-    lp_mistake(L, "shape %s, or its layout, passes the limit of 2^40 elements",
+    lp_mistake(L, "shape %s, or its layout, passes the limit of 2^36 elements",
                lp_shape_text(tensor).text);
 }
 
@@ -108,6 +108,8 @@ void lp_add_node(lua_State *L, const lp_node *node, lp_demand demand, double wor
   int limit = built->is_fused ? LP_MAX_FUSED_NODES : LP_MAX_NODES;
   if (arrlen(built->nodes) == limit)
     lp_mistake(L, "the case passes the limit of %d nodes", limit);
+  if (work > LP_MAX_WORK)
+    lp_mistake(L, "the call passes the limit of 2^44 terms");
   if (built->is_fused)
     check_fusable(L, node);
   lp_reserve(L, 2 * (sizeof(lp_node) + node->attribute_count * sizeof(lp_attribute)));
@@ -163,6 +165,14 @@ int lp_check_tensor(lua_State *L, int index, const char *what) {
   return given->tensor;
 }
 
+static bool is_result(const lp_case *built, int tensor) {
+  LP_EACH(node, built->nodes) {
+    if (node->results[0] == tensor)
+      return true;
+  }
+  return false;
+}
+
 int lp_check_operand(lua_State *L, int index, const char *what) {
   int tensor = lp_check_tensor(L, index, what);
   const lp_case *built = lp_built(L);
@@ -171,5 +181,8 @@ int lp_check_operand(lua_State *L, int index, const char *what) {
     lp_mistake(L, "%s is the result of an invalid call", what);
   if (storage->origin == LP_ORIGIN_EMPTY && !storage->is_written)
     lp_mistake(L, "%s is an lp.empty that nothing has written", what);
+  if (storage->origin == LP_ORIGIN_EMPTY && storage->format->kind == LP_BOOL &&
+      !is_result(built, tensor))
+    lp_mistake(L, "%s may read bytes of an lp.empty that are no bool", what);
   return tensor;
 }

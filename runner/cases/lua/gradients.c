@@ -11,11 +11,15 @@ typedef struct flow {
   int gradient;   /* what has come back to it so far */
 } flow;
 
+static lp_demand demand_of(lua_State *L) {
+  return lp_script_of(L)->demand == LP_MAY_REFUSE ? LP_MAY_REFUSE : LP_MUST_RUN;
+}
+
 static void accumulate(lua_State *L, flow *to, int gradient) {
   to->gradient =
       to->gradient == LP_NO_TENSOR
           ? gradient
-          : lp_add_call(L, lp_operator_find("add"), (int[]){to->gradient, gradient}, LP_MUST_RUN);
+          : lp_add_call(L, lp_operator_find("add"), (int[]){to->gradient, gradient}, demand_of(L));
 }
 
 static void check_float(lua_State *L, int tensor) {
@@ -38,11 +42,30 @@ static void add_gradient_node(lua_State *L, int call, flow *flows) {
     }
   if (!node.gradients)
     return;
-  lp_add_node(L, &node, LP_MUST_RUN, built->notes[call].work * node.result_count);
+  lp_add_node(L, &node, demand_of(L), built->notes[call].work * node.result_count);
   arrlast(built->notes).call = call;
   for (int i = 0, result = 0; i < node.operand_count; i++)
     if (node.gradients >> i & 1)
       accumulate(L, &flows[node.operands[i]], node.results[result++]);
+}
+
+static bool reads_needed(const lp_node *node, const flow *flows) {
+  int reads[LP_MAX_OPERANDS + 1];
+  for (int i = lp_node_reads(node, reads) - 1; i >= 0; i--)
+    if (flows[reads[i]].is_needed)
+      return true;
+  return false;
+}
+
+static void spread_need(const lp_node *node, flow *flows) {
+  for (int i = 0; i < node->result_count; i++)
+    flows[node->results[i]].is_needed |= reads_needed(node, flows);
+}
+
+static void refuse_second_order(lua_State *L, const lp_node *node, const flow *flows) {
+  for (int i = 0; i < node->result_count; i++)
+    if (flows[node->results[i]].gradient != LP_NO_TENSOR && reads_needed(node, flows))
+      lp_mistake(L, "the output depends on its inputs through a gradient, which has no gradient");
 }
 
 static int check_upstream(lua_State *L, int index, int out) {
@@ -88,14 +111,15 @@ static int grad(lua_State *L) {
     flows[i] = (flow){false, LP_NO_TENSOR};
   for (int64_t i = 1; i <= input_count; i++)
     flows[named_input(L, i)].is_needed = true;
-  for (const lp_node *node = built->nodes; node && node < built->nodes + node_count; node++)
-    for (int i = 0; i < node->operand_count && !node->gradients; i++)
-      flows[node->results[0]].is_needed |= flows[node->operands[i]].is_needed;
+  for (int index = 0; index < node_count; index++)
+    spread_need(&built->nodes[index], flows);
 
   flows[out].gradient = upstream;
   for (int call = node_count - 1; call >= 0; call--)
-    if (!built->nodes[call].gradients && built->notes[call].demand != LP_MUST_REFUSE &&
-        flows[built->nodes[call].results[0]].gradient != LP_NO_TENSOR)
+    if (built->nodes[call].gradients)
+      refuse_second_order(L, &built->nodes[call], flows);
+    else if (built->notes[call].demand != LP_MUST_REFUSE &&
+             flows[built->nodes[call].results[0]].gradient != LP_NO_TENSOR)
       add_gradient_node(L, call, flows);
 
   lua_createtable(L, (int)input_count, 0);

@@ -159,15 +159,34 @@ static void infer(lua_State *L, const call *made, lp_inference *inference) {
 
 static int add_call(lua_State *L, const call *made, lp_demand demand);
 
-/* Every operator accepts cubes of ones. */
+/* Sets operands of length 2 on every axis, of this rank, or if that is negative of the refused
+ * call's ranks. Returns whether they make a valid call. */
+static bool shape_control(const lp_case *built, const call *refused, int rank,
+                          lp_tensor *operands) {
+  lp_signature signature = {refused->op, .result_format = &refused->result_format};
+  for (int i = 0; i < refused->op->operand_count; i++) {
+    const lp_tensor *model = &built->tensors[refused->operands[i]];
+    operands[i] = (lp_tensor){model->format, .rank = rank < 0 ? model->rank : rank};
+    for (int axis = 0; axis < operands[i].rank; axis++)
+      operands[i].shape[axis] = 2;
+    signature.operands[i] = &operands[i];
+  }
+  lp_inference inference;
+  lp_signature_infer(&signature, &inference);
+  return inference.validity == LP_VALID;
+}
+
+/* A valid call on ones, as like the refused one as may be. Every operator takes rank 3. */
 static void add_control(lua_State *L, const call *refused) {
+  const int ranks[] = {-1, 2, 3};
+  lp_tensor operands[LP_MAX_OPERANDS];
+  for (int i = 0; i < 3 && !shape_control(lp_built(L), refused, ranks[i], operands);)
+    i++;
   call control = {refused->op, .out = LP_NO_TENSOR, .result_format = refused->result_format};
   for (int i = 0; i < control.op->operand_count; i++) {
-    lp_tensor cube = {lp_built(L)->tensors[refused->operands[i]].format, .rank = 3,
-                      .shape = {2, 2, 2}};
     uint64_t one;
-    lp_format_round_integer(&cube.format, 1, (lp_rounding){0}, &one);
-    control.operands[i] = lp_add_constant(L, &cube, one);
+    lp_format_round_integer(&operands[i].format, 1, (lp_rounding){0}, &one);
+    control.operands[i] = lp_add_constant(L, &operands[i], one);
   }
   add_call(L, &control, LP_CONTROL);
 }

@@ -84,7 +84,7 @@ static void claim_id(lua_State *L, const char *id, int line) {
   shput(corpus->ids, id, script->file);
 }
 
-/* (id, line, tier, fuse, repeats, run, p): builds the case if it is selected. */
+/* (id, line, tier, fuse, repeats, axes, run, p): builds the case if it is selected. */
 static int native_case(lua_State *L) {
   lp_script *script = lp_script_of(L);
   lp_corpus *corpus = script->corpus;
@@ -93,7 +93,7 @@ static int native_case(lua_State *L) {
   lp_tier tier = lp_check_choice(L, 3, "tier", lp_tier_names);
   claim_id(L, id, line);
   arrlast(corpus->tests).case_count++;
-  if (!lp_selection_wants(script->selection, id, tier))
+  if (!lp_selection_wants(script->selection, id, luaL_checkstring(L, 6), tier))
     return 0;
 
   script->built = (lp_case){strdup(id),

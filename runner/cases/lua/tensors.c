@@ -47,6 +47,8 @@ static lp_tensor check_layout(lua_State *L, const lp_format *format, int shape, 
 
 static int input(lua_State *L) {
   lp_check_argument_count(L, 4, "lp.input");
+  if (lua_istable(L, 3) && lua_isnil(L, 4)) /* a layout, and no generator */
+    lua_rotate(L, 3, 1);
   const lp_format *format = lp_check_format(L, 1);
   lp_tensor laid_out = check_layout(L, format, 2, 4, 0);
   int tensor = lp_add_tensor(L, &laid_out, LP_ORIGIN_INPUT);
@@ -174,6 +176,8 @@ static void narrow(lua_State *L, lp_tensor *region, int axis) {
   if (given > 2 || ends[0] < 0 || ends[0] > ends[1] - !is_range || ends[1] > length)
     lp_mistake(L, "the region does not lie within axis %d, whose length is %lld", axis,
                (long long)length);
+  if (region->strides[axis] == 0 && ends[1] - ends[0] < length)
+    lp_mistake(L, "axis %d has stride 0, so no part of it can differ from the rest", axis);
   region->offset += ends[0] * region->strides[axis];
   region->shape[axis] = ends[1] - ends[0];
 }

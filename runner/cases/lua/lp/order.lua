@@ -15,13 +15,17 @@ local function precedes(a, b)
   return a < b
 end
 
+local function ordered(key)
+  if not type_order[type(key)] then
+    error("a table with " .. type(key) .. " keys has no fixed order: use a list", 0)
+  end
+  return key
+end
+
 local function sorted_keys(t)
   local keys = {}
   for key in raw_next, t do
-    if not type_order[type(key)] then
-      error("a table with " .. type(key) .. " keys has no fixed order: use a list", 0)
-    end
-    keys[#keys + 1] = key
+    keys[#keys + 1] = ordered(key)
   end
   sort(keys, precedes)
   return keys
@@ -41,10 +45,14 @@ function _G.pairs(t)
 end
 
 function _G.next(t, previous)
-  for _, key in ipairs(sorted_keys(t)) do
-    if previous == nil or precedes(previous, key) then
-      return key, t[key]
+  local least
+  for key in raw_next, t do
+    if (previous == nil or precedes(previous, key)) and (least == nil or precedes(ordered(key), least)) then
+      least = ordered(key)
     end
+  end
+  if least ~= nil then
+    return least, t[least]
   end
   return nil
 end

@@ -70,7 +70,7 @@ local function read_axes(matrix, defaults)
   local axes, combinations = {}, 1.0
   for name, values in pairs(matrix) do
     native.check_name(name, "the axis name")
-    local axis = { name = name, values = {}, labels = {} }
+    local axis = { name = name, values = {}, labels = {}, in_id = {} }
     local default = defaults[name] ~= nil and spell(defaults[name])
     local has_default = not default
     for position, value in pairs(type(values) == "table" and values or {}) do
@@ -80,7 +80,8 @@ local function read_axes(matrix, defaults)
       local text = spell(value)
       has_default = has_default or text == default
       axis.values[position] = value
-      axis.labels[position] = text ~= default and name .. "=" .. text
+      axis.labels[position] = name .. "=" .. text
+      axis.in_id[position] = text ~= default
     end
     if #axis.values == 0 then
       mistake("axis %s must be a list of one or more values", name)
@@ -144,16 +145,20 @@ local function resolve(setting, p)
 end
 
 -- Returns how many cases the test has.
-local function expand(test)
+local function expand(test, path)
   local run, where, tier, fuse, repeats = table.unpack(test.spec, 1, 5)
   local axes, chosen, count = test.axes, {}, 0
-  local function choose(depth, id, separator)
+  local function choose(depth, id, separator, labels)
     local axis = axes[depth]
     if axis then
       for position, value in ipairs(axis.values) do
         local label = axis.labels[position]
         chosen[depth] = value
-        choose(depth + 1, label and id .. separator .. label or id, label and "," or separator)
+        if axis.in_id[position] then
+          choose(depth + 1, id .. separator .. label, ",", labels .. "," .. label)
+        else
+          choose(depth + 1, id, separator, labels .. "," .. label)
+        end
       end
       return
     end
@@ -163,10 +168,14 @@ local function expand(test)
     end
     if not where or where(p) then
       count = count + 1
-      native.case(id, test.line, resolve(tier, p), resolve(fuse, p), repeats, run, p)
+      local case_tier = resolve(tier, p)
+      if not tiers[case_tier] then
+        mistake("%s:%d: the tier of %s is %s, not quick, standard or full", path, test.line, id, case_tier)
+      end
+      native.case(id, test.line, case_tier, resolve(fuse, p), repeats, labels, run, p)
     end
   end
-  choose(1, native.test(test.name), ":")
+  choose(1, native.test(test.name), ":", "")
   return count
 end
 
@@ -192,7 +201,7 @@ return function(file, path)
     if not test.axes then
       mistake('%s:%d: lp.test "%s" lacks its table', path, test.line, test.name)
     end
-    if expand(test) == 0 then
+    if expand(test, path) == 0 then
       mistake("%s:%d: where keeps no combination of test %s", path, test.line, test.name)
     end
   end
