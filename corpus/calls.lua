@@ -83,7 +83,9 @@ end
 
 -- Values that leave each element of the result, and of its gradients, one allowed value.
 local function tight_values(call, dtype, size)
-  if call.op == "sum" or call.op == "mean" then
+  if lp.formats[dtype].bits < 8 and call.op ~= "sum" and common.has(calls.sums, call) then
+    return lp.integers(1, 4) -- of both signs, a mean would round to zero
+  elseif call.op == "sum" or call.op == "mean" then
     return common.dense_values(dtype, "terms", size.k)
   elseif not call.y or call.y == call.out then
     return common.values(dtype)

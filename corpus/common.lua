@@ -101,7 +101,17 @@ function common.exact_values(dtype)
   return lp.formats[dtype].bits < 8 and lp.integers(-1, 2) or lp.integers(-3, 4)
 end
 
--- The same, but as wide as sums of `count` terms allow. `kind` is "terms" or "factors". Narrow formats
+-- An input of `values`, unless it has one element: by chance that could make a whole result zero.
+function common.input(dtype, shape, values, layout)
+  for _, length in ipairs(shape) do
+    if length ~= 1 then
+      return lp.input(dtype, shape, values, layout)
+    end
+  end
+  return lp.input(dtype, shape, common.is_float(dtype) and lp.uniform(1, 4) or lp.integers(8, 16), layout)
+end
+
+-- As exact_values, but as wide as sums of `count` terms allow. `kind` is "terms" or "factors". Narrow formats
 -- keep small values, which stay exact in the narrow accumulators that their hardware declares.
 function common.dense_values(dtype, kind, count)
   if not common.is_float(dtype) then

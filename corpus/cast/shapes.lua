@@ -15,7 +15,7 @@ lp.test "shapes" {
     shape = { {}, { 0 }, { 1 }, { 7 }, { 0, 5 }, { 5, 0 }, { 31, 33 }, { 2, 1, 3, 1, 2, 2, 1, 3 }, { 300007 } },
   },
   run = function(p)
-    lp.check(lp.input(p.cast.from, p.shape, common.values(p.cast.from)):cast(p.cast.to))
+    lp.check(common.input(p.cast.from, p.shape, common.values(p.cast.from)):cast(p.cast.to))
   end,
 }
 

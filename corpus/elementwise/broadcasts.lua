@@ -32,8 +32,10 @@ lp.test "patterns" {
   tier = common.quick_if_bf16,
   run = function(p)
     local values = common.exact_values(p.dtype)
-    local x = lp.input(p.dtype, p.shapes.x, values)
-    local y = lp.input(p.dtype, p.shapes.y, p.op == "div" and common.divisors(p.dtype) or values)
+    local divides = p.op == "div"
+    local x = common.input(p.dtype, p.shapes.x, divides and common.values(p.dtype) or values)
+    local y = divides and lp.input(p.dtype, p.shapes.y, common.divisors(p.dtype))
+      or common.input(p.dtype, p.shapes.y, values)
     common.check_with_gradients(lp[p.op](x, y, { align = p.shapes.align }), { x, y }, values)
   end,
 }

@@ -18,7 +18,7 @@ lp.test "bounds" {
     },
   },
   where = function(p)
-    return lp.formats[p.dtype].has_zero or not p.bounds.max or p.bounds.max > 0
+    return lp.formats[p.dtype].has_sign or not p.bounds.max or p.bounds.max > 0
   end,
   tier = common.quick_if_bf16,
   run = function(p)

@@ -11,9 +11,9 @@ lp.test "shapes" {
     shape = { {}, { 1, 1, 1 }, { 15, 17 }, { 2, 1, 3, 1, 2, 2, 1, 3 }, { 200003 } },
   },
   run = function(p)
-    local x = lp.input(p.dtype, p.shape, common.values(p.dtype))
+    local x = common.input(p.dtype, p.shape, common.values(p.dtype))
     local operands = { x, p.call.y and lp.input(p.dtype, p.shape, common.divisors(p.dtype)) }
-    common.check_with_gradients(calls.apply(p.call, p.dtype, operands), operands)
+    common.check_with_gradients(calls.apply(p.call, p.dtype, operands), operands, common.divisors(p.dtype))
   end,
 }
 

@@ -90,6 +90,9 @@ lp.test "neg" {
   run = function(p)
     local x = common.listed(p.dtype, lp.formats[p.dtype].bits <= 8 and lp.every() or lp.binades())
     common.check_with_gradients(x:neg { saturate = p.saturate }, { x })
+    if p.saturate and not lp.formats[p.dtype].has_sign then -- where that gives only zeros
+      lp.check(-x)
+    end
   end,
 }
 

@@ -5,8 +5,8 @@ local common = require "common"
 -- A size is B, M, K and N.
 local function check(p, size, values)
   local b, m, k, n = table.unpack(size)
-  local x = lp.input(p.dtype, { b, m, k }, values, common.layout_of(p, "x", { b, m, k }))
-  local y = lp.input(p.dtype, { b, k, n }, values, common.layout_of(p, "y", { b, k, n }))
+  local x = common.input(p.dtype, { b, m, k }, values, common.layout_of(p, "x", { b, m, k }))
+  local y = common.input(p.dtype, { b, k, n }, values, common.layout_of(p, "y", { b, k, n }))
   local out = p.tensor == "out" and lp.empty(p.dtype, { b, m, n }, common.layout(p.layout, { b, m, n })) or nil
   common.check_with_gradients(lp.bmm(x, y, { out = out }), { x, y }, values)
 end

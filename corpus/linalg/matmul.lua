@@ -5,8 +5,8 @@ local common = require "common"
 local shapes = common.shapes
 
 local function check(p, x_shape, y_shape, values, attributes)
-  local x = lp.input(p.dtype, x_shape, values, common.layout_of(p, "x", x_shape))
-  local y = lp.input(p.dtype, y_shape, values, common.layout_of(p, "y", y_shape))
+  local x = common.input(p.dtype, x_shape, values, common.layout_of(p, "x", x_shape))
+  local y = common.input(p.dtype, y_shape, values, common.layout_of(p, "y", y_shape))
   local out = lp.matmul(x, y, attributes)
   common.check_with_gradients(out, { x, y }, out.dtype == p.dtype and values or nil)
 end

@@ -25,6 +25,7 @@ lp.test "integer-range" {
   run = function(p)
     local values = p.values == "any" and lp.codes() or lp.formats[p.dtype][p.values]
     local x, y = lp.input(p.dtype, { 2, 16, p.k }, values), lp.input(p.dtype, { 2, p.k, 16 }, values)
+    y = y:with({ {}, -1 }, 1) -- or the squares of the least value would wrap to zero
     lp.check(lp[p.op](x, y, { dtype = lp.formats[p.dtype].bits == 64 and p.dtype or "i32" }))
   end,
 }

@@ -12,7 +12,7 @@ end
 lp.test "in-place" {
   matrix = { call = calls.elementwise, dtype = common.widths, out = { "x", "y", "both" } },
   where = function(p)
-    return p.call.y or p.out == "x"
+    return p.out == "x" or p.call.y and not (p.out == "both" and p.call.op == "sub")
   end,
   tier = common.quick_if_bf16,
   run = function(p)
@@ -91,6 +91,9 @@ lp.test "shared-operands" {
     dtype = common.tuned,
     y = { "contiguous", "transposed", "offset", "expanded" },
   },
+  where = function(p)
+    return p.op ~= "sub" or p.y ~= "contiguous"
+  end,
   run = function(p)
     local shape, shared = { 2, SIDE, SIDE }, storage(p.dtype, 2 * SIDE * SIDE + 1)
     local x, y = shared:view(shape), shared:view(shape, common.layout(p.y, shape))

@@ -11,7 +11,9 @@ local function axes(...)
 end
 
 local function check(p, shape, attributes)
-  local x = lp.input(p.dtype, shape, common.exact_values(p.dtype))
+  local values = common.is_float(p.dtype) and common.exact_values(p.dtype) or common.values(p.dtype)
+  -- Of both signs, a mean would round to zero in the narrowest formats.
+  local x = lp.input(p.dtype, shape, p.op == "mean" and lp.formats[p.dtype].bits < 8 and lp.integers(0, 4) or values)
   common.check_with_gradients(lp[p.op](x, attributes), { x })
 end
 

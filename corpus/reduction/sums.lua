@@ -44,6 +44,9 @@ lp.test "witnesses" {
     local shape, axis = p.arrangement.shape, p.arrangement.axis
     local places = ({ ends = { 0, -1 }, adjacent = { 2, 1 }, halves = { 0, shape[axis + 1] // 2 } })[p.pair]
     lp.check(lp[p.op](lp.witness.cancelling_sum(p.dtype, shape, axis, { places = places }), { axes = { axis } }))
+    if p.op == "mean" and lp.formats[p.dtype].bits <= 8 then -- where the witness's mean may round to zero
+      lp.check(lp.input(p.dtype, shape, lp.integers(0, 4)):mean { axes = { axis } })
+    end
   end,
 }
 
@@ -60,6 +63,9 @@ lp.test "large-witnesses" {
 -- Each sum has one awkward term among zeros, which must come through as it is.
 lp.test "lone-edges" {
   matrix = { op = operators, dtype = common.signed_floats, axis = { 0, 1 }, place = { 0, 37, 127 } },
+  where = function(p)
+    return p.op == "sum" or lp.formats[p.dtype].max / 128 >= lp.formats[p.dtype].min_positive
+  end,
   run = function(p)
     local x = lp.input(p.dtype, { 128, 128 }, 0):with(common.slice(p.axis, p.place), lp.edges())
     lp.check(lp[p.op](x, { axes = { p.axis } }))

@@ -39,8 +39,10 @@ lprun_add_run_test(zeros-never-pass ARGUMENTS corpus --exclude *large* ${zeros})
 lprun_add_run_test(zeros-never-pass-large CONFIGURATIONS Long
   ARGUMENTS corpus --filter *large* ${zeros})
 lprun_add_run_test(zeros-find-loose-cases ARGUMENTS ${CMAKE_CURRENT_SOURCE_DIR}/loose.lua ${zeros})
+set_tests_properties(zeros-never-pass zeros-never-pass-large PROPERTIES
+  PASS_REGULAR_EXPRESSION "\n0 passed, 0 failed, [1-9]")
 set_tests_properties(zeros-find-loose-cases PROPERTIES
-  PASS_REGULAR_EXPRESSION "zeros would pass for result 2.*0 passed, 3 failed")
+  PASS_REGULAR_EXPRESSION "zeros would pass.*\n1 passed, 3 failed")
 
 add_custom_target(measure-customary USES_TERMINAL DEPENDS lprun test-customary
   COMMAND ${CMAKE_COMMAND} -DLPRUN=${lprun} -DCUSTOMARY=$<TARGET_FILE:test-customary>

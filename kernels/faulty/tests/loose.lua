@@ -24,3 +24,10 @@ lp.test "beside-a-tight-result" {
     lp.check(lp.grad(x + y, { x, y }, loose()))
   end,
 }
+
+-- This one is not loose, but its exact result rounds to zero.
+lp.test "underflow" {
+  run = function()
+    lp.check(lp.tensor("e2m1", { 1, 0, 0, 0, 0 }):mean())
+  end,
+}

@@ -1,6 +1,9 @@
-/* A back end that fails wherever a case is too loose: it asks the reference whether zeros would
- * pass for a result that is not zero, under the strict profile. It is a judge and no kernel, so it
- * may call the reference. The results that it returns are the cpu kernels'. */
+/* A back end that finds the cases which zeros would pass. It is a judge and no kernel, so it may
+ * call the reference.
+ *
+ * It fails a call if the strict profile allows zeros for a result that is not zero. It declines
+ * every other call whose results are not all zero, or that is empty or invalid. So a case that
+ * still passes has nothing but zeros to show for its values, as when every mean underflows. */
 #include "faulty/delegate.h"
 #include "reference.h"
 #include "view.h"
@@ -67,33 +70,57 @@ static bool passes_with_zeros(const lp_program *program, void *const *sources,
   return passes;
 }
 
-/* Wrong elements are slow to judge, and one zero usually settles it. */
-static bool is_loose(const lp_program *program, void *const *sources, const lp_tensor *result) {
-  const lp_buffer *buffer = &program->buffers[result->buffer];
-  if (!(buffer->flags & LP_BUFFER_WRITTEN))
-    return false;
-  lp_view view = lp_view_of(result, buffer->data);
+static lp_status answer(lp_call *call, lp_status status, const char *message) {
+  snprintf(call->message, LP_MESSAGE_SIZE, "%s", message);
+  return status;
+}
+
+static lp_status judge_result(lp_call *call, void *const *sources, const lp_tensor *result) {
+  const lp_program *program = call->program;
+  lp_view view = lp_view_of(result, program->buffers[result->buffer].data);
   int64_t largest = find_largest(&view);
-  return (largest < 0 || passes_with_zeros(program, sources, result, largest, largest + 1)) &&
-         passes_with_zeros(program, sources, result, 0, view.count);
+  /* Wrong elements are slow to judge, and one zero usually settles it. */
+  if ((largest < 0 || passes_with_zeros(program, sources, result, largest, largest + 1)) &&
+      passes_with_zeros(program, sources, result, 0, view.count))
+    return answer(call, LP_FAILED, "zeros would pass for a result that is not zero");
+  return largest < 0 ? LP_DONE : answer(call, LP_UNSUPPORTED, "zeros would fail");
+}
+
+static lp_status judge_results(lp_call *call, void *const *sources) {
+  const lp_program *program = call->program;
+  lp_status status = LP_DONE;
+  for (int i = 0; i < program->tensor_count; i++)
+    if (lp_tensor_count(&program->tensors[i]) == 0)
+      status = answer(call, LP_UNSUPPORTED, "a tensor is empty");
+  for (const lp_node *node = program->nodes; node < program->nodes + program->node_count; node++)
+    for (int i = 0; i < node->result_count && status != LP_FAILED; i++) {
+      const lp_tensor *result = &program->tensors[node->results[i]];
+      bool is_hidden = !(program->buffers[result->buffer].flags & LP_BUFFER_WRITTEN);
+      lp_status found = is_hidden ? LP_DONE : judge_result(call, sources, result);
+      status = found == LP_DONE ? status : found;
+    }
+  return status;
 }
 
 static lp_status run_call(lp_call *call) {
   const lp_program *program = call->program;
-  void *sources[program->buffer_count];
-  for (int i = 0; i < program->buffer_count; i++) {
-    const lp_buffer *buffer = &program->buffers[i];
-    sources[i] = buffer->flags == (LP_BUFFER_READ | LP_BUFFER_WRITTEN) ? duplicate(buffer) : NULL;
+  const lp_buffer *buffers = program->buffers;
+  const int count = program->buffer_count;
+  void *before[count], *sources[count];
+  for (int i = 0; i < count; i++) {
+    before[i] = buffers[i].flags & LP_BUFFER_WRITTEN ? duplicate(&buffers[i]) : NULL;
+    sources[i] = buffers[i].flags & LP_BUFFER_READ ? before[i] : NULL;
   }
   lp_status status = lp_delegate_run(&cpu, program, call);
-  for (const lp_node *node = program->nodes; node < program->nodes + program->node_count; node++)
-    for (int i = 0; i < node->result_count && status == LP_DONE; i++)
-      if (is_loose(program, sources, &program->tensors[node->results[i]])) {
-        snprintf(call->message, LP_MESSAGE_SIZE, "zeros would pass for result %d", i + 1);
-        status = LP_FAILED;
-      }
-  for (int i = 0; i < program->buffer_count; i++)
-    free(sources[i]);
+  if (status == LP_DONE)
+    status = judge_results(call, sources);
+  else if (status == LP_INVALID)
+    status = LP_UNSUPPORTED;
+  for (int i = 0; i < count; i++) {
+    if (before[i] && status != LP_DONE) /* a call that is declined must leave no trace */
+      memcpy(buffers[i].data, before[i], buffers[i].size);
+    free(before[i]);
+  }
   return status;
 }
 
