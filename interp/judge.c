@@ -208,8 +208,13 @@ static void settle_all(const walk *at, lp_tile *tile, const uint64_t *results,
                        : is_signless                                    ? LP_DOUBTFUL_SIGN
                                                                         : LP_NO_DOUBT);
     undetermined += is_undetermined;
-    if (results && tile->marks[i] & MARK_WRONG && !is_undetermined &&
-        !(is_signless && !(results[i] & zeros))) {
+    bool is_wrong = results && tile->marks[i] & MARK_WRONG && !is_undetermined &&
+                    !(is_signless && !(results[i] & zeros));
+    if (judge->judgement->verdicts)
+      judge->judgement->verdicts[tile->first + i] = is_wrong          ? LP_ELEMENT_WRONG
+                                                    : is_undetermined ? LP_ELEMENT_UNDETERMINED
+                                                                      : LP_ELEMENT_RIGHT;
+    if (is_wrong) {
       wrong[wrong_count++] = i;
       /* `results` has lost the payloads of NaNs. */
       if (first_poisoned == INT64_MAX &&

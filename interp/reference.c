@@ -48,6 +48,7 @@ static void start(lp_judgement *judgement) {
   judgement->is_canonical = true;
   judgement->first_poisoned = INT64_MAX;
   judgement->example_count = 0;
+  judgement->verdicts = NULL;
   judgement->audit_failure[0] = '\0';
 }
 
@@ -55,8 +56,12 @@ static void add(lp_judgement *total, lp_judgement *part) {
   part->judged += total->judged;
   part->undetermined += total->undetermined;
   part->is_canonical &= total->is_canonical;
-  if (!total->audit_failure[0] && (part->audit_failure[0] || (part->wrong && !total->wrong)))
+  if (!total->audit_failure[0] && (part->audit_failure[0] || (part->wrong && !total->wrong))) {
+    free(total->verdicts);
     *total = *part;
+  } else {
+    free(part->verdicts);
+  }
   total->judged = part->judged;
   total->undetermined = part->undetermined;
   total->is_canonical = part->is_canonical;
@@ -79,6 +84,8 @@ void lp_reference_judge(const lp_request *request, lp_judgement *judgement) {
       start(&part);
       part.node = node;
       part.result = result;
+      if (plan.result.count > 0 && plan.result.count <= request->most_verdicts)
+        part.verdicts = calloc(plan.result.count, 1);
       lp_judge judge = {request, &plan, .judgement = &part,
                         .has_results =
                             program->buffers[plan.target->buffer].flags & LP_BUFFER_WRITTEN};

@@ -14,9 +14,10 @@ typedef struct lp_request {
   /* By buffer, or NULL: a copy from before the run, where results may have overwritten operands. */
   void *const *sources;
   const lp_profile *profile;
-  uint64_t poison;     /* what an unwritten element's code would be, at any width */
-  uint64_t audit_seed; /* picks the elements that the plain definitions check again */
-  bool is_plain;       /* use no fast path */
+  uint64_t poison;       /* what an unwritten element's code would be, at any width */
+  uint64_t audit_seed;   /* picks the elements that the plain definitions check again */
+  bool is_plain;         /* use no fast path */
+  int64_t most_verdicts; /* a wrong result of up to this many elements gets `verdicts` */
 } lp_request;
 
 /* A wrong element, as the plain definitions see it. */
@@ -32,6 +33,8 @@ typedef struct lp_example {
   } operands[LP_MAX_FACTORS];
 } lp_example;
 
+enum { LP_ELEMENT_RIGHT, LP_ELEMENT_WRONG, LP_ELEMENT_UNDETERMINED };
+
 typedef struct lp_judgement {
   int64_t judged, undetermined; /* elements, in all results */
   bool is_canonical;            /* every judged code was already the canonical one, but for NaNs */
@@ -40,6 +43,7 @@ typedef struct lp_judgement {
   int64_t wrong;
   int node, result;
   int64_t first_poisoned; /* the first wrong element that equals the poison, or -1 */
+  uint8_t *verdicts;      /* an LP_ELEMENT_... for each element, or NULL; the caller frees it */
   int example_count;
   lp_example examples[LP_MAX_EXAMPLES]; /* the first wrong elements */
 

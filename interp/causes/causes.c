@@ -1,11 +1,10 @@
 /* The known mechanisms, and the choice among those that fit. */
 #include "mechanisms.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-/* Mechanisms are tried one element at a time, so larger results get no name. */
-enum { MOST_ELEMENTS = 1 << 22, MOST_TERMS = 1 << 24 };
+/* Mechanisms are tried one element at a time, so larger sums get no name. */
+enum { MOST_TERMS = 1 << 24 };
 
 static const char TWICE[] = "rounds twice", FLUSHES[] = "flushes subnormals";
 static const char NARROW[] = "loses low bits while it sums", OPERANDS[] = "rounds its operands";
@@ -131,21 +130,6 @@ static lp_text name_cause(const lp_scene *scene) {
   return cause;
 }
 
-/* Judges a copy of the results again, to learn the verdict on each element. */
-static void map_verdicts(lp_scene *scene) {
-  const lp_plan *plan = &scene->plan;
-  for (int64_t index = 0; index < plan->result.count; index++) {
-    uint64_t code = lp_code_of(&scene->delivered, index);
-    if (code == lp_code_of(&plan->result, index) && code != 0)
-      continue;
-    lp_allowed allowed;
-    (plan->formula->pointwise ? lp_plain_pointwise : lp_plain_sum)(plan, index, &allowed, NULL);
-    scene->verdicts[index] = allowed.is_undetermined            ? LP_ELEMENT_UNDETERMINED
-                             : lp_allowed_holds(&allowed, code) ? LP_ELEMENT_RIGHT
-                                                                : LP_ELEMENT_WRONG;
-  }
-}
-
 lp_text lp_cause_find(const lp_evidence *evidence) {
   const lp_request *request = evidence->request;
   const lp_judgement *judgement = evidence->judgement;
@@ -153,12 +137,9 @@ lp_text lp_cause_find(const lp_evidence *evidence) {
   lp_plan *plan = &scene.plan;
   lp_plan_build(plan, request->program, &request->program->nodes[judgement->node],
                 judgement->result, request->sources, request->profile);
-  if (plan->result.count > MOST_ELEMENTS || plan->term_count > MOST_TERMS / plan->result.count)
+  if (!judgement->verdicts || plan->term_count > MOST_TERMS / plan->result.count)
     return (lp_text){""};
   scene.delivered = lp_view_of(plan->target, evidence->delivered[plan->target->buffer]);
-  scene.verdicts = calloc(plan->result.count, 1);
-  map_verdicts(&scene);
-  lp_text cause = name_cause(&scene);
-  free(scene.verdicts);
-  return cause;
+  scene.verdicts = judgement->verdicts;
+  return name_cause(&scene);
 }

@@ -5,6 +5,9 @@
 #include "reference.h"
 #include "text.h"
 
+/* For lp_request.most_verdicts: a result without its verdicts gets no cause. */
+enum { LP_MOST_EXPLAINED_ELEMENTS = 1 << 22 };
+
 typedef struct lp_evidence {
   /* After it has been judged, so that its buffers hold canonical values. */
   const lp_request *request;

@@ -4,14 +4,12 @@
 
 #include "causes.h"
 
-enum { LP_ELEMENT_RIGHT, LP_ELEMENT_WRONG, LP_ELEMENT_UNDETERMINED };
-
 /* One wrong result. */
 typedef struct lp_scene {
   const lp_evidence *evidence;
   lp_plan plan;
   lp_view delivered;
-  uint8_t *verdicts; /* an lp_element_verdict for each element */
+  const uint8_t *verdicts; /* the judgement's */
 } lp_scene;
 
 static inline uint64_t lp_code_of(const lp_view *view, int64_t index) {

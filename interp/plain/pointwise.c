@@ -1,9 +1,20 @@
 /* The rule for pointwise formulas: the exact value rounded once, and what departures add. */
 #include "plain.h"
 
-/* A chain whose intermediates are each used twice doubles in cost with every node. Past this many
- * evaluations for one element, it is undetermined. */
-enum { CHAIN_BUDGET = 4096, MAX_CHOICES = 3 };
+enum { MAX_CHOICES = 3, MAX_VISITS = 1024 };
+
+/* The intermediates that one element has been followed back to. Without it, a chain that uses each
+ * twice would double in cost with every node. Only views that fan out can fill it. */
+typedef struct trail {
+  int count;
+  struct visit {
+    const lp_plan *plan;
+    int64_t index;
+    bool has_range;
+    mpfr_t ends[2];
+    mp_limb_t limbs[2][LP_WORKING_BITS / GMP_NUMB_BITS];
+  } visits[MAX_VISITS];
+} trail;
 
 /* The values that a factor may stand for: one, or the ends of a range; and perhaps a zero. */
 typedef struct choices {
@@ -20,7 +31,7 @@ typedef struct outcome {
   bool is_open;       /* some factor may be wider than its format */
 } outcome;
 
-static void evaluate(const lp_plan *plan, int64_t index, outcome *result, int *budget);
+static void evaluate(const lp_plan *plan, int64_t index, outcome *result, trail *seen);
 
 bool lp_plan_may_skip_rounding(const lp_plan *plan) {
   const lp_pointwise *pointwise = plan->formula->pointwise;
@@ -41,11 +52,11 @@ static void include_wider_roundings(const lp_plan *plan, mpfr_ptr low, mpfr_ptr 
 }
 
 /* The range of an intermediate, NaN if it is surely NaN. Returns false if it has none. */
-static bool range_of(const lp_plan *plan, int64_t index, mpfr_ptr low, mpfr_ptr high, int *budget) {
+static bool range_of(const lp_plan *plan, int64_t index, mpfr_ptr low, mpfr_ptr high, trail *seen) {
   lp_allowed allowed;
   outcome result = {.allowed = &allowed};
   lp_allowed_start(&allowed, plan->result.format);
-  evaluate(plan, index, &result, budget);
+  evaluate(plan, index, &result, seen);
 
   mpfr_set_nan(low);
   mpfr_set_nan(high);
@@ -63,6 +74,27 @@ static bool range_of(const lp_plan *plan, int64_t index, mpfr_ptr low, mpfr_ptr 
   return !allowed.is_undetermined && !(allowed.has_nan && !mpfr_nan_p(low));
 }
 
+static bool recall_range(const lp_plan *plan, int64_t index, mpfr_ptr low, mpfr_ptr high,
+                         trail *seen) {
+  struct visit *visit = seen->visits;
+  while (visit < seen->visits + seen->count && (visit->plan != plan || visit->index != index))
+    visit++;
+  if (visit == seen->visits + MAX_VISITS)
+    return false;
+  if (visit == seen->visits + seen->count) {
+    seen->count++;
+    visit->plan = plan;
+    visit->index = index;
+    for (int end = 0; end < 2; end++)
+      (mpfr_custom_init_set)(visit->ends[end], MPFR_ZERO_KIND, 0, LP_WORKING_BITS,
+                             visit->limbs[end]);
+    visit->has_range = range_of(plan, index, visit->ends[0], visit->ends[1], seen);
+  }
+  mpfr_set(low, visit->ends[0], MPFR_RNDD);
+  mpfr_set(high, visit->ends[1], MPFR_RNDU);
+  return visit->has_range;
+}
+
 static bool is_same(mpfr_srcptr a, mpfr_srcptr b) {
   return mpfr_nan_p(a) || (mpfr_equal_p(a, b) && mpfr_signbit(a) == mpfr_signbit(b));
 }
@@ -72,7 +104,7 @@ static void read_factor(const lp_factor *factor, int64_t index, mpfr_ptr value) 
   lp_exact_decode(value, view->format, lp_view_code_at(view, lp_view_position(view, index)));
 }
 
-static bool choose(const lp_factor *factor, int64_t index, choices *into, int *budget) {
+static bool choose(const lp_factor *factor, int64_t index, choices *into, trail *seen) {
   mpfr_ptr low = lp_exact_init(&into->values[0], LP_WORKING_BITS);
   mpfr_ptr high = low;
   into->count = 1;
@@ -80,7 +112,7 @@ static bool choose(const lp_factor *factor, int64_t index, choices *into, int *b
     /* An intermediate is stored contiguously, so a position in it is its logical index. */
     high = lp_exact_init(&into->values[1], LP_WORKING_BITS);
     int64_t position = lp_view_position(&factor->by_result, index);
-    if (!range_of(factor->open_source, position, low, high, budget))
+    if (!recall_range(factor->open_source, position, low, high, seen))
       return false;
     into->count += !is_same(low, high);
   } else {
@@ -160,7 +192,7 @@ static void evaluate_corner(const lp_plan *plan, mpfr_srcptr *factors, outcome *
   }
 }
 
-static void evaluate(const lp_plan *plan, int64_t index, outcome *result, int *budget) {
+static void evaluate(const lp_plan *plan, int64_t index, outcome *result, trail *seen) {
   mpfr_ptr low = lp_exact_init(&result->low, LP_WORKING_BITS);
   mpfr_ptr high = lp_exact_init(&result->high, LP_WORKING_BITS);
   mpfr_set_nan(low);
@@ -168,10 +200,10 @@ static void evaluate(const lp_plan *plan, int64_t index, outcome *result, int *b
 
   int count = plan->formula->factor_count, corners = 1;
   choices factors[LP_MAX_FACTORS];
-  bool determined = --*budget > 0;
+  bool determined = true;
   for (int i = 0; i < count && determined; i++) {
     const lp_plan *source = plan->factors[i].open_source;
-    determined = choose(&plan->factors[i], index, &factors[i], budget);
+    determined = choose(&plan->factors[i], index, &factors[i], seen);
     corners *= factors[i].count;
     result->is_range |= determined && factors[i].is_range;
     result->is_open |= source && lp_plan_may_skip_rounding(source);
@@ -223,9 +255,10 @@ void lp_plain_pointwise(const lp_plan *plan, int64_t index, lp_allowed *allowed,
   lp_allowed_start(allowed, plan->result.format);
   find_canonical(plan, index, allowed, derivation);
   if (lp_plan_is_widened(plan)) {
-    int budget = CHAIN_BUDGET;
+    trail seen;
+    seen.count = 0;
     outcome result = {.allowed = allowed};
-    evaluate(plan, index, &result, &budget);
+    evaluate(plan, index, &result, &seen);
   }
   if (plan->has_signless_zero)
     lp_allowed_ignore_zero_sign(allowed);
@@ -233,8 +266,9 @@ void lp_plain_pointwise(const lp_plan *plan, int64_t index, lp_allowed *allowed,
 
 bool lp_plain_is_settled(const lp_plan *plan, int64_t index) {
   lp_exact low, high;
-  int budget = CHAIN_BUDGET;
+  trail seen;
+  seen.count = 0;
   return range_of(plan, index, lp_exact_init(&low, LP_WORKING_BITS),
-                  lp_exact_init(&high, LP_WORKING_BITS), &budget) &&
+                  lp_exact_init(&high, LP_WORKING_BITS), &seen) &&
          (mpfr_nan_p(low.value) || mpfr_equal_p(low.value, high.value));
 }

@@ -11,3 +11,6 @@ endforeach()
 target_link_options(test-interp-fast-paths PRIVATE
   LINKER:--wrap=lp_plain_sum,--wrap=lp_plain_pointwise,--wrap=cblas_dgemm)
 target_link_libraries(test-interp-fast-paths PRIVATE PkgConfig::openblas)
+
+add_test(NAME interp-fast-equals-plain-long COMMAND test-interp-fast-equals-plain CONFIGURATIONS Long)
+set_tests_properties(interp-fast-equals-plain-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)

@@ -305,6 +305,21 @@ static void a_broken_profile_says_why(void **state) {
   }
 }
 
+static void a_chain_that_uses_each_value_twice_is_still_judged(void **state) {
+  (void)state;
+  fixture f = {0};
+  int x = fixture_tensor(&f, lp_f32, SHAPE(1));
+  fixture_set(&f, x, 0, 1 + 0x1p-15);
+  for (int i = 0; i < FIXTURE_CAPACITY - 2; i++)
+    x = fixture_hide(&f, fixture_call(&f, "mul", x, x, NULL));
+  int result = fixture_call(&f, "neg", x, NONE, NULL);
+  fixture_set(&f, result, 0, -1);
+  assert_int_equal(fixture_judge(&f, EXCESS, false).wrong, 1);
+  fixture_set(&f, result, 0, -pow(1 + 0x1p-15, 1 << (FIXTURE_CAPACITY - 2)));
+  assert_int_equal(fixture_judge(&f, EXCESS, false).wrong, 0);
+  fixture_free(&f);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(examples_get_their_verdicts),
@@ -312,6 +327,7 @@ int main(void) {
       cmocka_unit_test(a_quotient_is_undetermined_where_a_step_may_leave_the_normal_range),
       cmocka_unit_test(a_quotient_rounds_four_times_or_six_by_reciprocals),
       cmocka_unit_test(a_fused_chain_rounds_unless_it_declares_otherwise),
+      cmocka_unit_test(a_chain_that_uses_each_value_twice_is_still_judged),
       cmocka_unit_test(an_unrounded_chain_may_round_twice_at_its_end),
       cmocka_unit_test(narrow_steps_may_store_the_share_of_each_batch),
       cmocka_unit_test(a_hidden_sum_is_judged_where_it_has_one_value),

@@ -176,18 +176,22 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
   }
 
   lp_judgement judgement;
-  lp_request request = {&program, trial->sources, trial->profile, lp_trial_poison(trial),
-                        .audit_seed = trial->key.low + span.first * trial->key.high};
+  lp_request request = {&program,
+                        trial->sources,
+                        trial->profile,
+                        lp_trial_poison(trial),
+                        .audit_seed = trial->key.low + span.first * trial->key.high,
+                        .most_verdicts = trial->keeps_results ? LP_MOST_EXPLAINED_ELEMENTS : 0};
   lp_reference_judge(&request, &judgement);
   if (judgement.audit_failure[0]) {
     lp_fail("the reference failed its own audit in %s, node %d: %s. This is a fault in lprun or in "
             "its BLAS, so no verdict is given.",
             described->id, span.first + judgement.node + 1, judgement.audit_failure);
     trial->is_broken = trial->is_stopped = true;
-    return;
-  }
-  if (judgement.wrong)
+  } else if (judgement.wrong) {
     report_wrong_values(trial, span, &request, &judgement);
+  }
+  free(judgement.verdicts);
   if (described->notes[span.first].demand != LP_CONTROL) {
     outcome->judged += judgement.judged;
     outcome->undetermined += judgement.undetermined;
