@@ -18,7 +18,11 @@ lp.test "large-axis" {
   end,
   run = function(p)
     local size = calls.resize({ b = 1, m = 2, k = 2, n = 2 }, p.axis, PAST_16_BITS)
-    calls.check(p.call, p.dtype, size, { gradients = true })
+    local options = { gradients = true }
+    if p.call.op == "div" then -- its gradient's terms may round, so that so many must not cancel
+      options.values, options.x_values = lp.uniform(0.5, 2), lp.uniform(0, 0.25)
+    end
+    calls.check(p.call, p.dtype, size, options)
   end,
 }
 
