@@ -36,8 +36,9 @@ target_link_libraries(test-customary PRIVATE lprun-scalar)
 
 set(zeros --backend $<TARGET_FILE:test-zeros>)
 lprun_add_run_test(zeros-never-pass ARGUMENTS corpus --exclude *large* ${zeros})
+# Paddle casts values below 1 to integers, so there the exact results are zero.
 lprun_add_run_test(zeros-never-pass-large CONFIGURATIONS Long
-  ARGUMENTS corpus --filter *large* ${zeros})
+  ARGUMENTS corpus --filter *large* --exclude paddle/fp8-cast:widen-large:dtype=i* ${zeros})
 lprun_add_run_test(zeros-find-loose-cases ARGUMENTS ${CMAKE_CURRENT_SOURCE_DIR}/loose.lua ${zeros})
 set_tests_properties(zeros-never-pass zeros-never-pass-large PROPERTIES
   PASS_REGULAR_EXPRESSION "\n0 passed, 0 failed, [1-9]")
