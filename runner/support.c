@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <libgen.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -56,7 +57,7 @@ char *lp_clean_text(const char *text, size_t limit) {
 /* Insertions, deletions, changes and swaps of neighbours, ignoring case. */
 static int edit_distance(const char *a, const char *b) {
   int rows = (int)strnlen(a, MAX_NAME), columns = (int)strnlen(b, MAX_NAME);
-  int cost[MAX_NAME + 1][MAX_NAME + 1] = {0};
+  uint8_t cost[MAX_NAME + 1][MAX_NAME + 1] = {0};
   for (int i = 0; i <= rows; i++)
     for (int j = 0; j <= columns; j++) {
       int best = i + j;
@@ -84,6 +85,11 @@ const char *lp_nearest_name(const char *name, const char *const *candidates) {
     }
   }
   return nearest;
+}
+
+bool lp_is_slip(const char *name, const char *known) {
+  return strlen(name) >= 5 && labs((long)strlen(name) - (long)strlen(known)) <= 1 &&
+         edit_distance(name, known) <= 1;
 }
 
 char *lp_read_text(const char *path) {

@@ -31,6 +31,9 @@ char *lp_clean_text(const char *text, size_t limit);
 /* The candidate that a misspelt name most likely means, or NULL. Candidates end with NULL. */
 const char *lp_nearest_name(const char *name, const char *const *candidates);
 
+/* Whether a name is long enough, and near enough to a known one, that it must be a misspelling. */
+bool lp_is_slip(const char *name, const char *known);
+
 /* A file's text, without a byte-order mark. On failure, says why and returns NULL. */
 char *lp_read_text(const char *path);
 /* The next line that is neither blank nor a # comment, trimmed; NULL at the end. Cuts `*rest`. */

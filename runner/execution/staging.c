@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PARALLEL_FILL_BYTES = 1 << 20 };
-
 static void add_use(lp_use **uses, int buffer, uint32_t flag, int tensor) {
   lp_use *use = *uses;
   while (use && use < *uses + arrlen(*uses) && use->buffer != buffer)
@@ -68,16 +66,6 @@ bool lp_trial_next_span(lp_trial *trial, lp_span *span) {
   return true;
 }
 
-static void fill_memory(char *data, int byte, size_t size) {
-  if (size <= PARALLEL_FILL_BYTES) {
-    memset(data, byte, size);
-    return;
-  }
-#pragma omp parallel for
-  for (size_t at = 0; at < size; at += PARALLEL_FILL_BYTES)
-    memset(data + at, byte, lp_min(size - at, PARALLEL_FILL_BYTES));
-}
-
 static void poison_elements(const lp_trial *trial, const lp_tensor *tensor) {
   lp_view view = lp_view_of(tensor, trial->buffers[tensor->buffer].data);
   uint64_t codes[LP_TILE];
@@ -93,7 +81,7 @@ static void prepare_result(lp_trial *trial, int node, const lp_use *use) {
   lp_trial_check_seal(trial, use->buffer);
   slot->is_sealed = false;
   if (!slot->has_values && use->flags)
-    fill_memory(buffer->data, trial->poison, buffer->size);
+    lp_fill_memory(buffer->data, trial->poison, buffer->size);
   else if (use->flags == LP_BUFFER_WRITTEN &&
            trial->described->notes[node].demand != LP_MUST_REFUSE)
     poison_elements(trial, &trial->described->tensors[use->written]);

@@ -9,6 +9,7 @@
 
 /* Larger buffers are checked only when they are used, which saves a pass over memory. */
 enum { LAST_CHECK_BYTES = 1 << 20 };
+enum { PARALLEL_FILL_BYTES = 1 << 20 };
 
 size_t lp_trial_slot_bytes(const lp_case *described) {
   size_t bytes = 0;
@@ -16,6 +17,16 @@ size_t lp_trial_slot_bytes(const lp_case *described) {
     bytes += storage->is_used ? lp_arena_slot_bytes(lp_storage_bytes(storage)) : 0;
   }
   return bytes;
+}
+
+void lp_fill_memory(char *data, int byte, size_t size) {
+  if (size <= PARALLEL_FILL_BYTES) {
+    memset(data, byte, size);
+    return;
+  }
+#pragma omp parallel for
+  for (size_t at = 0; at < size; at += PARALLEL_FILL_BYTES)
+    memset(data + at, byte, lp_min(size - at, PARALLEL_FILL_BYTES));
 }
 
 void lp_slot_seal(lp_slot *slot) {
@@ -47,7 +58,7 @@ static void generate(lp_trial *trial, int buffer) {
   const lp_tensor *whole = &described->fills[arrlast(fills)].region;
   bool has_gaps = !lp_case_is_dense(described, whole) || lp_tensor_may_overlap_itself(whole);
   size_t start = has_gaps ? 0 : (size_t)storage->bits / 8;
-  memset((char *)slot->buffer.data + start, slot->nan_byte, slot->buffer.size - start);
+  lp_fill_memory((char *)slot->buffer.data + start, slot->nan_byte, slot->buffer.size - start);
   while (arrlen(fills)) {
     const lp_fill *fill = &described->fills[arrpop(fills)];
     lp_generator_fill(&fill->generator, &fill->region, slot->buffer.data, trial->key,

@@ -68,6 +68,9 @@ size_t lp_trial_slot_bytes(const lp_case *described);
 void lp_trial_begin(lp_trial *trial, lp_arena *arena, uint64_t seed);
 void lp_trial_end(lp_trial *trial);
 
+/* memset, on all threads. */
+void lp_fill_memory(char *data, int byte, size_t size);
+
 /* Records a buffer's bytes, which no back end may change before a node writes them. */
 void lp_slot_seal(lp_slot *slot);
 /* Fails and stops the trial if some call has changed a sealed buffer that was not its own. */

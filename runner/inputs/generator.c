@@ -107,6 +107,7 @@ uint64_t lp_generator_count(const lp_generator *generator, const lp_format *form
 LP_INLINE void draw(const filler *from, int64_t first, int count, int width, uint64_t *words) {
   union {
     philox4x64_ctr_t blocks[LP_TILE / 4];
+    uint16_t quarters[4 * LP_TILE];
     uint32_t halves[2 * LP_TILE];
     uint64_t wholes[LP_TILE];
   } stream;
@@ -116,7 +117,9 @@ LP_INLINE void draw(const filler *from, int64_t first, int count, int width, uin
     stream.blocks[block] = philox4x64(counter, from->key);
   }
   for (int i = 0; i < count; i++)
-    words[i] = width == 64 ? stream.wholes[i] : (uint64_t)stream.halves[i] << 32;
+    words[i] = width == 64   ? stream.wholes[i]
+               : width == 32 ? (uint64_t)stream.halves[i] << 32
+                             : (uint64_t)stream.quarters[i] << 48;
 }
 
 /* A word's top 53 bits, as a fraction of 1. */
@@ -127,7 +130,10 @@ LP_INLINE double unit_of(uint64_t word) {
 LP_INLINE void draw_integers(const filler *from, int64_t first, int count, uint64_t *words) {
   const uint64_t low = (uint64_t)from->generator->first, span = from->generator->count;
   if (span <= 1 << 16) {
-    draw(from, first, count, 32, words);
+    if (span <= 1 << 8)
+      draw(from, first, count, 16, words);
+    else
+      draw(from, first, count, 32, words);
     for (int i = 0; i < count; i++)
       words[i] = low + ((words[i] >> 32) * (uint32_t)span >> 32);
   } else {
@@ -153,14 +159,17 @@ LP_INLINE void shape_normal(const filler *from, int count, const uint64_t *words
 LP_CLONES static void draw_numbers(const filler *from, int64_t first, int count, uint64_t *codes) {
   const lp_generator generator = *from->generator;
   const lp_format *format = from->view.format;
-  _Alignas(64) uint64_t words[LP_TILE], marks[LP_TILE] = {0};
+  _Alignas(64) uint64_t words[LP_TILE], marks[LP_TILE];
+  memset(marks, 0, count * sizeof *marks);
   _Alignas(64) double values[LP_TILE];
   if (generator.kind == LP_GENERATE_INTEGERS)
     draw_integers(from, first, count, words);
   else if (format->bits == 64)
     draw(from, first, count, 64, words);
-  else
+  else if (format->bits > 8)
     draw(from, first, count, 32, words);
+  else
+    draw(from, first, count, 16, words);
 
   if (generator.kind == LP_GENERATE_NORMAL) {
     shape_normal(from, count, words, values);
@@ -170,13 +179,14 @@ LP_CLONES static void draw_numbers(const filler *from, int64_t first, int count,
   } else {
     const double least = from->least, greatest = from->greatest;
     const double half_width = generator.high / 2 - generator.low / 2; /* which cannot overflow */
-    for (int i = 0; i < count; i++) {
-      double offset = half_width * unit_of(words[i]);
-      double value = generator.kind == LP_GENERATE_INTEGERS
-                         ? (double)(int64_t)words[i] * generator.scale
-                         : generator.low + offset + offset;
-      values[i] = value < least ? least : value > greatest ? greatest : value;
-    }
+    if (generator.kind == LP_GENERATE_INTEGERS)
+      for (int i = 0; i < count; i++)
+        values[i] = (double)(int64_t)words[i] * generator.scale;
+    else
+      for (int i = 0; i < count; i++)
+        values[i] = generator.low + half_width * unit_of(words[i]) + half_width * unit_of(words[i]);
+    for (int i = 0; i < count; i++)
+      values[i] = values[i] < least ? least : values[i] > greatest ? greatest : values[i];
   }
   lp_tile_round(format, (lp_rounding){.saturate = true}, count, values, codes, marks);
 }

@@ -63,6 +63,7 @@ in_file 'lp.test "t" { run = run, matrix = { n = { 1, 1.0 } } }' "a.lua:2: dupli
 in_file 'lp.test "t" { run = run, matrix = { n = {} } }' "one or more values"
 in_file 'lp.test "t" { run = run, matrix = { n = { { a = 1 } } } }' "must be a shape, or have a name"
 in_file 'lp.test "t" { run = run, where = function() return false end }' "where keeps no combination"
+in_file 'lp.test "t" { matrix = { dtype = { 1 } }, run = function(p) return p.dtpye end }' 'did you mean "dtype"?'
 in_file 'lp.test "two words" { run = run }' "must be made of letters"
 in_file 'lp.input("f32", {})' "only inside a test's run function"
 in_file 'local x lp.test "t" { matrix = { n = { 1, 2 } }, run = function() x = x or lp.input("f32", {}) lp.check(-x) end }' \

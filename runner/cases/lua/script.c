@@ -40,6 +40,17 @@ static int native_unknown(lua_State *L) {
   lp_mistake_unknown_key(L, luaL_checkstring(L, 1), luaL_tolstring(L, 2, NULL), 3);
 }
 
+/* (name, table with string keys) */
+static int native_is_slip(lua_State *L) {
+  bool is_slip = false;
+  luaL_checktype(L, 2, LUA_TTABLE);
+  for (lua_pushnil(L); lua_type(L, 1) == LUA_TSTRING && lua_next(L, 2); lua_pop(L, 1))
+    is_slip |=
+        lua_type(L, -2) == LUA_TSTRING && lp_is_slip(lua_tostring(L, 1), lua_tostring(L, -2));
+  lua_pushboolean(L, is_slip);
+  return 1;
+}
+
 static int native_line(lua_State *L) {
   lua_pushinteger(L, lp_sandbox_line(L));
   return 1;
@@ -136,6 +147,7 @@ static int read_cases(lua_State *L) {
   lp_bind(L, NATIVE,
           (const luaL_Reg[]){{"check_name", native_check_name},
                              {"unknown", native_unknown},
+                             {"is_slip", native_is_slip},
                              {"line", native_line},
                              {"test", native_test},
                              {"case", native_case},

@@ -21,6 +21,24 @@ local function mistake(message, ...)
   error(message:format(...), 0)
 end
 
+-- A metatable under which a misspelt name is a mistake, and not a silent nil.
+local function refusing(what)
+  return {
+    __index = function(names, key)
+      native.unknown(what, key, names)
+    end,
+  }
+end
+
+-- Helpers may ask for an axis that a test lacks, so here only a slip of the finger is a mistake.
+local careful_axes = {
+  __index = function(p, key)
+    if native.is_slip(key, p) then
+      native.unknown("axis", key, p)
+    end
+  end,
+}
+
 local function spell_number(number)
   local whole = math.tointeger(number)
   if whole and 1 / number ~= -math.huge then
@@ -162,7 +180,7 @@ local function expand(test, path)
       end
       return
     end
-    local p = {}
+    local p = setmetatable({}, careful_axes)
     for i = 1, #axes do
       p[axes[i].name] = chosen[i]
     end
@@ -179,20 +197,12 @@ local function expand(test, path)
   return count
 end
 
-local function refuse_unknown(names, what)
-  setmetatable(names, {
-    __index = function(_, key)
-      native.unknown(what, key, names)
-    end,
-  })
-end
-
 for _, facts in pairs(lp.formats) do
-  refuse_unknown(facts, "fact of " .. facts.name)
+  setmetatable(facts, refusing("fact of " .. facts.name))
 end
-refuse_unknown(lp.formats, "format")
-refuse_unknown(lp.witness, "witness")
-refuse_unknown(lp, "name in lp:")
+setmetatable(lp.formats, refusing("format"))
+setmetatable(lp.witness, refusing("witness"))
+setmetatable(lp, refusing("name in lp:"))
 
 return function(file, path)
   file()
