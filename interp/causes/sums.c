@@ -9,7 +9,7 @@
 
 enum { MOST_LANES = 256, MOST_DROPPED = 64, LEAST_SHORT_RESULTS = 4 };
 
-typedef enum order { IN_LANES, IN_BLOCKS, PAIRWISE } order;
+typedef enum order { IN_LANES, IN_BLOCKS, PAIRWISE, IN_REMAINDER } order;
 
 typedef struct trial {
   const lp_mechanism *mechanism;
@@ -92,6 +92,13 @@ static double sum_narrowly(const trial *of, const lp_plan *plan) {
   const int64_t count = plan->term_count, size = of->size;
   if (of->order == PAIRWISE)
     return sum_pairwise(of->terms, count, of->narrow);
+  if (of->order == IN_REMAINDER) { /* what whole blocks leave over goes to a simpler kernel */
+    int64_t body = count - count % size;
+    return sum_along(of->terms, body, 1, plan->strict_format, LP_NEAREST_EVEN) +
+           narrowed(
+               sum_along(of->terms + body, count - body, 1, plan->strict_format, LP_NEAREST_EVEN),
+               of->narrow);
+  }
   bool only_pieces = of->mechanism->summing == LP_SUM_NARROW_PIECES;
   const lp_format *inner = only_pieces ? plan->strict_format : of->narrow;
   double total = 0;
@@ -181,6 +188,8 @@ static bool fits_some_order(const lp_scene *scene, trial *of) {
     return true;
   for (int64_t size = 2; size < count; size *= 2)
     if (fits_in(scene, of, IN_BLOCKS, size) ||
+        (of->mechanism->summing == LP_SUM_NARROW_PIECES &&
+         fits_in(scene, of, IN_REMAINDER, size)) ||
         (size <= MOST_LANES &&
          (fits_in(scene, of, IN_BLOCKS, (count + size - 1) / size) ||
           fits_in(scene, of, IN_BLOCKS, count / size) || fits_in(scene, of, IN_LANES, size))))
@@ -218,7 +227,8 @@ static bool fits(const lp_scene *scene, trial *of) {
     of->own_format.padding_bits =
         mechanism->bits ? lp_format_precision(of->narrow) - mechanism->bits : 0;
     of->own_format.fraction_bits -= of->own_format.padding_bits;
-    if (mechanism->mode == LP_TOWARD_ZERO)
+    /* Among many orders, one could fit such a rare width by chance. */
+    if (mechanism->mode == LP_TOWARD_ZERO || mechanism->bits)
       return fits_in(scene, of, IN_LANES, 1);
     return lp_format_precision(of->narrow) < right_precision(plan) && fits_some_order(scene, of);
   case LP_SUM_NARROW_PIECES:

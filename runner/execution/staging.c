@@ -78,12 +78,14 @@ static void poison_elements(const lp_trial *trial, const lp_tensor *tensor) {
 static void prepare_result(lp_trial *trial, int node, const lp_use *use) {
   lp_slot *slot = &trial->slots[use->buffer];
   const lp_buffer *buffer = &slot->buffer;
+  /* An input that serves as `out` holds what its case chose, such as NaN that must not leak. */
+  bool keeps_old_values = trial->described->storages[use->buffer].origin == LP_ORIGIN_INPUT ||
+                          trial->described->notes[node].demand == LP_MUST_REFUSE;
   lp_trial_check_seal(trial, use->buffer);
   slot->is_sealed = false;
   if (!slot->has_values && use->flags)
     lp_fill_memory(buffer->data, trial->poison, buffer->size);
-  else if (use->flags == LP_BUFFER_WRITTEN &&
-           trial->described->notes[node].demand != LP_MUST_REFUSE)
+  else if (use->flags == LP_BUFFER_WRITTEN && !keeps_old_values)
     poison_elements(trial, &trial->described->tensors[use->written]);
   if (slot->has_values ||
       !lp_case_is_dense(trial->described, &trial->described->tensors[use->written])) {

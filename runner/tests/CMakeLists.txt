@@ -7,10 +7,11 @@ lprun_add_unit_test(hash SOURCES hash.c LIBRARIES lprun-runner)
 
 # A script that uses lprun as its users do.
 function(add_script_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "ARGUMENTS;CONFIGURATIONS")
-  add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${test_ARGUMENTS}
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "SUFFIX" "ARGUMENTS;CONFIGURATIONS")
+  add_test(NAME ${name}${test_SUFFIX}
+    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${test_ARGUMENTS}
     CONFIGURATIONS ${test_CONFIGURATIONS})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
+  set_tests_properties(${name}${test_SUFFIX} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
     "LPRUN=$<TARGET_FILE:lprun>;MISBEHAVING=$<TARGET_FILE:misbehaving>;SOURCE=${PROJECT_SOURCE_DIR}")
 endfunction()
 
@@ -29,7 +30,9 @@ lprun_add_run_test(corpus-other-seed ARGUMENTS corpus --seed 1 --backend cpu CON
 lprun_add_run_test(corpus-full ARGUMENTS corpus --tier full --backend cpu CONFIGURATIONS Long)
 set_tests_properties(corpus PROPERTIES RUN_SERIAL ON)
 add_script_test(causes)
+add_script_test(causes SUFFIX -all ARGUMENTS all CONFIGURATIONS Long)
 add_script_test(probe)
+add_script_test(probe SUFFIX -standard ARGUMENTS standard CONFIGURATIONS Long)
 add_script_test(variants)
 add_script_test(neon ARGUMENTS ${PROJECT_BINARY_DIR}/aarch64)
 add_script_test(archive ARGUMENTS ${PROJECT_BINARY_DIR})

@@ -22,7 +22,7 @@ for unit in v100 a100 ada h100 b200; do
   b200) declares product e4m3fn "$chops" ;;
   *) declares product e4m3fn null ;;
   esac
-  exits 0 "$SOURCE/corpus" --filter 'linalg/*' --filter 'paddle/*' --exclude 'paddle/*large*' \
+  exits 0 "$SOURCE/corpus" --exclude 'paddle/*large*' \
     --tier "${1:-quick}" --backend emulated,unit=$unit --profile profile.json
 done
 
