@@ -10,8 +10,9 @@ tar -xzf "$archive" -C "un packed" --strip-components 1
 root="$PWD/un packed"
 LPRUN=$root/bin/lprun
 
+# glibc itself needs libgcc_s, and cuBLASLt looks for it only in the system.
 ldd "$LPRUN" "$root"/lib/lprun/{*.so,lprun-worker} | grep ' => ' | grep -vF "$root" |
-  { grep -vE '^\s(lib(c|m|mvec|dl|rt|pthread)\.so|libcublas)' || true; } >out
+  { grep -vE '^\s(lib(c|m|mvec|dl|rt|pthread|gcc_s)\.so|libcublas)' || true; } >out
 prints ""
 [ -z "$(find "$root" -name 'libc.so*' -o -name 'libcu*')" ] || fail "it holds glibc or NVIDIA's libraries"
 [ -s "$root/share/licences/libopenblas0-openmp" ] || fail "a licence is missing"
