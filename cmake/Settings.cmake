@@ -19,6 +19,15 @@ set(LPRUN_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/lprun)
 # also serves the libraries' own dependencies.
 set(CMAKE_INSTALL_RPATH $ORIGIN/bundled $ORIGIN/../lib/lprun/bundled)
 add_link_options(LINKER:--disable-new-dtags)
+# Otherwise CMake pads the build tree's path with empty entries, which mean the current folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+# Sanitizers make the long corpus runs many times slower.
+set(LPRUN_TEST_TIER standard)
+if(LPRUN_SANITIZE)
+  set(LPRUN_TEST_TIER quick)
+endif()
 
 add_compile_definitions(_GNU_SOURCE LPRUN_VERSION="${PROJECT_VERSION}")
 

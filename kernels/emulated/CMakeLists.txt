@@ -18,7 +18,7 @@ lprun_add_unit_test(tensor-core-recordings SOURCES tests/recordings.c LIBRARIES 
   ARGUMENTS ${LPRUN_TENSOR_CORE_RECORDINGS})
 set_tests_properties(tensor-core-recordings PROPERTIES SKIP_RETURN_CODE 77)
 
-set(products corpus/linalg corpus/paddle/bmm.lua corpus/paddle/fp8-matmul.lua)
+set(products corpus/linalg corpus/paddle/bmm.lua corpus/paddle/fp8-matmul.lua --tier ${LPRUN_TEST_TIER})
 foreach(unit v100 a100 ada h100 b200)
   lprun_add_run_test(emulated-${unit} ARGUMENTS ${products} --backend emulated,unit=${unit})
 endforeach()

@@ -260,6 +260,7 @@ void lp_generator_fill(const lp_generator *generator, const lp_tensor *tensor, v
   from.view = lp_view_of(&distinct, data);
   from.key = (philox4x64_key_t){{key.low, key.high}};
   from.ordinal = ordinal;
+  from.least = from.greatest = 0;
   from.listed = generator->kind == LP_GENERATE_EDGES
                     ? (uint64_t)lp_edges_list(&tensor->format, from.edges)
                     : lp_generator_count(generator, &tensor->format);

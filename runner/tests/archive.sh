@@ -14,6 +14,7 @@ LPRUN=$root/bin/lprun
 ldd "$LPRUN" "$root"/lib/lprun/{*.so,lprun-worker} | grep ' => ' | grep -vF "$root" |
   { grep -vE '^\s(lib(c|m|mvec|dl|rt|pthread|gcc_s)\.so|libcublas)' || true; } >out
 prints ""
+! readelf -d "$1/bin/lprun" "$1"/lib/lprun/*.so | grep -E 'PATH.*(\[:|::|:\])' || fail "a search path has an empty entry"
 [ -z "$(find "$root" -name 'libc.so*' -o -name 'libcu*')" ] || fail "it holds glibc or NVIDIA's libraries"
 [ -s "$root/share/licences/libopenblas0-openmp" ] || fail "a licence is missing"
 exits 0 "$root/share/lprun/corpus" --tier quick --backend cpu

@@ -35,7 +35,8 @@ target_compile_definitions(test-customary PRIVATE LP_FAULTY_PLUGIN="${plugins}/f
 target_link_libraries(test-customary PRIVATE lprun-scalar)
 
 set(zeros --backend $<TARGET_FILE:test-zeros>)
-lprun_add_run_test(zeros-never-pass ARGUMENTS corpus --exclude *large* ${zeros})
+lprun_add_run_test(zeros-never-pass
+  ARGUMENTS corpus --tier ${LPRUN_TEST_TIER} --exclude *large* ${zeros})
 # Paddle casts values below 1 to integers, so there the exact results are zero.
 lprun_add_run_test(zeros-never-pass-large CONFIGURATIONS Long
   ARGUMENTS corpus --filter *large* --exclude paddle/fp8-cast:widen-large:dtype=i* ${zeros})
