@@ -56,12 +56,13 @@ static void add(lp_judgement *total, lp_judgement *part) {
   part->judged += total->judged;
   part->undetermined += total->undetermined;
   part->is_canonical &= total->is_canonical;
-  if (!total->audit_failure[0] && (part->audit_failure[0] || (part->wrong && !total->wrong))) {
-    free(total->verdicts);
+  bool is_first =
+      !total->audit_failure[0] && (part->audit_failure[0] || (part->wrong && !total->wrong));
+  uint8_t *kept = is_first ? part->verdicts : total->verdicts;
+  free(is_first ? total->verdicts : part->verdicts);
+  if (is_first)
     *total = *part;
-  } else {
-    free(part->verdicts);
-  }
+  total->verdicts = kept;
   total->judged = part->judged;
   total->undetermined = part->undetermined;
   total->is_canonical = part->is_canonical;
