@@ -55,8 +55,10 @@ lp.test "large-witnesses" {
   matrix = { op = operators, dtype = common.training },
   run = function(p)
     local length = 1 << 21
-    local x = lp.witness.cancelling_sum(p.dtype, { length }, 0):with({ { 200, length - 1 } }, 0)
-    lp.check(lp[p.op](x))
+    -- Random small terms could cancel, or leave a mean that underflows f16.
+    local unit = 2.0 ^ math.min(0, lp.formats[p.dtype].max_exponent - 23)
+    local x = lp.witness.cancelling_sum(p.dtype, { length }, 0):with({ { 1, 200 } }, unit)
+    lp.check(lp[p.op](x:with({ { 200, length - 1 } }, 0)))
   end,
 }
 
