@@ -9,14 +9,16 @@ enum { LOCK_FORMAT = 1, PART_COUNT = 3 };
 static const char *const part_names[PART_COUNT] = {"programs", "inputs", "reference results"};
 
 typedef struct pin {
-  char *key; /* FILE:TEST */
   int case_count;
   lp_hash_text parts[PART_COUNT];
 } pin;
 
 typedef struct lock {
   char *path;
-  pin *pins; /* an stb_ds map */
+  struct named_pin {
+    char *key; /* FILE:TEST */
+    pin value;
+  } * pins; /* an stb_ds map */
 } lock;
 
 static bool read_lines(lock *into, char *text) {
@@ -29,19 +31,19 @@ static bool read_lines(lock *into, char *text) {
                    format > LOCK_FORMAT ? "it is from a newer lprun" : "not a lock");
   while ((line = lp_next_line(&text, &line_number))) {
     pin read = {0};
-    char count[10];
+    char count[10], *name = NULL;
     int end = 0;
-    sscanf(line, "%ms %9[0-9] %32[0-9a-f] %32[0-9a-f] %32[0-9a-f]%n", &read.key, count,
+    sscanf(line, "%ms %9[0-9] %32[0-9a-f] %32[0-9a-f] %32[0-9a-f]%n", &name, count,
            read.parts[0].text, read.parts[1].text, read.parts[2].text, &end);
-    bool ok = end > 0 && line[end] == '\0' && strchr(read.key, ':');
+    bool ok = end > 0 && line[end] == '\0' && strchr(name, ':') && shgeti(into->pins, name) < 0;
     if (ok) {
       read.case_count = (int)strtol(count, NULL, 10);
-      shputs(into->pins, read);
+      shput(into->pins, name, read);
     }
-    free(read.key);
+    free(name);
     if (!ok)
-      return lp_fail("%s:%d: a line is a test, its count of cases and three hashes", into->path,
-                     line_number);
+      return lp_fail("%s:%d: each test has one line: its name, its count of cases and three hashes",
+                     into->path, line_number);
   }
   return true;
 }
@@ -55,6 +57,11 @@ static bool open_lock(lock *into, const lp_root *root) {
   bool ok = text && read_lines(into, text);
   free(text);
   return ok;
+}
+
+static const pin *find_pin(lock *in, const char *name) {
+  const struct named_pin *found = shgetp_null(in->pins, name);
+  return found ? &found->value : NULL;
 }
 
 static void close_lock(lock *opened) {
@@ -76,7 +83,7 @@ static bool make_pin(const lp_corpus *corpus, const lp_test *test, const lp_outc
       sums[i] = (lp_hash){sums[i].low + parts[i].low, sums[i].high + parts[i].high};
     }
   }
-  *made = (pin){test->name, .case_count = test->case_count};
+  *made = (pin){.case_count = test->case_count};
   for (int i = 0; i < PART_COUNT; i++)
     made->parts[i] = lp_hash_to_text(sums[i]);
   return test->selected_count == test->case_count;
@@ -99,7 +106,7 @@ static bool check_root(const lp_contest *contest, int root, lock *opened) {
   LP_EACH(test, corpus->tests) {
     if (corpus->files[test->file].root != root || test->selected_count == 0)
       continue;
-    const pin *locked = shgetp_null(opened->pins, test->name);
+    const pin *locked = find_pin(opened, test->name);
     const char *drift = NULL;
     unlocked += !locked;
     LP_EACH(entrant, contest->entrants) {
@@ -146,7 +153,7 @@ static bool is_gone(const lp_corpus *corpus, int root, const char *name) {
 }
 
 static int by_key(const void *a, const void *b) {
-  return strcmp(((const pin *)a)->key, ((const pin *)b)->key);
+  return strcmp(((const struct named_pin *)a)->key, ((const struct named_pin *)b)->key);
 }
 
 static bool write_lock(const lp_corpus *corpus, int root, lock *opened) {
@@ -158,11 +165,12 @@ static bool write_lock(const lp_corpus *corpus, int root, lock *opened) {
           "results.\n"
           "format %d\n",
           LOCK_FORMAT);
-  qsort(opened->pins, shlenu(opened->pins), sizeof(pin), by_key); /* no look-up follows */
-  for (const pin *each = opened->pins; each < opened->pins + shlen(opened->pins); each++)
+  qsort(opened->pins, shlenu(opened->pins), sizeof *opened->pins, by_key); /* no look-up follows */
+  for (const struct named_pin *each = opened->pins; each < opened->pins + shlen(opened->pins);
+       each++)
     if (!is_gone(corpus, root, each->key))
-      fprintf(out, "%s %d %s %s %s\n", each->key, each->case_count, each->parts[0].text,
-              each->parts[1].text, each->parts[2].text);
+      fprintf(out, "%s %d %s %s %s\n", each->key, each->value.case_count, each->value.parts[0].text,
+              each->value.parts[1].text, each->value.parts[2].text);
   fclose(out);
   bool written = lp_write_text(opened->path, text);
   free(text);
@@ -180,14 +188,14 @@ static bool update_root(const lp_corpus *corpus, int root, const lp_outcome *out
       lp_note("%s did not run whole, so its lock stays as it was", test->name);
       continue;
     }
-    const pin *locked = shgetp_null(opened->pins, test->name);
+    const pin *locked = find_pin(opened, test->name);
     const char *drift = locked ? find_drift(locked, &made) : NULL;
     if (drift)
       printf("%s: its %s changed\n", test->name, drift);
     pinned++;
     added += !locked;
     changed += drift != NULL;
-    shputs(opened->pins, made);
+    shput(opened->pins, test->name, made);
   }
   if (!write_lock(corpus, root, opened))
     return false;

@@ -48,6 +48,16 @@ echo "format 2" >suite/lprun.lock
 exits 2 lock suite
 says "from a newer lprun"
 
+# Locking again changes nothing, however many tests there are.
+echo 'for i = 1, 300 do lp.test("t" .. i) { run = function() lp.check(-lp.input("f32", {})) end } end' | cases many/a.lua
+exits 0 lock many
+cp many/lprun.lock first.lock
+exits 0 lock many
+cmp many/lprun.lock first.lock || fail "locking again changed the lock"
+tail -n 1 first.lock >>many/lprun.lock
+exits 2 many
+says "each test has one line"
+
 # Every test of our own corpus is locked.
 exits 0 list "$SOURCE/corpus" --tier full
 cut -d: -f1,2 out | sort -u >tests
