@@ -5,3 +5,13 @@ install(DIRECTORY kernels/include/lprun DESTINATION include)
 install(DIRECTORY docs/ DESTINATION share/doc/lprun/docs)
 install(FILES README.md DESTINATION share/doc/lprun)
 install(PROGRAMS cmake/check-gpu.sh DESTINATION bin RENAME lprun-check-gpu)
+
+# For plug-ins that are built elsewhere. A later lprun runs whatever an earlier one's headers built.
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/lprunConfigVersion.cmake
+  COMPATIBILITY AnyNewerVersion)
+configure_file(cmake/lprun.pc.in lprun.pc @ONLY)
+install(FILES cmake/lprunConfig.cmake ${PROJECT_BINARY_DIR}/lprunConfigVersion.cmake
+  DESTINATION lib/cmake/lprun)
+install(FILES ${PROJECT_BINARY_DIR}/lprun.pc DESTINATION lib/pkgconfig)
+install(DIRECTORY kernels/vendors/template DESTINATION share/lprun)

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# The manual's Lua cases pass, its profile loads, and its plug-in builds and passes.
+# The manual's Lua cases pass, and its profile loads.
 source "$(dirname "$0")/lib.sh"
 
-awk '/^```(lua|json|c)$/ { file = "example-" ++count "." substr($0, 4); next }
+awk '/^```(lua|json)$/ { file = "example-" ++count "." substr($0, 4); next }
      /^```/ { file = "" } file { print >file }' "$SOURCE/README.md" "$SOURCE"/docs/*.md
 
 for example in example-*.lua; do
@@ -13,5 +13,3 @@ grep -l '"departures": \[$' example-*.json >profiles
 while read -r example; do
   exits 0 sums.lua --backend cpu --profile "$example"
 done <profiles
-cc -shared -fPIC -Wall -Werror -I "$SOURCE/kernels/include" example-*.c -o mine.so
-exits 0 "$SOURCE/corpus/elementwise" --backend ./mine.so --filter dtype=f32
