@@ -1,4 +1,4 @@
 add_library(lprun-kernels-common STATIC
-  attributes.c formats.c fuse.c lower.c nest.c overlap.c plan.c shapes.c)
+  attributes.c formats.c fuse.c lower.c nest.c operators.c overlap.c plan.c shapes.c)
 target_include_directories(lprun-kernels-common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(lprun-kernels-common PUBLIC lprun-abi m)

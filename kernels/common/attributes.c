@@ -1,6 +1,7 @@
 /* Reads and checks a node's attributes. */
 #include "stages.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -21,10 +22,10 @@ static lp_status read_rounding(lp_operation *operation, const char *text) {
   return lp_status_explain(LP_UNSUPPORTED, operation->message, "no rounding mode '%s'", text);
 }
 
-static double real_bound(const lp_attribute *bound, double absent) {
-  if (!bound)
+static double real_or(const lp_attribute *real, double absent) {
+  if (!real)
     return absent;
-  return bound->type == LP_ATTRIBUTE_REAL ? bound->value.real : (double)bound->value.integers[0];
+  return real->type == LP_ATTRIBUTE_REAL ? real->value.real : (double)real->value.integers[0];
 }
 
 /* An unsigned format's bound comes as the bits of a uint64_t. */
@@ -51,7 +52,7 @@ static lp_status read_bounds(lp_operation *operation, const lp_attribute *min,
   const lp_format *format = &operation->operands[0]->format;
   if (format->kind != LP_FLOAT)
     return read_integer_bounds(operation, min, max);
-  double low = real_bound(min, -INFINITY), high = real_bound(max, INFINITY);
+  double low = real_or(min, -INFINITY), high = real_or(max, INFINITY);
   if (isnan(low) || isnan(high))
     return lp_status_explain(LP_INVALID, operation->message, "a bound is NaN");
   if (low > high)
@@ -61,35 +62,91 @@ static lp_status read_bounds(lp_operation *operation, const lp_attribute *min,
   return LP_DONE;
 }
 
+static lp_status read_eps(lp_operation *operation, const lp_attribute *attribute) {
+  double eps = real_or(attribute, 1e-5);
+  operation->eps = operation->operands[0]->format.bits == 64 ? eps : (float)eps;
+  if (!(eps >= 0) || isinf(operation->eps))
+    return lp_status_explain(LP_INVALID, operation->message, "eps is %g", eps);
+  return LP_DONE;
+}
+
+static lp_status read_approximate(lp_operation *operation, const char *text) {
+  operation->approximates = strcmp(text, "tanh") == 0;
+  if (!operation->approximates && strcmp(text, "none") != 0)
+    return lp_status_explain(LP_INVALID, operation->message, "no approximation '%s'", text);
+  return LP_DONE;
+}
+
+static lp_status read_random_bits(lp_operation *operation, const lp_attribute *attribute) {
+  int width = operation->operands[1]->format.bits;
+  operation->random_bits = attribute ? attribute->value.integers[0] : width;
+  if (operation->random_bits < 1 || operation->random_bits > width)
+    return lp_status_explain(LP_INVALID, operation->message,
+                             "random_bits is %" PRId64 ", outside 1 to %d", operation->random_bits,
+                             width);
+  if (!operation->result->format.has_zero)
+    return lp_status_explain(LP_INVALID, operation->message, "%s has no zero",
+                             operation->result->format.name);
+  return LP_DONE;
+}
+
+enum { DTYPE, ROUND, SATURATE, ALIGN, MIN, MAX, AXES, KEEPDIMS, AXIS, EPS, APPROXIMATE, BITS, ALL };
+
+static const struct {
+  const char *name;
+  unsigned bit;
+} known[ALL] = {
+    [DTYPE] = {"dtype", LP_TAKES_DTYPE},
+    [ROUND] = {"round", LP_TAKES_ROUND},
+    [SATURATE] = {"saturate", LP_TAKES_SATURATE},
+    [ALIGN] = {"align", LP_TAKES_ALIGN},
+    [MIN] = {"min", LP_TAKES_BOUNDS},
+    [MAX] = {"max", LP_TAKES_BOUNDS},
+    [AXES] = {"axes", LP_TAKES_AXES},
+    [KEEPDIMS] = {"keepdims", LP_TAKES_AXES},
+    [AXIS] = {"axis", LP_TAKES_AXIS},
+    [EPS] = {"eps", LP_TAKES_EPS},
+    [APPROXIMATE] = {"approximate", LP_TAKES_APPROXIMATE},
+    [BITS] = {"random_bits", LP_TAKES_RANDOM_BITS},
+};
+
+static int64_t integer_or(const lp_attribute *integer, int64_t absent) {
+  return integer ? integer->value.integers[0] : absent;
+}
+
 lp_status lp_attributes_read(lp_operation *operation, const lp_program *program,
                              const lp_node *node, unsigned accepted) {
-  const lp_attribute *min = NULL, *max = NULL;
-  operation->align = -1;
-  operation->rounding =
-      operation->result->format.kind == LP_FLOAT ? LP_TO_NEAREST_EVEN : LP_TOWARD_ZERO;
+  static const lp_attribute zero = {.type = LP_ATTRIBUTE_INTEGERS, .count = 1};
+  const lp_attribute *given[ALL] = {[MIN] = accepted & LP_IMPLIES_MIN_ZERO ? &zero : NULL};
   for (int i = 0; i < node->attribute_count; i++) {
     const lp_attribute *attribute = &program->attributes[node->first_attribute + i];
-    const char *name = attribute->name;
-    if ((accepted & LP_TAKES_ROUND) && strcmp(name, "round") == 0) {
-      lp_status status = read_rounding(operation, attribute->value.text);
-      if (status != LP_DONE)
-        return status;
-    } else if ((accepted & LP_TAKES_SATURATE) && strcmp(name, "saturate") == 0) {
-      operation->saturate = attribute->value.integers[0] != 0;
-    } else if ((accepted & LP_TAKES_ALIGN) && strcmp(name, "align") == 0) {
-      operation->align = attribute->value.integers[0];
-    } else if ((accepted & LP_TAKES_BOUNDS) && strcmp(name, "min") == 0) {
-      min = attribute;
-    } else if ((accepted & LP_TAKES_BOUNDS) && strcmp(name, "max") == 0) {
-      max = attribute;
-    } else if ((accepted & LP_TAKES_AXES) && strcmp(name, "axes") == 0) {
-      operation->axes = attribute;
-    } else if ((accepted & LP_TAKES_AXES) && strcmp(name, "keepdims") == 0) {
-      operation->keepdims = attribute->value.integers[0] != 0;
-    } else if (!(accepted & LP_TAKES_DTYPE) || strcmp(name, "dtype") != 0) {
+    int which = 0;
+    while (which < ALL &&
+           !((accepted & known[which].bit) && strcmp(attribute->name, known[which].name) == 0))
+      which++;
+    if (which == ALL)
       return lp_status_explain(LP_UNSUPPORTED, operation->message, "%s has no attribute '%s'",
-                               operation->name, name);
-    }
+                               operation->name, attribute->name);
+    given[which] = attribute;
   }
-  return accepted & LP_TAKES_BOUNDS ? read_bounds(operation, min, max) : LP_DONE;
+  operation->rounding =
+      operation->result->format.kind == LP_FLOAT ? LP_TO_NEAREST_EVEN : LP_TOWARD_ZERO;
+  operation->saturate = integer_or(given[SATURATE], 0);
+  operation->keepdims = integer_or(given[KEEPDIMS], 0);
+  operation->align = integer_or(given[ALIGN], -1);
+  operation->axis = integer_or(given[AXIS], -1);
+  operation->axes = given[AXES];
+
+  /* No operator takes two of these. */
+  if (given[ROUND])
+    return read_rounding(operation, given[ROUND]->value.text);
+  if (given[APPROXIMATE])
+    return read_approximate(operation, given[APPROXIMATE]->value.text);
+  if (accepted & LP_TAKES_EPS)
+    return read_eps(operation, given[EPS]);
+  if (accepted & LP_TAKES_RANDOM_BITS)
+    return read_random_bits(operation, given[BITS]);
+  if (accepted & (LP_TAKES_BOUNDS | LP_IMPLIES_MIN_ZERO))
+    return read_bounds(operation, given[MIN], given[MAX]);
+  return LP_DONE;
 }

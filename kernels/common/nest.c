@@ -40,8 +40,9 @@ static void remove_loop(lp_nest *nest, int index) {
 }
 
 /* The last `fixed` loops keep their place, though the first of them may absorb others. */
-static void simplify(lp_nest *nest, int fixed) {
-  sort_loops(nest->loops, nest->count - fixed);
+static void simplify(lp_nest *nest, int fixed, bool keeps_order) {
+  if (!keeps_order)
+    sort_loops(nest->loops, nest->count - fixed);
   for (int i = nest->count - (fixed ? fixed : 1); i > 0; i--)
     if (absorb(&nest->loops[i], &nest->loops[i - 1]))
       remove_loop(nest, i - 1);
@@ -49,6 +50,6 @@ static void simplify(lp_nest *nest, int fixed) {
 
 void lp_task_simplify(lp_task *task) {
   bool product = task->kind == LP_TASK_PRODUCT;
-  simplify(&task->outer, product ? 2 : 0);
-  simplify(&task->summed, product ? 1 : 0);
+  simplify(&task->outer, product ? 2 : 0, false);
+  simplify(&task->summed, product ? 1 : 0, task->steps[0].term == LP_TERM_ARGMAX);
 }

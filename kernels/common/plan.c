@@ -83,6 +83,20 @@ lp_status lp_plan_build(lp_plan *plan, const lp_program *program, char *message)
   return LP_DONE;
 }
 
+lp_status lp_plan_check(const lp_plan *plan, const lp_program *program, lp_repertoire known,
+                        char *message) {
+  for (const lp_task *task = plan->tasks; task < plan->tasks + plan->task_count; task++) {
+    bool knows = known.kinds >> task->kind & 1;
+    for (int i = 0; i < task->step_count; i++)
+      knows &= known.terms >> task->steps[i].term & 1;
+    if (!knows)
+      return lp_status_explain(LP_UNSUPPORTED, message, "no kernel for %s%s",
+                               task->step_count > 1 ? "a chain that ends in " : "",
+                               program->nodes[task->node].op);
+  }
+  return LP_DONE;
+}
+
 void lp_plan_free(lp_plan *plan) {
   free(plan->tasks);
   *plan = (lp_plan){0};

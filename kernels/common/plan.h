@@ -16,6 +16,7 @@ enum {
   LP_TASK_SLOTS = 8, /* slot 0 is the output, and the inputs follow */
   LP_TASK_STEPS = 16,
   LP_STEP_ARGUMENTS = 3,
+  LP_NO_SLOT = 0, /* as an argument */
 };
 
 typedef enum lp_task_kind {
@@ -27,6 +28,13 @@ typedef enum lp_task_kind {
    * rows, along which slot 2 has stride 0, and one of columns, along which slot 1 has. `summed`
    * has at least one loop, and more only for a gradient over a broadcast batch. */
   LP_TASK_PRODUCT,
+  /* output[outer] = the greatest of slot 1 over `summed`, which has at least one point. The term
+   * is LP_TERM_MAXIMUM or LP_TERM_ARGMAX. For the latter, `summed` stays in row-major order. */
+  LP_TASK_MAXIMUM,
+  /* A softmax, a norm or a gradient of one. `outer` runs over the rows, and `summed` is one loop
+   * along a row, of length 1 or more, in which the output moves too. The one step has the three
+   * arguments of lp_row_argument, and all slots have its format. */
+  LP_TASK_ROWS,
 } lp_task_kind;
 
 /* Of the arguments a, b and c. */
@@ -41,7 +49,63 @@ typedef enum lp_term {
   LP_TERM_CLIP_GRADIENT, /* a where b lies between the bounds, else 0 */
   LP_TERM_DIV_GRADIENT,  /* -a * b / (c * c) */
   LP_TERM_SHARE,         /* a / count */
+
+  LP_TERM_FMA, /* a * b + c */
+  LP_TERM_ABS,
+  LP_TERM_SQRT,
+  LP_TERM_MINIMUM, /* of a and b; NaN if either is */
+  LP_TERM_MAXIMUM,
+  LP_TERM_EQ, /* these six compare a with b, which have one format, and give bool */
+  LP_TERM_NE,
+  LP_TERM_LT,
+  LP_TERM_LE,
+  LP_TERM_GT,
+  LP_TERM_GE,
+  LP_TERM_WHERE,      /* b if the bool a is true, else c */
+  LP_TERM_STOCHASTIC, /* the float a, cast with the low `count` bits of the unsigned b */
+  LP_TERM_ARGMAX,     /* the number of the point that holds the first NaN, or first maximum */
+
+  /* f(a), each followed by its gradient a * f'(b). `relu` is a clip. */
+  LP_TERM_EXP,
+  LP_TERM_EXP_GRADIENT,
+  LP_TERM_LOG,
+  LP_TERM_LOG_GRADIENT,
+  LP_TERM_TANH,
+  LP_TERM_TANH_GRADIENT,
+  LP_TERM_SIGMOID,
+  LP_TERM_SIGMOID_GRADIENT,
+  LP_TERM_ERF,
+  LP_TERM_ERF_GRADIENT,
+  LP_TERM_RSQRT,
+  LP_TERM_RSQRT_GRADIENT,
+  LP_TERM_SILU,
+  LP_TERM_SILU_GRADIENT,
+  LP_TERM_GELU,
+  LP_TERM_GELU_GRADIENT,
+  LP_TERM_GELU_TANH,
+  LP_TERM_GELU_TANH_GRADIENT,
+
+  /* Of rows. A gradient is that of x. A weight's gradient is summed over `outer`, along which the
+   * output has stride 0. A bias's is an ordinary reduction. */
+  LP_TERM_SOFTMAX,
+  LP_TERM_SOFTMAX_GRADIENT,
+  LP_TERM_LOG_SOFTMAX,
+  LP_TERM_LOG_SOFTMAX_GRADIENT,
+  LP_TERM_LAYER_NORM,
+  LP_TERM_LAYER_NORM_GRADIENT,
+  LP_TERM_LAYER_NORM_WEIGHT_GRADIENT,
+  LP_TERM_RMS_NORM,
+  LP_TERM_RMS_NORM_GRADIENT,
+  LP_TERM_RMS_NORM_WEIGHT_GRADIENT,
 } lp_term;
+
+/* Places in a row step's `arguments`, where LP_NO_SLOT marks one that is absent or not needed. */
+typedef enum lp_row_argument {
+  LP_ROW_X,
+  LP_ROW_WEIGHT,
+  LP_ROW_BIAS,
+  LP_ROW_UPSTREAM = LP_ROW_BIAS, /* of a gradient, which reads no bias */
+} lp_row_argument;
 
 typedef enum lp_rounding_mode {
   LP_TO_NEAREST_EVEN,
@@ -58,7 +122,7 @@ typedef union lp_bound {
   int64_t integer; /* for an unsigned format, the bits of a uint64_t */
 } lp_bound;
 
-/* Arguments have the step's format, except that of LP_TERM_COPY and those of a product. */
+/* Arguments have the step's format, except in a cast or a product, or where the term says so. */
 typedef struct lp_step {
   lp_term term;
   int32_t argument_count;
@@ -68,6 +132,7 @@ typedef struct lp_step {
   lp_format format;
   lp_bound min, max;
   int64_t count;
+  double eps; /* of a norm, already rounded */
 } lp_step;
 
 typedef struct lp_slot {
@@ -111,6 +176,28 @@ typedef struct lp_plan {
 /* `message` holds LP_MESSAGE_SIZE bytes. lp_plan_free must follow, whatever the status. */
 lp_status lp_plan_build(lp_plan *plan, const lp_program *program, char *message);
 void lp_plan_free(lp_plan *plan);
+
+/* What a back end can run: a bit for each lp_task_kind, and one for each lp_term. */
+typedef struct lp_repertoire {
+  uint32_t kinds;
+  uint64_t terms;
+} lp_repertoire;
+
+#define LP_BITS_THROUGH(last) ((UINT64_C(2) << (last)) - 1)
+
+/* Casts, + - * /, clip, sums and plain products. */
+#define LP_ARITHMETIC_REPERTOIRE                                                                   \
+  ((lp_repertoire){LP_BITS_THROUGH(LP_TASK_PRODUCT), LP_BITS_THROUGH(LP_TERM_SHARE)})
+
+/* LP_UNSUPPORTED if a task needs what is not in `known`. */
+lp_status lp_plan_check(const lp_plan *plan, const lp_program *program, lp_repertoire known,
+                        char *message);
+
+/* The format of one of a step's `arguments`. */
+static inline const lp_format *lp_task_format_of(const lp_task *task, int argument) {
+  return argument < LP_TASK_SLOTS ? &task->slots[argument].format
+                                  : &task->steps[argument - LP_TASK_SLOTS].format;
+}
 
 /* The number of points. */
 int64_t lp_nest_size(const lp_nest *nest);

@@ -2,6 +2,7 @@
 #include "stages.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* A length of 1 needs no axis, and must have none where it is broadcast. */
 static int moving_axis(const lp_tensor *tensor, int axis) {
@@ -13,51 +14,58 @@ static int add_result_axis(lp_space *space, int64_t length) {
   return space->result_rank++;
 }
 
-static void add_dimension(lp_space *space, int64_t length, int x_axis, int y_axis,
-                          int result_axis) {
+/* Gives the dimension's number. No operand follows it yet. */
+static int add_dimension(lp_space *space, int64_t length, int result_axis) {
   space->shape[space->rank] = length;
-  space->axes[0][space->rank] = x_axis;
-  space->axes[1][space->rank] = y_axis;
-  space->axes[LP_RESULT_ROLE][space->rank++] = result_axis;
+  for (int role = 0; role < LP_NODE_OPERANDS; role++)
+    space->axes[role][space->rank] = LP_NO_AXIS;
+  space->axes[LP_RESULT_ROLE][space->rank] = result_axis;
+  return space->rank++;
 }
 
 /* Broadcasts the leading `ranks` axes of the operands. The shorter run begins at `start`. */
-static lp_status broadcast(lp_space *space, const lp_operation *operation, const int ranks[2],
-                           int64_t start) {
-  int rank = ranks[0] > ranks[1] ? ranks[0] : ranks[1], spare = 2 * rank - ranks[0] - ranks[1];
+static lp_status broadcast(lp_space *space, const lp_operation *operation,
+                           const int ranks[LP_NODE_OPERANDS], int64_t start) {
+  int rank = 0;
+  for (int i = 0; i < LP_NODE_OPERANDS; i++)
+    rank = ranks[i] > rank ? ranks[i] : rank;
+  int spare = abs(ranks[0] - ranks[1]);
   if (start < -1 || start > spare)
     return lp_status_explain(LP_INVALID, operation->message,
                              "align is %" PRId64 ", outside -1 to %d", start, spare);
   for (int dimension = 0; dimension < rank; dimension++) {
-    int axes[2];
-    int64_t length = 1;
-    for (int i = 0; i < 2; i++) {
+    add_dimension(space, 1, dimension);
+    int64_t *length = &space->shape[dimension];
+    for (int i = 0; i < LP_NODE_OPERANDS; i++) {
       const lp_tensor *operand = operation->operands[i];
-      int axis = dimension - (ranks[i] == rank ? 0 : start == -1 ? spare : (int)start);
-      axes[i] = axis < ranks[i] ? moving_axis(operand, axis) : LP_NO_AXIS;
-      if (axes[i] == LP_NO_AXIS)
+      int axis = dimension - (ranks[i] == rank || start == -1 ? rank - ranks[i] : (int)start);
+      if (axis >= ranks[i] || moving_axis(operand, axis) == LP_NO_AXIS)
         continue;
-      if (length != 1 && length != operand->shape[axis])
+      if (*length != 1 && *length != operand->shape[axis])
         return lp_status_explain(LP_INVALID, operation->message,
-                                 "lengths %" PRId64 " and %" PRId64 " do not broadcast", length,
+                                 "lengths %" PRId64 " and %" PRId64 " do not broadcast", *length,
                                  operand->shape[axis]);
-      length = operand->shape[axis];
+      *length = operand->shape[axis];
+      space->axes[i][dimension] = axis;
     }
-    add_dimension(space, length, axes[0], axes[1], add_result_axis(space, length));
+    add_result_axis(space, *length);
   }
   return LP_DONE;
 }
 
-lp_status lp_space_of_unary(lp_space *space, const lp_operation *operation) {
-  const lp_tensor *x = operation->operands[0];
-  for (int axis = 0; axis < x->rank; axis++)
-    add_dimension(space, x->shape[axis], axis, LP_NO_AXIS, add_result_axis(space, x->shape[axis]));
-  return LP_DONE;
+lp_status lp_space_of_pointwise(lp_space *space, const lp_operation *operation) {
+  int ranks[LP_NODE_OPERANDS];
+  for (int i = 0; i < LP_NODE_OPERANDS; i++)
+    ranks[i] = operation->operands[i] ? operation->operands[i]->rank : 0;
+  return broadcast(space, operation, ranks, operation->align);
 }
 
-lp_status lp_space_of_binary(lp_space *space, const lp_operation *operation) {
-  const int ranks[2] = {operation->operands[0]->rank, operation->operands[1]->rank};
-  return broadcast(space, operation, ranks, operation->align);
+lp_status lp_axis_resolve(int *resolved, int64_t axis, int rank, char *message) {
+  if (axis < -rank || axis >= rank)
+    return lp_status_explain(LP_INVALID, message, "a tensor of rank %d has no axis %" PRId64, rank,
+                             axis);
+  *resolved = (int)(axis < 0 ? axis + rank : axis);
+  return LP_DONE;
 }
 
 lp_status lp_space_of_reduction(lp_space *space, const lp_operation *operation) {
@@ -65,10 +73,10 @@ lp_status lp_space_of_reduction(lp_space *space, const lp_operation *operation) 
   unsigned reduced = operation->axes ? 0 : ~0U;
   for (int i = 0; operation->axes && i < operation->axes->count; i++) {
     int64_t axis = operation->axes->value.integers[i];
-    if (axis < -x->rank || axis >= x->rank)
-      return lp_status_explain(LP_INVALID, operation->message,
-                               "a tensor of rank %d has no axis %" PRId64, x->rank, axis);
-    unsigned bit = 1U << (axis < 0 ? axis + x->rank : axis);
+    int resolved = 0;
+    if (lp_axis_resolve(&resolved, axis, x->rank, operation->message) != LP_DONE)
+      return LP_INVALID;
+    unsigned bit = 1U << resolved;
     if (reduced & bit)
       return lp_status_explain(LP_INVALID, operation->message, "axis %" PRId64 " is named twice",
                                axis);
@@ -80,7 +88,38 @@ lp_status lp_space_of_reduction(lp_space *space, const lp_operation *operation) 
       result_axis = add_result_axis(space, x->shape[axis]);
     else if (operation->keepdims)
       add_result_axis(space, 1);
-    add_dimension(space, x->shape[axis], axis, LP_NO_AXIS, result_axis);
+    space->axes[0][add_dimension(space, x->shape[axis], result_axis)] = axis;
+  }
+  return LP_DONE;
+}
+
+lp_status lp_space_of_maximum(lp_space *space, const lp_operation *operation) {
+  lp_status status = lp_space_of_reduction(space, operation);
+  for (int axis = 0; axis < space->rank; axis++)
+    if (space->axes[LP_RESULT_ROLE][axis] == LP_NO_AXIS && space->shape[axis] == 0)
+      return lp_status_explain(LP_INVALID, operation->message, "axis %d has no elements", axis);
+  return status;
+}
+
+lp_status lp_space_of_rows(lp_space *space, const lp_operation *operation) {
+  const lp_tensor *x = operation->operands[0];
+  int along = 0;
+  if (lp_axis_resolve(&along, operation->axis, x->rank, operation->message) != LP_DONE)
+    return LP_INVALID;
+  for (int axis = 0; axis < x->rank; axis++) {
+    add_result_axis(space, x->shape[axis]);
+    if (axis != along)
+      space->axes[0][add_dimension(space, x->shape[axis], axis)] = axis;
+  }
+  int last = add_dimension(space, x->shape[along], along);
+  space->axes[0][last] = along;
+  for (int i = 1; i < LP_NODE_OPERANDS; i++) {
+    const lp_tensor *vector = operation->operands[i];
+    if (vector && (vector->rank != 1 || vector->shape[0] != x->shape[along]))
+      return lp_status_explain(LP_INVALID, operation->message,
+                               "the %s is not a vector of length %" PRId64,
+                               i == 1 ? "weight" : "bias", x->shape[along]);
+    space->axes[i][last] = 0;
   }
   return LP_DONE;
 }
@@ -89,7 +128,8 @@ lp_status lp_space_of_matmul(lp_space *space, const lp_operation *operation) {
   const lp_tensor *x = operation->operands[0], *y = operation->operands[1];
   if (x->rank == 0 || y->rank == 0)
     return lp_status_explain(LP_INVALID, operation->message, "an operand has rank 0");
-  const int batch_ranks[2] = {x->rank > 1 ? x->rank - 2 : 0, y->rank > 1 ? y->rank - 2 : 0};
+  const int batch_ranks[LP_NODE_OPERANDS] = {x->rank > 1 ? x->rank - 2 : 0,
+                                             y->rank > 1 ? y->rank - 2 : 0};
   int x_depth = x->rank - 1, y_depth = batch_ranks[1];
   if (x->shape[x_depth] != y->shape[y_depth])
     return lp_status_explain(LP_INVALID, operation->message,
@@ -101,16 +141,16 @@ lp_status lp_space_of_matmul(lp_space *space, const lp_operation *operation) {
 
   const int free_axes[2] = {x->rank - 2, y->rank - 1};
   for (int i = 0; i < 2; i++) {
-    int axes[2] = {LP_NO_AXIS, LP_NO_AXIS}, result_axis = LP_NO_AXIS;
-    int64_t length = 1;
     if (operation->operands[i]->rank > 1) {
-      axes[i] = free_axes[i];
-      length = operation->operands[i]->shape[axes[i]];
-      result_axis = add_result_axis(space, length);
+      int64_t length = operation->operands[i]->shape[free_axes[i]];
+      space->axes[i][add_dimension(space, length, add_result_axis(space, length))] = free_axes[i];
+    } else {
+      add_dimension(space, 1, LP_NO_AXIS);
     }
-    add_dimension(space, length, axes[0], axes[1], result_axis);
   }
-  add_dimension(space, x->shape[x_depth], x_depth, y_depth, LP_NO_AXIS);
+  int depth = add_dimension(space, x->shape[x_depth], LP_NO_AXIS);
+  space->axes[0][depth] = x_depth;
+  space->axes[1][depth] = y_depth;
   return LP_DONE;
 }
 

@@ -100,6 +100,8 @@ static lp_status prepare_call(lp_call *call) {
   lp_status status = lp_plan_build(&state->plan, call->program, call->message);
   if (status == LP_DONE)
     status = check_formats(call->program, call->message);
+  if (status == LP_DONE)
+    status = lp_plan_check(&state->plan, call->program, LP_ARITHMETIC_REPERTOIRE, call->message);
   if (status != LP_DONE)
     return status;
   int threads = session->threads ? session->threads : (int)lp_max(call->threads, 1);

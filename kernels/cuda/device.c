@@ -140,6 +140,8 @@ lp_status lp_upload_program(lp_memory *memory, lp_call *call) {
   lp_status status = lp_check_formats(program, call->message);
   if (status == LP_DONE)
     status = lp_plan_build(&memory->plan, program, call->message);
+  if (status == LP_DONE)
+    status = lp_plan_check(&memory->plan, program, LP_ARITHMETIC_REPERTOIRE, call->message);
   for (int i = 0; status == LP_DONE && i < memory->plan.buffer_count; i++)
     if (i < program->buffer_count && program->buffers[i].data)
       status =

@@ -75,6 +75,12 @@ static bool takes_any_task(const lp_variant *variant, const lp_plan *plan) {
   return false;
 }
 
+/* The scalar kernels know no other tasks. */
+static bool is_arithmetic(const lp_plan *plan, const lp_program *program) {
+  char reason[LP_MESSAGE_SIZE];
+  return lp_plan_check(plan, program, LP_ARITHMETIC_REPERTOIRE, reason) == LP_DONE;
+}
+
 static lp_status run_call(lp_call *call) {
   session_state *state = call->session->state;
   const lp_variant *variant = state->variant;
@@ -85,8 +91,9 @@ static lp_status run_call(lp_call *call) {
   lp_plan plan;
   lp_status status = lp_plan_build(&plan, call->program, call->message);
   if (status == LP_DONE)
-    status = takes_any_task(variant, &plan) ? lp_scalar_run(variant, &plan, call)
-                                            : lp_delegate_run(&state->cpu, call->program, call);
+    status = is_arithmetic(&plan, call->program) && takes_any_task(variant, &plan)
+                 ? lp_scalar_run(variant, &plan, call)
+                 : lp_delegate_run(&state->cpu, call->program, call);
   lp_plan_free(&plan);
   return status;
 }

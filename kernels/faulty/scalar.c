@@ -93,8 +93,8 @@ static double evaluate(const kernel *state, const lp_step *step, const double *v
   case LP_TERM_DIV_GRADIENT:
     return -a * b / (values[step->arguments[2]] * values[step->arguments[2]]);
   case LP_TERM_SHARE: return divide(state, a, (double)step->count);
+  default: return NAN;
   }
-  return NAN;
 }
 
 /* Rounds a step's value. The last step's goes through the variant first. */
