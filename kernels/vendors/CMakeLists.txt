@@ -5,3 +5,4 @@ add_subdirectory(cublas)
 # The template is a project of its own. This puts its source under our warnings and lint.
 add_library(template-objects OBJECT template/mine.c)
 target_link_libraries(template-objects PRIVATE lprun-abi)
+add_subdirectory(python)

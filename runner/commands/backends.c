@@ -42,6 +42,7 @@ static bool describe(const lp_options *options, const char *spec, lp_arena *aren
 int lp_command_backends(lp_options *options) {
   char **names = lp_target_list_names();
   const char **specs = options->backends ? options->backends : (const char **)names;
+  options->defaults.only_lists = !options->backends;
   json_t *list = json_array();
   lp_arena arena;
   bool ok = lp_arena_open(&arena, 0);

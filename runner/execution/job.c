@@ -54,7 +54,7 @@ static bool run_wave(lp_job *job, sent *wave) {
   bool is_spent = false;
   for (uint32_t i = 0; i < finished; i++) {
     const lp_step *step = wave[i].step;
-    is_spent |= step && (step->status == LP_FAILED || step->changed_mode);
+    is_spent |= step && lp_step_spends_worker(step);
     if (!wave[i].trial->is_stopped)
       lp_trial_judge(wave[i].trial, wave[i].span, step);
     wave[i].trial->is_stopped |= step && step->changed_mode;

@@ -2,6 +2,8 @@
  */
 #include "trial.h"
 
+#include "workers/serve.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -135,6 +137,14 @@ static void adopt_tensor(excerpt *into, const lp_case *described, lp_span span, 
   *tensor = index;
 }
 
+static lp_validity_hint hint_of(const lp_case *described, int node) {
+  if (described->notes[node].demand != LP_MUST_REFUSE)
+    return LP_HINT_VALID;
+  int buffer = described->tensors[described->nodes[node].results[0]].buffer;
+  return described->storages[buffer].origin == LP_ORIGIN_VOID ? LP_HINT_NO_RESULT
+                                                              : LP_HINT_INVALID_OUT;
+}
+
 const lp_step *lp_trial_post(const lp_trial *trial, lp_span span, lp_arena *arena) {
   const lp_case *described = trial->described;
   excerpt part = {0};
@@ -163,7 +173,8 @@ const lp_step *lp_trial_post(const lp_trial *trial, lp_span span, lp_arena *aren
                         (int)arrlen(part.tensors),
                         (int)arrlen(part.buffers),
                         (int)arrlen(part.attributes)};
-  const lp_step *step = lp_arena_post(arena, &program);
+  lp_step *step = lp_arena_post(arena, &program);
+  step->hint = hint_of(described, span.first);
   arrfree(part.nodes);
   arrfree(part.tensors);
   arrfree(part.tensor_origins);

@@ -75,7 +75,7 @@ static void copy_part(const void *to, const void *from, size_t bytes) {
     memcpy((void *)to, from, bytes);
 }
 
-const lp_step *lp_arena_post(lp_arena *arena, const lp_program *program) {
+lp_step *lp_arena_post(lp_arena *arena, const lp_program *program) {
   lp_step *step = (lp_step *)(arena->base + arena->next_step);
   *step = (lp_step){program->node_count, program->tensor_count, program->buffer_count,
                     program->attribute_count, .status = LP_FAILED};

@@ -28,6 +28,6 @@ void lp_arena_clear_steps(lp_arena *arena);
 /* Whether there is surely room for one more step. */
 bool lp_arena_has_step_room(const lp_arena *arena);
 /* Copies a program whose buffers are this arena's slots into the mailbox. */
-const lp_step *lp_arena_post(lp_arena *arena, const lp_program *program);
+lp_step *lp_arena_post(lp_arena *arena, const lp_program *program);
 
 #endif

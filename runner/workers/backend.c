@@ -17,31 +17,55 @@ void lp_free_strings(char **strings) {
   arrfree(strings);
 }
 
-char **lp_target_list_names(void) {
-  char *pattern = lp_installed_path("lib/lprun/*.so"), **names = NULL;
+#define PLUGIN(name) "lib/lprun/" name ".so"
+#define ADAPTER(name) "lib/lprun/python/lprun/adapters/" name "/operators.py"
+
+/* Adds what the pattern's one star matches in the installation. */
+static void add_names(char ***names, const char *relative) {
+  char *pattern = lp_installed_path(relative);
+  const char *star = strrchr(pattern, '*');
   glob_t found = {0};
   glob(pattern, 0, NULL, &found);
   for (size_t i = 0; i < found.gl_pathc; i++) {
-    const char *base = strrchr(found.gl_pathv[i], '/') + 1;
-    arrput(names, strndup(base, strlen(base) - strlen(".so")));
+    const char *name = found.gl_pathv[i] + (star - pattern);
+    arrput(*names, strndup(name, strlen(name) - strlen(star + 1)));
   }
-  arrput(names, NULL);
   globfree(&found);
   free(pattern);
+}
+
+char **lp_target_list_names(void) {
+  char **names = NULL;
+  add_names(&names, PLUGIN("*"));
+  add_names(&names, ADAPTER("*"));
+  arrput(names, NULL);
   return names;
 }
 
 /* ---- The command line ---- */
 
-static char *find_plugin(const char *name) {
-  bool is_file = strchr(name, '/') || strchr(name, '.');
-  char *relative = lp_print("lib/lprun/%s.so", name);
-  char *path =
-      is_file ? lp_print("%s%s", strchr(name, '/') ? "" : "./", name) : lp_installed_path(relative);
-  free(relative);
+static char *if_present(char *path) {
   if (access(path, F_OK) == 0)
     return path;
   free(path);
+  return NULL;
+}
+
+static char *find_installed(char *relative) {
+  char *path = if_present(lp_installed_path(relative));
+  free(relative);
+  return path;
+}
+
+/* The path of a plug-in or of a Python file. */
+static char *find_plugin(const char *name) {
+  bool is_file = strchr(name, '/') || strchr(name, '.');
+  char *path = is_file ? if_present(lp_print("%s%s", strchr(name, '/') ? "" : "./", name))
+                       : find_installed(lp_print(PLUGIN("%s"), name));
+  if (!path && !is_file)
+    path = find_installed(lp_print(ADAPTER("%s"), name));
+  if (path)
+    return path;
   char **names = lp_target_list_names();
   const char *nearest = is_file ? NULL : lp_nearest_name(name, (const char *const *)names);
   if (nearest)
@@ -60,6 +84,17 @@ static bool add_wrapper(lp_launch *launch, const char *wrapper) {
     arrput(launch->arguments, strdup(words.we_wordv[i]));
   wordfree(&words);
   return true;
+}
+
+static void add_worker(lp_launch *launch, const char *plugin, bool only_lists) {
+  if (strcmp(strrchr(plugin, '.') ?: "", ".py") != 0) {
+    arrput(launch->arguments, lp_installed_path("lib/lprun/lprun-worker"));
+    return;
+  }
+  const char *python = getenv("LPRUN_PYTHON");
+  arrput(launch->arguments, strdup(python && *python ? python : "python3"));
+  arrput(launch->arguments, lp_installed_path("lib/lprun/python/lprun-worker.py"));
+  arrput(launch->arguments, strdup(only_lists ? "list" : "serve"));
 }
 
 static void replace(char **text, const char *with) {
@@ -96,13 +131,14 @@ bool lp_target_parse(lp_target *target, const char *spec, const lp_backend_defau
                                          : DEFAULT_TIMEOUT;
   if (defaults->wrapper && !add_wrapper(launch, defaults->wrapper))
     return false;
-  ptrdiff_t worker = arrlen(launch->arguments);
-  arrput(launch->arguments, lp_installed_path("lib/lprun/lprun-worker"));
 
   char *copy = strdup(spec), *rest = copy;
   char *plugin = find_plugin(strsep(&rest, ","));
-  arrput(launch->arguments, plugin);
   bool ok = plugin != NULL;
+  ptrdiff_t worker = arrlen(launch->arguments);
+  if (ok)
+    add_worker(launch, plugin, defaults->only_lists);
+  arrput(launch->arguments, plugin);
   for (const char *setting; ok && (setting = strsep(&rest, ","));)
     ok = add_setting(target, setting, worker);
   arrput(launch->arguments, NULL);

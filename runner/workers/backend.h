@@ -11,6 +11,7 @@ typedef struct lp_backend_defaults {
   const char *profile; /* a path, "strict", or NULL for each back end's own */
   const char *wrapper; /* a command line, or NULL */
   double timeout;      /* 0 for the default */
+  bool only_lists;     /* a Python adapter then describes itself without loading its library */
 } lp_backend_defaults;
 
 typedef struct lp_target {
@@ -38,7 +39,7 @@ const char *lp_target_fact(const lp_target *target, const char *key);
 /* The description, with the label and the departures. */
 json_t *lp_target_to_json(const lp_target *target);
 
-/* The names of the plug-ins that came with lprun, as an stb_ds array that ends with NULL. */
+/* The names of the back ends that came with lprun, as an stb_ds array that ends with NULL. */
 char **lp_target_list_names(void);
 void lp_free_strings(char **strings);
 

@@ -6,6 +6,7 @@
 #define LPRUN_RUNNER_WORKERS_PROTOCOL_H
 
 #include <lprun/backend.h>
+#include <stdbool.h>
 
 enum {
   LP_SOCKET_FD = 3,
@@ -34,16 +35,22 @@ typedef enum lp_field {
  * buffer's `data` is an offset into the arena. */
 typedef struct lp_step {
   int32_t node_count, tensor_count, buffer_count, attribute_count;
+  int32_t hint; /* an lp_validity_hint */
 
   /* The reply. */
   int32_t status;
+  int32_t is_unharmed;   /* though it failed */
   int32_t changed_mode;  /* of floating-point arithmetic */
   int64_t changed_later; /* its results, during a later step */
   double seconds;        /* the median, if runs are timed */
   char message[LP_MESSAGE_SIZE];
 } lp_step;
 
-/* A batch of steps. The worker stops after one that fails or changes the mode. */
+static inline bool lp_step_spends_worker(const lp_step *step) {
+  return (step->status == LP_FAILED && !step->is_unharmed) || step->changed_mode;
+}
+
+/* A batch of steps. The worker stops after one that spends it. */
 typedef struct lp_mailbox {
   uint32_t step_count;
   uint32_t threads;

@@ -159,21 +159,24 @@ static bool run_step(server *self, lp_step *step, uint32_t threads, bool is_time
   for (int i = 0; i < program.buffer_count; i++)
     map_buffer(self, (lp_buffer *)&program.buffers[i]);
 
-  lp_call call = {sizeof call, threads, &self->session, &program, .state = NULL};
-  lp_status status = backend->prepare ? backend->prepare(&call) : LP_DONE;
+  lp_hosted_call hosted = {{sizeof(lp_call), threads, &self->session, &program, .state = NULL},
+                           .hint = step->hint};
+  lp_call *call = &hosted.call;
+  lp_status status = backend->prepare ? backend->prepare(call) : LP_DONE;
   if (status == LP_DONE)
-    status = backend->run(&call);
+    status = backend->run(call);
   if (status == LP_DONE && is_timed)
-    step->seconds = lp_median_seconds(run_timed, &(timed_call){backend, &call, &status});
+    step->seconds = lp_median_seconds(run_timed, &(timed_call){backend, call, &status});
   if (status == LP_DONE && backend->fetch)
-    status = backend->fetch(&call);
+    status = backend->fetch(call);
   step->status = status;
+  step->is_unharmed = hosted.is_unharmed;
   if (status != LP_DONE)
-    memcpy(step->message, call.message, LP_MESSAGE_SIZE);
+    memcpy(step->message, call->message, LP_MESSAGE_SIZE);
   if (backend->release)
-    backend->release(&call);
+    backend->release(call);
   step->changed_mode = floating_point_mode() != self->mode;
-  return status != LP_FAILED && !step->changed_mode;
+  return !lp_step_spends_worker(step);
 }
 
 /* Enough to notice that results moved after their call had returned. */

@@ -1,0 +1,27 @@
+"""Calls that lprun's operators and most libraries define differently, and so are skipped."""
+
+from typing import Any
+
+from ..errors import Unsupported
+
+WITHOUT_OVERFLOW = ("e3m2", "e2m3", "e2m1", "bool")
+"""Formats into which a cast is the same with and without `saturate`."""
+
+
+def require_policy(asked: bool, saturates: bool) -> None:
+    """For a cast that has one fixed way to overflow."""
+    if asked != saturates:
+        raise Unsupported(f"this cast {'always' if saturates else 'never'} saturates")
+
+
+def require_ordered_bounds(low: float | None, high: float | None) -> None:
+    """For a clip that is documented as minimum(maximum(x, low), high), whatever the bounds."""
+    is_crossed = low is not None and high is not None and low > high
+    if is_crossed or low != low or high != high:
+        raise Unsupported("this clip is defined for crossed and NaN bounds")
+
+
+def require_batches(x: Any, y: Any) -> None:
+    """For a matmul that stands in for bmm: it rightly takes other ranks, and broadcasts."""
+    if x.ndim != 3 or y.ndim != 3 or (x.shape[0] == 1) != (y.shape[0] == 1):
+        raise Unsupported("bmm is matmul here, which takes more shapes")
