@@ -23,8 +23,22 @@ static bool has_doubtful_term(const lp_factor *factor, int64_t index) {
   return false;
 }
 
+static bool inherit_from_any(const lp_plan *plan, const lp_doubts *of_buffer, int count,
+                             uint64_t *doubts) {
+  int present = 0;
+  for (int i = 0; i < LP_UPSTREAM + plan->is_gradient; i++)
+    present |= plan->tensors[i] ? of_buffer[plan->tensors[i]->buffer].present : 0;
+  for (int i = 0; present && i < count; i++)
+    doubts[i] = present & LP_DOUBTFUL_VALUE ? LP_DOUBTFUL_VALUE : LP_DOUBTFUL_SIGN;
+  return present;
+}
+
 bool lp_doubts_inherit(const lp_plan *plan, const lp_doubts *of_buffer, int64_t first, int count,
                        uint64_t *doubts) {
+  const lp_composite *composite = plan->formula->composite;
+  if (composite)
+    return composite->inherit ? composite->inherit(plan, of_buffer, first, count, doubts)
+                              : inherit_from_any(plan, of_buffer, count, doubts);
   const lp_pointwise *pointwise = plan->formula->pointwise;
   int factor_count = plan->formula->factor_count;
   bool has_any = false;

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { AUDIT_PERIOD = 1 << 15, CHEAP_AUDIT_TERMS = 16 };
+enum { AUDIT_PERIOD = 1 << 15, CHEAP_AUDIT_TERMS = 16, COMPOSITE_AUDIT_SHARE = 1 << 11 };
 
 /* Marks that the judge adds to a tile's. An element without any is right, and has one value. */
 enum {
@@ -18,15 +18,11 @@ enum {
 
 typedef struct walk {
   lp_judge judge;
-  bool is_widened;         /* and pointwise: fast paths then prove a result right, but not wrong */
+  bool is_widened;         /* and pointwise, so that its consumers follow it back */
+  bool is_loose;           /* tiles without sums prove a result right, but not wrong */
   uint64_t signless_zeros; /* zero_mask, if the sign of a zero is free */
-  int64_t first_audit;
+  int64_t first_audit, audit_period;
 } walk;
-
-static void ask_plain(const lp_plan *plan, int64_t index, lp_allowed *allowed,
-                      lp_derivation *derivation) {
-  (plan->formula->pointwise ? lp_plain_pointwise : lp_plain_sum)(plan, index, allowed, derivation);
-}
 
 /* The bits that are all clear in a zero of either sign, or 0 if the format has at most one zero. */
 static uint64_t zero_mask(const lp_format *format) {
@@ -74,7 +70,7 @@ LP_CLONES static void check_ranges(const walk *at, lp_tile *tile, const uint64_t
   const uint64_t padding = (1ULL << format->padding_bits) - 1;
   const int count = tile->count;
   _Alignas(64) double values[LP_TILE], low[LP_TILE], high[LP_TILE];
-  lp_tile_decode(format, count, results, values);
+  lp_tile_values(format, count, results, values);
   lp_sums_range(tile->sums, count, false, low, high);
   for (int i = 0; i < count; i++) {
     bool is_inside = (values[i] >= low[i]) & (values[i] <= high[i]) & !(results[i] & padding);
@@ -106,7 +102,7 @@ static void mark_several(lp_tile *tile) {
 static void mark_unrounded(const walk *at, lp_tile *tile) {
   const lp_sums *sums = tile->sums;
   _Alignas(64) double values[LP_TILE];
-  lp_tile_decode(at->judge.plan->result.format, tile->count, tile->codes, values);
+  lp_tile_values(at->judge.plan->result.format, tile->count, tile->codes, values);
   for (int i = 0; i < tile->count; i++) {
     double width = sums->radius[i] + sums->below[i] + sums->above[i];
     bool is_known = width == 0 && sums->error[i] == 0;
@@ -135,7 +131,7 @@ static void audit(const walk *at, const lp_tile *tile, int i, const uint64_t *re
   if (marks & LP_MARK_UNPROVEN)
     return;
   lp_allowed allowed;
-  ask_plain(at->judge.plan, tile->first + i, &allowed, NULL);
+  lp_plain_element(at->judge.plan, tile->first + i, &allowed, NULL);
   bool agrees = allowed.canonical == tile->codes[i] &&
                 allowed.has_canonical == !(marks & LP_MARK_UNDETERMINED);
   /* The examples of a failure check the verdicts that go the other way. */
@@ -159,7 +155,7 @@ static void keep_example(lp_judgement *judgement, int64_t index, uint64_t code) 
 static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uint64_t *results) {
   const lp_plan *plan = at->judge.plan;
   lp_allowed allowed;
-  ask_plain(plan, tile->first + i, &allowed, NULL);
+  lp_plain_element(plan, tile->first + i, &allowed, NULL);
   tile->codes[i] = allowed.canonical;
   /* A canonical result is right under every profile, so the fast paths do not ask further. */
   bool differs = results && !is_same(results[i], allowed.canonical, at->signless_zeros);
@@ -177,7 +173,7 @@ static void settle(const walk *at, lp_tile *tile, int i, const uint64_t *results
   const lp_plan *plan = at->judge.plan;
   uint64_t marks = tile->marks[i];
   bool is_open = marks & MARK_DIFFERS && !(marks & (MARK_WRONG | LP_MARK_UNDETERMINED));
-  if (marks & LP_MARK_UNPROVEN || (is_open && (at->is_widened || tile->sums)))
+  if (marks & LP_MARK_UNPROVEN || (is_open && (at->is_loose || tile->sums)))
     marks = marks_from_plain(at, tile, i, results);
   else
     marks |=
@@ -246,7 +242,10 @@ static void take_tile(void *context, lp_tile *tile) {
   const size_t bytes = tile->count * sizeof(uint64_t);
   _Alignas(64) uint64_t loaded[LP_TILE], inherited[LP_TILE];
   const uint64_t *results = judge->has_results ? loaded : NULL;
-  for (int i = 0; judge->request->is_plain && i < tile->count; i++)
+  /* Only the plain definition knows which of such a composite's elements have one value. */
+  bool is_vague = plan->formula->composite && judge->doubts && !tile->sums &&
+                  (at->is_loose || lp_plan_may_skip_rounding(plan));
+  for (int i = 0; (judge->request->is_plain || is_vague) && i < tile->count; i++)
     tile->marks[i] = LP_MARK_UNPROVEN;
 
   bool is_stored = false; /* the result's buffer already holds the canonical codes */
@@ -260,7 +259,7 @@ static void take_tile(void *context, lp_tile *tile) {
     if (tile->sums && has_mark(tile, MARK_DIFFERS))
       check_ranges(at, tile, results);
   }
-  int64_t audited = (at->first_audit - tile->first) & (AUDIT_PERIOD - 1);
+  int64_t audited = (at->first_audit - tile->first) & (at->audit_period - 1);
   if (audited < tile->count && tile->first + audited >= at->first_audit)
     audit(at, tile, (int)audited, results);
 
@@ -289,7 +288,7 @@ static void take_tile(void *context, lp_tile *tile) {
 /* Every failure that is shown has been derived by the plain definitions. */
 static void explain(const walk *at, lp_example *example) {
   const lp_plan *plan = at->judge.plan;
-  ask_plain(plan, example->index, &example->allowed, &example->derivation);
+  lp_plain_element(plan, example->index, &example->allowed, &example->derivation);
   if (lp_allowed_holds(&example->allowed, example->code))
     report_disagreement(at, example->index, &example->allowed, example->code);
   example->operand_count = plan->term_count == 1 ? plan->formula->factor_count : 0;
@@ -307,13 +306,20 @@ void lp_judge_result(const lp_judge *judge) {
   /* Long sums are dear to audit, so a result with few of them is audited only now and then. */
   int64_t choices =
       lp_max(lp_min(plan->result.count, AUDIT_PERIOD), plan->term_count / CHEAP_AUDIT_TERMS);
+  int64_t period = AUDIT_PERIOD;
+  while (plan->formula->composite && period < plan->term_count * COMPOSITE_AUDIT_SHARE)
+    period *= 2;
   walk at = {.judge = *judge,
+             .is_loose = lp_plan_is_widened(plan),
+             .audit_period = period,
              .is_widened = plan->formula->pointwise && lp_plan_is_widened(plan),
              .signless_zeros = plan->has_signless_zero ? zero_mask(plan->result.format) : 0,
              .first_audit = (int64_t)(judge->request->audit_seed % choices)};
 
   lp_sink sink = {take_tile, &at};
-  if (plan->formula->pointwise)
+  if (plan->formula->composite)
+    plan->formula->composite->fast(plan, sink);
+  else if (plan->formula->pointwise)
     lp_fast_pointwise(plan, sink);
   else if (!lp_fast_product(plan, sink))
     lp_fast_sum(plan, sink);

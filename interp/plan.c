@@ -3,12 +3,6 @@
 
 #include <string.h>
 
-static const lp_tensor *tensor_of(const lp_program *program, const lp_node *node, int operand) {
-  if (operand != LP_UPSTREAM)
-    return &program->tensors[node->operands[operand]];
-  return &program->tensors[node->gradients ? node->upstream : node->results[0]];
-}
-
 /* The loops that a tensor follows, as bits, and its stride along each. */
 static unsigned follow(const lp_loops *loops, int operand, const lp_tensor *tensor,
                        int64_t *strides) {
@@ -48,7 +42,7 @@ static lp_constants read_constants(const lp_signature *call, bool is_gradient) {
     return constants;
   const lp_attribute *round = lp_signature_attribute(call, "round");
   constants.rounding.saturate = lp_signature_attribute(call, "saturate") != NULL;
-  if (!lp_format_is_float(call->result_format))
+  if (!lp_format_is_float(call->result_formats[0]))
     constants.rounding.mode = LP_TOWARD_ZERO;
   for (int mode = 0; round && lp_round_mode_names[mode]; mode++)
     if (strcmp(round->value.text, lp_round_mode_names[mode]) == 0)
@@ -56,23 +50,26 @@ static lp_constants read_constants(const lp_signature *call, bool is_gradient) {
   return constants;
 }
 
-static bool flushes(const lp_profile *profile, const lp_operator *op, const lp_format *format) {
+bool lp_plan_flushes(const lp_plan *plan, const lp_format *format) {
   lp_arithmetic arithmetic = {0};
-  lp_profile_apply(profile, op, format, &arithmetic);
+  lp_profile_apply(plan->profile, plan->call.op, format, &arithmetic);
   return arithmetic.departures & LP_FLUSH_SUBNORMALS;
 }
 
-static void choose_arithmetic(lp_plan *plan, const lp_signature *call, const lp_profile *profile) {
+static void choose_arithmetic(lp_plan *plan) {
+  const lp_signature *call = &plan->call;
   const lp_format *operands = &call->operands[0]->format;
-  const lp_format *upstream = plan->is_gradient ? call->result_format : operands;
+  const lp_format *upstream = plan->is_gradient ? call->result_formats[0] : operands;
   bool reads_f64 = lp_format_equal(operands, lp_f64) || lp_format_equal(upstream, lp_f64);
   plan->strict_format = reads_f64 ? lp_f64 : lp_f32;
   plan->arithmetic = lp_arithmetic_of(plan->strict_format);
-  lp_profile_apply(profile, call->op, operands, &plan->arithmetic);
-  lp_profile_apply(profile, call->op, upstream, &plan->arithmetic);
-  plan->flushes_result = flushes(profile, call->op, &plan->target->format);
+  lp_profile_apply(plan->profile, call->op, upstream, &plan->arithmetic);
+  for (int i = 0; i < call->op->operand_count; i++)
+    if (call->operands[i] && !call->op->operands[i].number_format)
+      lp_profile_apply(plan->profile, call->op, &call->operands[i]->format, &plan->arithmetic);
+  plan->flushes_result = lp_plan_flushes(plan, &plan->target->format);
   for (int i = 0; i < plan->formula->factor_count; i++)
-    plan->factors[i].flushes = flushes(profile, call->op, &plan->factors[i].tensor->format);
+    plan->factors[i].flushes = lp_plan_flushes(plan, &plan->factors[i].tensor->format);
 }
 
 /* The operand whose gradient is a node's `result`th result. */
@@ -83,40 +80,61 @@ static int differentiated_operand(const lp_node *node, int result) {
   return __builtin_ctz(remaining);
 }
 
+static void find_tensors(lp_plan *plan, const lp_program *program, const lp_node *node,
+                         void *const *sources) {
+  memcpy(plan->tensors, plan->call.operands, sizeof plan->call.operands);
+  if (node->gradients)
+    plan->tensors[LP_UPSTREAM] = &program->tensors[node->upstream];
+  for (int i = 0; i <= LP_UPSTREAM; i++)
+    if (plan->tensors[i]) {
+      int buffer = plan->tensors[i]->buffer;
+      plan->data[i] = sources && sources[buffer] ? sources[buffer] : program->buffers[buffer].data;
+    }
+  if (node->gradients || node->result_count == 1)
+    return;
+  plan->tensors[LP_UPSTREAM] = &program->tensors[node->results[1]];
+  const lp_buffer *second = &program->buffers[plan->tensors[LP_UPSTREAM]->buffer];
+  plan->data[LP_UPSTREAM] = second->data;
+  plan->has_second_result = second->flags & LP_BUFFER_WRITTEN;
+}
+
+static bool has_signless_zero(const lp_formula *formula) {
+  return formula->pointwise   ? formula->pointwise->has_signless_zero
+         : formula->composite ? formula->composite->has_signless_zero
+                              : true;
+}
+
 void lp_plan_build(lp_plan *plan, const lp_program *program, const lp_node *node, int result,
                    void *const *sources, const lp_profile *profile) {
-  const lp_tensor *value = tensor_of(program, node, LP_UPSTREAM);
-  lp_signature call = {.op = lp_operator_find(node->op),
-                       .operands = {tensor_of(program, node, 0)},
-                       .attribute_count = node->attribute_count,
-                       .result_format = &value->format};
-  if (node->attribute_count)
-    call.attributes = &program->attributes[node->first_attribute];
-  for (int i = 1; i < node->operand_count; i++)
-    call.operands[i] = tensor_of(program, node, i);
+  const lp_tensor *value = &program->tensors[node->gradients ? node->upstream : node->results[0]];
+  const lp_signature call = lp_signature_of(program, node);
   lp_loops loops = {0};
   char reason[LP_REASON_SIZE];
   call.op->loops(&call, &loops, reason);
 
-  int target = node->gradients ? differentiated_operand(node, result) : LP_UPSTREAM;
-  const lp_formula *formula = node->gradients ? &call.op->gradients[target] : &call.op->value;
+  int role = node->gradients ? differentiated_operand(node, result) : LP_UPSTREAM;
+  const lp_formula *formula = node->gradients ? &call.op->gradients[role]
+                              : result        ? &call.op->second_value
+                                              : &call.op->value;
   *plan = (lp_plan){.formula = formula,
+                    .call = call,
+                    .profile = profile,
                     .target = &program->tensors[node->results[result]],
+                    .role = role,
                     .constants = read_constants(&call, node->gradients),
                     .is_gradient = node->gradients,
                     .is_integer = !lp_format_is_float(&call.operands[0]->format),
-                    .has_signless_zero = node->gradients || !formula->pointwise ||
-                                         formula->pointwise->has_signless_zero};
+                    .has_signless_zero = node->gradients || has_signless_zero(formula)};
   plan->result = lp_view_of(plan->target, program->buffers[plan->target->buffer].data);
+  find_tensors(plan, program, node, sources);
 
   int64_t strides[LP_MAX_LOOPS];
-  unsigned kept = follow(&loops, target, plan->target, strides);
+  unsigned kept = follow(&loops, role, node->gradients ? plan->target : value, strides);
   unsigned followed[LP_MAX_FACTORS] = {0};
   for (int i = 0; i < formula->factor_count; i++) {
     lp_factor *factor = &plan->factors[i];
-    const lp_tensor *tensor = factor->tensor = tensor_of(program, node, formula->factors[i]);
-    void *data = sources && sources[tensor->buffer] ? sources[tensor->buffer]
-                                                    : program->buffers[tensor->buffer].data;
+    const lp_tensor *tensor = factor->tensor = plan->tensors[formula->factors[i]];
+    void *data = plan->data[formula->factors[i]];
     followed[i] = follow(&loops, formula->factors[i], tensor, strides);
     factor->by_result = lp_view_at(&tensor->format, data, tensor->offset);
     factor->by_term = lp_view_at(&tensor->format, data, 0);
@@ -135,7 +153,9 @@ void lp_plan_build(lp_plan *plan, const lp_program *program, const lp_node *node
     plan->columns = length_of(&loops, kept & ~batches & followed[1]);
     plan->folded_batches = length_of(&loops, ~kept & batches);
   }
-  choose_arithmetic(plan, &call, profile);
+  choose_arithmetic(plan);
+  if (formula->composite && formula->composite->prepare)
+    formula->composite->prepare(plan);
 }
 
 bool lp_plan_is_widened(const lp_plan *plan) {

@@ -18,7 +18,17 @@ typedef struct lp_factor {
 typedef struct lp_plan {
   const lp_formula *formula;
   lp_factor factors[LP_MAX_FACTORS];
+
+  lp_signature call;
+  const lp_profile *profile;
+  /* By operand, NULL where one is left out. After them comes a gradient's upstream value, or a
+   * call's second result, which is still the back end's while the first is judged. */
+  const lp_tensor *tensors[LP_UPSTREAM + 1];
+  void *data[LP_UPSTREAM + 1];
+  bool has_second_result; /* from a back end, and not hidden */
+
   const lp_tensor *target;
+  int role; /* the operand whose gradient it is, or LP_UPSTREAM */
   lp_view result;
   lp_constants constants;
   bool is_gradient;
@@ -43,6 +53,9 @@ void lp_plan_build(lp_plan *plan, const lp_program *program, const lp_node *node
 static inline bool lp_plan_declares(const lp_plan *plan, lp_departure departure) {
   return plan->arithmetic.departures & departure;
 }
+
+/* Whether subnormals of this format may count as zero. */
+bool lp_plan_flushes(const lp_plan *plan, const lp_format *format);
 
 /* Whether a departure changes the values that go into a formula or its steps. */
 bool lp_plan_is_widened(const lp_plan *plan);

@@ -119,7 +119,6 @@ LP_CLONES void lp_sums_round(lp_sums *sums, int count, uint64_t *restrict codes,
   if (rule.plan->divisor > 1)
     divide(sums, count);
 
-  uint64_t has_error = 0;
   for (int i = 0; i < count; i++) {
     bool is_special = fits_double & !(fabs(undivided[i]) < INFINITY);
     bool is_regular = has_terms & (sums->grain[i] >= LP_LEAST_GRAIN) &
@@ -132,17 +131,25 @@ LP_CLONES void lp_sums_round(lp_sums *sums, int count, uint64_t *restrict codes,
     sums->error[i] = is_regular ? error : 0;
     sums->radius[i] = is_regular ? sums->radius[i] : NAN;
     marks[i] = (is_regular | is_special) ? 0 : LP_MARK_UNPROVEN;
-    has_error |= lp_to_bits(sums->error[i]);
   }
+  lp_sums_round_estimates(sums, count, codes, marks);
+}
+
+LP_CLONES void lp_sums_round_estimates(const lp_sums *sums, int count, uint64_t *restrict codes,
+                                       uint64_t *restrict marks) {
+  uint64_t has_error = 0;
+  for (int i = 0; i < count; i++)
+    has_error |= lp_to_bits(sums->error[i]);
   round_shifted(sums, count, sums->error, -1, codes, marks);
   _Alignas(64) uint64_t above[LP_TILE];
   if (has_error) {
     round_shifted(sums, count, sums->error, 1, above, marks);
     /* Ends of opposite signs can overflow to one NaN, with finite values between them. */
-    const uint64_t nan = lp_format_nan(rule.plan->result.format);
+    const uint64_t nan = lp_format_nan(sums->rule->plan->result.format);
     for (int i = 0; i < count; i++) {
       bool may_straddle = (codes[i] == nan) & (fabs(sums->high[i]) < 2 * sums->error[i]);
-      marks[i] = ((marks[i] != 0) | (above[i] != codes[i]) | may_straddle) ? LP_MARK_UNPROVEN : 0;
+      bool differs = (above[i] != codes[i]) & (sums->error[i] != 0);
+      marks[i] = ((marks[i] != 0) | differs | may_straddle) ? LP_MARK_UNPROVEN : 0;
     }
   }
 }
@@ -167,7 +174,7 @@ LP_CLONES void lp_sums_range(const lp_sums *sums, int count, bool is_outer, doub
     _Alignas(64) uint64_t codes[LP_TILE], marks[LP_TILE] = {0};
     double *values = end ? high : low;
     round_shifted(sums, count, distance, sign, codes, marks);
-    lp_tile_decode(plan->result.format, count, codes, values);
+    lp_tile_values(plan->result.format, count, codes, values);
     for (int i = 0; i < count; i++) {
       bool reaches_zero = (sign * values[i] < 0) & (fabs(values[i]) <= flushed);
       values[i] = marks[i] ? NAN : reaches_zero ? 0 : values[i];

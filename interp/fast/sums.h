@@ -46,7 +46,16 @@ typedef struct lp_sums {
 /* Applies the plan's divisor, and rounds each sum where its error leaves no doubt. */
 void lp_sums_round(lp_sums *sums, int count, uint64_t *codes, uint64_t *marks);
 
-/* After lp_sums_round, the ends of a range of result values. Every value in the inner range is
+/* For values that are no sums, but are known and allowed to within some distance in the same way.
+ * The caller sets the marks, `rule` to this, `high`, `low` (-0 if there is none), `error`, `radius`
+ * (NaN to leave the range to the plain definition), and the further distances `below` and `above`.
+ */
+static inline lp_sum_rule lp_sum_rule_of_estimates(const lp_plan *plan) {
+  return (lp_sum_rule){.plan = plan, .slack = 0x1p-26};
+}
+void lp_sums_round_estimates(const lp_sums *sums, int count, uint64_t *codes, uint64_t *marks);
+
+/* After either, the ends of a range of result values. Every value in the inner range is
  * allowed. None outside the outer range is. An end may be NaN. */
 void lp_sums_range(const lp_sums *sums, int count, bool is_outer, double *low, double *high);
 

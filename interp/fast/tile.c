@@ -49,6 +49,19 @@ LP_CLONES void lp_tile_decode(const lp_format *format, int count, const uint64_t
   }
 }
 
+LP_CLONES void lp_tile_values(const lp_format *format, int count, const uint64_t *restrict codes,
+                              double *restrict values) {
+  if (lp_format_is_float(format)) {
+    lp_tile_decode(format, count, codes, values);
+    return;
+  }
+  /* With its sign bit flipped, a code is the value plus that bit's. */
+  const uint64_t sign = lp_format_sign_bit(format);
+  const double offset = 0x1p52 + (double)sign;
+  for (int i = 0; i < count; i++)
+    values[i] = lp_from_bits(lp_to_bits(0x1p52) | (codes[i] ^ sign)) - offset;
+}
+
 /* A mode as masks. They come from a table, because GCC turns masks that it can see through back
  * into conditions, and does not vectorise a select on a condition that never changes. */
 typedef struct mode_masks {

@@ -16,6 +16,9 @@ enum {
 /* Codes of a float format to their values. */
 void lp_tile_decode(const lp_format *format, int count, const uint64_t *codes, double *values);
 
+/* The same for any format whose values are all f64 values, as integers of up to 32 bits are. */
+void lp_tile_values(const lp_format *format, int count, const uint64_t *codes, double *values);
+
 /* Does what lp_format_round does, and adds LP_MARK_UNDETERMINED where that returns false. */
 void lp_tile_round(const lp_format *format, lp_rounding rounding, int count, const double *values,
                    uint64_t *codes, uint64_t *marks);

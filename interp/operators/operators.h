@@ -4,8 +4,11 @@
 
 #include "operator.h"
 
-extern const lp_operator lp_cast, lp_add, lp_sub, lp_mul, lp_div, lp_neg, lp_clip, lp_sum, lp_mean,
-    lp_matmul, lp_bmm;
+extern const lp_operator lp_cast, lp_add, lp_sub, lp_mul, lp_div, lp_neg, lp_clip;
+
+extern const lp_operator lp_sum, lp_mean;
+
+extern const lp_operator lp_matmul, lp_bmm;
 
 enum {
   LP_FLOATS = 1 << LP_FLOAT,
@@ -14,7 +17,10 @@ enum {
 };
 
 /* How formulas name their factors. */
-enum { LP_X, LP_Y, LP_G = LP_UPSTREAM };
+enum { LP_X, LP_Y, LP_Z, LP_G = LP_UPSTREAM };
+
+/* Whether the operands from `first` to before `end` share one format of the operator's kinds. */
+bool lp_formats_shared(const lp_signature *call, int first, int end, char *reason);
 
 /* Starts `count` loops of length 1, which the result's axes follow in order. */
 void lp_loops_start(lp_loops *loops, int count);

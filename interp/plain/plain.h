@@ -12,6 +12,8 @@ typedef struct lp_derivation {
 } lp_derivation;
 
 /* Each finds the allowed results of one element. `derivation` may be NULL. */
+void lp_plain_element(const lp_plan *plan, int64_t index, lp_allowed *allowed,
+                      lp_derivation *derivation); /* by whichever rule the plan has */
 void lp_plain_pointwise(const lp_plan *plan, int64_t index, lp_allowed *allowed,
                         lp_derivation *derivation);
 void lp_plain_sum(const lp_plan *plan, int64_t index, lp_allowed *allowed,

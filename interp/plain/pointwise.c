@@ -35,8 +35,10 @@ static void evaluate(const lp_plan *plan, int64_t index, outcome *result, trail 
 
 bool lp_plan_may_skip_rounding(const lp_plan *plan) {
   const lp_pointwise *pointwise = plan->formula->pointwise;
+  const lp_composite *composite = plan->formula->composite;
   return plan->arithmetic.departures & (LP_CONTRACTION | LP_EXCESS_PRECISION) &&
-         !(pointwise && pointwise->always_rounds) && !plan->is_integer;
+         !(pointwise && pointwise->always_rounds) && !(composite && composite->always_rounds) &&
+         !plan->is_integer;
 }
 
 /* Excess precision is f32 or f64, and rounding to those can land on either side of the value. */

@@ -1,6 +1,14 @@
 /* The last step of every rule: from exact values to allowed codes. */
 #include "plain.h"
 
+void lp_plain_element(const lp_plan *plan, int64_t index, lp_allowed *allowed,
+                      lp_derivation *derivation) {
+  const lp_formula *formula = plan->formula;
+  (formula->composite   ? formula->composite->plain
+   : formula->pointwise ? lp_plain_pointwise
+                        : lp_plain_sum)(plan, index, allowed, derivation);
+}
+
 bool lp_plain_round(const lp_plan *plan, mpfr_srcptr value, uint64_t *code) {
   const lp_format *format = plan->result.format;
   return plan->is_integer ? lp_exact_round_integer(format, value, plan->constants.rounding, code)

@@ -98,12 +98,12 @@ int fixture_call(fixture *f, const char *op, int x, int y, const lp_format *form
                        .operands = {&f->tensors[x], y == NONE ? NULL : &f->tensors[y]},
                        .attributes = &f->attributes[f->unused_attribute],
                        .attribute_count = f->program.attribute_count - f->unused_attribute,
-                       .result_format = format ? format : &f->tensors[x].format};
+                       .result_formats = {format}};
   lp_inference inference;
   lp_signature_infer(&call, &inference);
   if (inference.validity != LP_VALID)
     fail_msg("%s: %s", op, inference.reason);
-  return add_node(f, op, x, y, &inference.result)->results[0];
+  return add_node(f, op, x, y, inference.results)->results[0];
 }
 
 int fixture_gradient(fixture *f, const char *op, int x, int y, int upstream, int operand) {

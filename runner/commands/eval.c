@@ -32,14 +32,15 @@ static void derive(const origin *from, const lp_profile *profile, int64_t index,
                    lp_allowed *allowed, lp_derivation *derivation) {
   lp_plan plan;
   lp_plan_build(&plan, &from->program, from->node, from->result, NULL, profile);
-  (plan.formula->pointwise ? lp_plain_pointwise : lp_plain_sum)(&plan, index, allowed, derivation);
+  lp_plain_element(&plan, index, allowed, derivation);
 }
 
 /* Only a buffer's last results are kept. */
 static bool is_written_over(const lp_case *described, const lp_node *node, int tensor) {
   while (node && ++node < described->nodes + arrlen(described->nodes))
-    if (described->tensors[node->results[0]].buffer == described->tensors[tensor].buffer)
-      return true;
+    for (int i = 0; i < node->result_count; i++)
+      if (described->tensors[node->results[i]].buffer == described->tensors[tensor].buffer)
+        return true;
   return false;
 }
 

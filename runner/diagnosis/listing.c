@@ -116,16 +116,17 @@ static void write_key(FILE *out, int *count, const char *key) {
   fprintf(out, "%s%s = ", (*count)++ ? ", " : ", { ", key);
 }
 
-static void write_out(const writer *to, const lp_node *node, int *key_count) {
+static bool has_own_out(const writer *to, const lp_node *node, int result) {
   const lp_case *original = to->specimen->original;
-  const lp_part *part = &to->specimen->parts[node->results[0]];
-  lp_tensor result = lp_specimen_tensor(to->specimen, node->results[0]);
-  lp_origin origin = original->storages[result.buffer].origin;
-  if (node->gradients || origin == LP_ORIGIN_VOID ||
-      (!part->is_aliased && (!part->keeps_layout || origin == LP_ORIGIN_RESULT)))
-    return;
-  write_key(to->out, key_count, "out");
-  if (part->is_aliased) {
+  const lp_part *part = &to->specimen->parts[node->results[result]];
+  lp_origin origin = original->storages[original->tensors[node->results[result]].buffer].origin;
+  return !node->gradients && origin != LP_ORIGIN_VOID &&
+         (part->is_aliased || (part->keeps_layout && origin != LP_ORIGIN_RESULT));
+}
+
+static void write_place(const writer *to, int tensor) {
+  lp_tensor result = lp_specimen_tensor(to->specimen, tensor);
+  if (to->specimen->parts[tensor].is_aliased) {
     write_view(to, &result);
     return;
   }
@@ -135,31 +136,51 @@ static void write_out(const writer *to, const lp_node *node, int *key_count) {
   fputc(')', to->out);
 }
 
+static void write_out(const writer *to, const lp_node *node, int *key_count) {
+  const char *const *names = lp_operator_find(node->op)->result_names;
+  int written = 0;
+  for (int i = 0; i < node->result_count; i++) {
+    if (!has_own_out(to, node, i))
+      continue;
+    if (!written++)
+      write_key(to->out, key_count, "out");
+    if (names[0])
+      fprintf(to->out, "%s%s = ", written == 1 ? "{ " : ", ", names[i]);
+    write_place(to, node->results[i]);
+  }
+  fputs(written && names[0] ? " }" : "", to->out);
+}
+
 static void write_call(const writer *to, const lp_node *node) {
   const lp_case *original = to->specimen->original;
-  const lp_format *format =
-      &original->tensors[node->gradients ? node->upstream : node->results[0]].format;
-  fprintf(to->out, "lp.%s", node->op);
-  for (int i = 0; i < node->operand_count; i++) {
+  const lp_signature call = lp_signature_of(
+      &(lp_program){.tensors = original->tensors, .attributes = original->attributes}, node);
+  const lp_operator *op = call.op;
+  fprintf(to->out, "lp.%s", op->name);
+  for (int i = 0; i < op->operand_count && !op->operands[i].name; i++) {
     fputs(i ? ", " : "(", to->out);
     write_name(to, node->operands[i]);
   }
   int key_count = 0;
-  for (const lp_parameter *parameter = lp_operator_find(node->op)->parameters; parameter->name;
-       parameter++) {
+  for (const lp_parameter *parameter = op->parameters; parameter->name; parameter++) {
+    const lp_format *format = call.result_formats[parameter->result];
+    const lp_attribute *attribute = lp_signature_attribute(&call, parameter->name);
     if (parameter->type == LP_PARAMETER_RESULT_FORMAT && parameter->is_required) {
       fprintf(to->out, ", \"%s\"", format->name);
     } else if (parameter->type == LP_PARAMETER_RESULT_FORMAT &&
-               !lp_format_equal(format, &original->tensors[node->operands[0]].format)) {
+               (op->formats || !lp_format_equal(format, &call.operands[0]->format))) {
       write_key(to->out, &key_count, parameter->name);
       fprintf(to->out, "\"%s\"", format->name);
+    } else if (attribute) {
+      write_key(to->out, &key_count, parameter->name);
+      write_attribute(to->out, parameter, attribute, format);
     }
-    for (int i = node->first_attribute; i < node->first_attribute + node->attribute_count; i++)
-      if (strcmp(original->attributes[i].name, parameter->name) == 0) {
-        write_key(to->out, &key_count, parameter->name);
-        write_attribute(to->out, parameter, &original->attributes[i], format);
-      }
   }
+  for (int i = 0; i < op->operand_count; i++)
+    if (op->operands[i].name && call.operands[i]) {
+      write_key(to->out, &key_count, op->operands[i].name);
+      write_name(to, node->operands[i]);
+    }
   write_out(to, node, &key_count);
   fputs(key_count ? " })" : ")", to->out);
 }
@@ -200,8 +221,9 @@ static void write_node(writer *to, int index) {
     fputs("\n    end)\n", to->out);
     return;
   }
-  /* A gradient's results are checked here and written out again as inputs of what reads them. */
-  bool is_named = !node->gradients && is_read_later(to->specimen, index, node->results[0]);
+  /* Lists and records are checked here, and written out again as inputs of what reads them. */
+  bool is_named = !node->gradients && node->result_count == 1 &&
+                  is_read_later(to->specimen, index, node->results[0]);
   if (is_named)
     declare(to, "    local ", node->results[0], " = ");
   else

@@ -41,7 +41,7 @@ static void merge_dimensions(lp_specimen *specimen, int from, int to) {
 static void follow_loops(lp_specimen *specimen, int tensor, const int *loop_of_axis, int *of_loop) {
   const lp_tensor *shaped = &specimen->original->tensors[tensor];
   for (int axis = 0; axis < shaped->rank; axis++) {
-    if (shaped->shape[axis] <= 1)
+    if (shaped->shape[axis] <= 1 || loop_of_axis[axis] == LP_NO_LOOP)
       continue;
     int *own = &specimen->parts[tensor].dimensions[axis], *shared = &of_loop[loop_of_axis[axis]];
     if (*own < 0 && *shared < 0) {
@@ -62,12 +62,8 @@ static void follow_loops(lp_specimen *specimen, int tensor, const int *loop_of_a
 static void find_dimensions(lp_specimen *specimen, const lp_node *node) {
   const lp_case *original = specimen->original;
   int value = node->gradients ? node->upstream : node->results[0];
-  lp_signature call = {
-      lp_operator_find(node->op), .attribute_count = node->attribute_count,
-      .attributes = node->attribute_count ? original->attributes + node->first_attribute : NULL,
-      .result_format = &original->tensors[value].format};
-  for (int i = 0; i < node->operand_count; i++)
-    call.operands[i] = &original->tensors[node->operands[i]];
+  lp_signature call = lp_signature_of(
+      &(lp_program){.tensors = original->tensors, .attributes = original->attributes}, node);
   lp_loops loops = {0};
   char reason[LP_REASON_SIZE];
   call.op->loops(&call, &loops, reason);
@@ -76,7 +72,8 @@ static void find_dimensions(lp_specimen *specimen, const lp_node *node) {
   memset(of_loop, -1, sizeof of_loop);
   follow_loops(specimen, value, loops.of_axis[LP_UPSTREAM], of_loop);
   for (int i = 0, result = 0; i < node->operand_count; i++) {
-    follow_loops(specimen, node->operands[i], loops.of_axis[i], of_loop);
+    if (node->operands[i] != LP_NO_TENSOR)
+      follow_loops(specimen, node->operands[i], loops.of_axis[i], of_loop);
     if (node->gradients >> i & 1)
       follow_loops(specimen, node->results[result++], loops.of_axis[i], of_loop);
   }

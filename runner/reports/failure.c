@@ -43,7 +43,11 @@ static void print_node(FILE *out, const lp_case *described, int index) {
           described->is_fused ? ", fused" : "", described->path, described->notes[index].line,
           node->gradients ? "gradient of " : "", node->op);
   for (int i = 0; i < node->operand_count; i++)
-    print_tensor(out, i ? ", " : "(", &described->tensors[node->operands[i]]);
+    if (node->operands[i] != LP_NO_TENSOR) {
+      const char *name = lp_operator_find(node->op)->operands[i].name;
+      fprintf(out, "%s%s", i ? ", " : "(", name ? name : "");
+      print_tensor(out, name ? "=" : "", &described->tensors[node->operands[i]]);
+    }
   for (int i = 0; i < node->attribute_count; i++)
     print_attribute(out, &described->attributes[node->first_attribute + i]);
   fputc(')', out);

@@ -167,8 +167,9 @@ int lp_check_tensor(lua_State *L, int index, const char *what) {
 
 static bool is_result(const lp_case *built, int tensor) {
   LP_EACH(node, built->nodes) {
-    if (node->results[0] == tensor)
-      return true;
+    for (int i = 0; i < node->result_count; i++)
+      if (node->results[i] == tensor)
+        return true;
   }
   return false;
 }

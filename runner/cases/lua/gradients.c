@@ -34,7 +34,9 @@ static void add_gradient_node(lua_State *L, int call, flow *flows) {
   node.upstream = flows[node.results[0]].gradient;
   node.result_count = 0;
   for (int i = 0; i < node.operand_count; i++)
-    if (flows[node.operands[i]].is_needed) {
+    if (node.operands[i] != LP_NO_TENSOR && flows[node.operands[i]].is_needed) {
+      if (!lp_operator_has_gradient(lp_operator_find(node.op), i))
+        lp_mistake(L, "lprun defines no gradient of %s", node.op);
       check_float(L, node.operands[i]);
       node.gradients |= 1U << i;
       node.results[node.result_count++] =
@@ -62,10 +64,16 @@ static void spread_need(const lp_node *node, flow *flows) {
     flows[node->results[i]].is_needed |= reads_needed(node, flows);
 }
 
-static void refuse_second_order(lua_State *L, const lp_node *node, const flow *flows) {
+static bool has_gradient(const lp_node *node, const flow *flows) {
   for (int i = 0; i < node->result_count; i++)
-    if (flows[node->results[i]].gradient != LP_NO_TENSOR && reads_needed(node, flows))
-      lp_mistake(L, "the output depends on its inputs through a gradient, which has no gradient");
+    if (flows[node->results[i]].gradient != LP_NO_TENSOR)
+      return true;
+  return false;
+}
+
+static void refuse_second_order(lua_State *L, const lp_node *node, const flow *flows) {
+  if (has_gradient(node, flows) && reads_needed(node, flows))
+    lp_mistake(L, "the output depends on its inputs through a gradient, which has no gradient");
 }
 
 static int check_upstream(lua_State *L, int index, int out) {
@@ -119,7 +127,7 @@ static int grad(lua_State *L) {
     if (built->nodes[call].gradients)
       refuse_second_order(L, &built->nodes[call], flows);
     else if (built->notes[call].demand != LP_MUST_REFUSE &&
-             flows[built->nodes[call].results[0]].gradient != LP_NO_TENSOR)
+             has_gradient(&built->nodes[call], flows))
       add_gradient_node(L, call, flows);
 
   lua_createtable(L, (int)input_count, 0);

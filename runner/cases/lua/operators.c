@@ -11,8 +11,8 @@ enum { MAX_PARAMETERS = 8 };
 typedef struct call {
   const lp_operator *op;
   int operands[LP_MAX_OPERANDS];
-  int out;
-  lp_format result_format;
+  int outs[LP_MAX_RESULTS];
+  const lp_format *result_formats[LP_MAX_RESULTS]; /* NULL for the default */
   lp_attribute attributes[MAX_PARAMETERS];
   int attribute_count;
   lp_attribute unrounded[MAX_PARAMETERS]; /* validity is decided on these */
@@ -53,11 +53,17 @@ static void read_parameter(lua_State *L, call *into, const lp_parameter *paramet
   snprintf(attribute->name, sizeof attribute->name, "%s", parameter->name);
   attribute->count = 1;
   int64_t *integers = attribute->value.integers;
+  const lp_format *first = &lp_built(L)->tensors[into->operands[0]].format;
 
   switch (parameter->type) {
-  case LP_PARAMETER_RESULT_FORMAT: into->result_format = *lp_check_format(L, -1); return;
+  case LP_PARAMETER_RESULT_FORMAT:
+    into->result_formats[parameter->result] = lp_check_format(L, -1);
+    return;
+  case LP_PARAMETER_REAL:
+    read_value(L, lp_format_equal(first, lp_f64) ? lp_f64 : lp_f32, attribute, unrounded);
+    break;
   case LP_PARAMETER_VALUE:
-    read_value(L, &lp_built(L)->tensors[into->operands[0]].format, attribute, unrounded);
+    read_value(L, first, attribute, unrounded);
     into->attribute_count++;
     return;
   case LP_PARAMETER_FLAG:
@@ -84,17 +90,78 @@ static void read_parameter(lua_State *L, call *into, const lp_parameter *paramet
   into->attribute_count++;
 }
 
-/* Required parameters may follow the operands; a table with the others comes last. */
-static void read_parameters(lua_State *L, call *into) {
-  const lp_operator *op = into->op;
-  int last = lua_gettop(L), next = op->operand_count + 1;
-  int table = last >= next && lua_istable(L, last) ? last : 0;
-  const char *names[MAX_PARAMETERS + 2] = {"out"};
-  for (int i = 0; op->parameters[i].name; i++)
-    names[i + 1] = op->parameters[i].name;
-  if (table)
-    lp_check_keys(L, table, "attribute", names);
+/* ---- Arguments ---- */
 
+/* The format of the first tensor among the operands that are alike. */
+static const lp_format *shared_format(lua_State *L, const lp_operator *op) {
+  int model = 0;
+  for (int i = op->operand_count - 1; i >= 0; i--)
+    if (!op->operands[i].number_format && !op->operands[i].name && lp_is_tensor(L, i + 1))
+      model = i;
+  if (op->operands[model].number_format)
+    lp_mistake(L, "%s needs a tensor to take its format from", op->name);
+  return &lp_built(L)->tensors[lp_check_operand(L, model + 1, "an operand")].format;
+}
+
+static void read_operand(lua_State *L, call *into, int operand, int index) {
+  const char *name = into->op->operands[operand].number_format;
+  if (lua_type(L, index) != LUA_TNUMBER) {
+    into->operands[operand] = lp_check_operand(L, index, "an operand");
+    return;
+  }
+  lp_tensor scalar = {.format = *(name ? lp_format_find(name) : shared_format(L, into->op))};
+  into->operands[operand] = lp_add_constant(L, &scalar, lp_check_value(L, index, &scalar.format));
+}
+
+/* Reads the value on top of the stack: a tensor, or for several results a record of them. */
+static void read_outs(lua_State *L, call *into) {
+  const char *const *results = into->op->result_names;
+  if (!results[0]) {
+    into->outs[0] = lp_check_tensor(L, -1, "out");
+    return;
+  }
+  lp_check_keys(L, -1, "result", (const char *const[]){results[0], results[1], NULL});
+  for (int i = 0; i < LP_MAX_RESULTS; i++, lua_pop(L, 1))
+    if (lua_getfield(L, -1, results[i]) != LUA_TNIL)
+      into->outs[i] = lp_check_tensor(L, -1, "each entry of out");
+  const lp_tensor *tensors = lp_built(L)->tensors;
+  if (into->outs[0] != LP_NO_TENSOR && into->outs[1] != LP_NO_TENSOR &&
+      tensors[into->outs[0]].buffer == tensors[into->outs[1]].buffer)
+    lp_mistake(L, "%s: its results cannot share storage", into->op->name);
+}
+
+static void check_attribute_names(lua_State *L, int table, const lp_operator *op) {
+  const char *names[MAX_PARAMETERS + LP_MAX_OPERANDS + 2] = {"out"}, **next = names + 1;
+  for (const lp_parameter *parameter = op->parameters; parameter->name; parameter++)
+    *next++ = parameter->name;
+  for (int i = 0; i < op->operand_count; i++)
+    if (op->operands[i].name)
+      *next++ = op->operands[i].name;
+  lp_check_keys(L, table, "attribute", names);
+}
+
+/* Optional operands and required parameters may follow the other operands, or go by name in the
+ * table that comes last. */
+static void read_arguments(lua_State *L, call *into) {
+  const lp_operator *op = into->op;
+  int last = lua_gettop(L), next = 1;
+  for (; next <= op->operand_count && !op->operands[next - 1].name; next++)
+    read_operand(L, into, next - 1, next);
+  int table = last >= next && lua_istable(L, last) ? last : 0;
+  if (table)
+    check_attribute_names(L, table, op);
+
+  for (int i = next - 1; i < op->operand_count; i++, lua_settop(L, last)) {
+    bool is_listed = next <= last && next != table && lua_type(L, next) != LUA_TSTRING;
+    if (is_listed && !lua_isnil(L, next))
+      read_operand(L, into, i, next);
+    next += is_listed;
+    if (!table || lua_getfield(L, table, op->operands[i].name) == LUA_TNIL)
+      continue;
+    if (into->operands[i] != LP_NO_TENSOR)
+      lp_mistake(L, "%s is given its %s twice", op->name, op->operands[i].name);
+    read_operand(L, into, i, last + 1);
+  }
   for (const lp_parameter *parameter = op->parameters; parameter->name; parameter++) {
     bool is_named = table && lua_getfield(L, table, parameter->name) != LUA_TNIL;
     if (!is_named && parameter->is_required) {
@@ -112,43 +179,25 @@ static void read_parameters(lua_State *L, call *into) {
                  op->operand_count, op->operand_count == 1 ? "" : "s",
                  lp_is_tensor(L, next) ? "another tensor" : luaL_typename(L, next));
   if (table && lua_getfield(L, table, "out") != LUA_TNIL)
-    into->out = lp_check_tensor(L, -1, "out");
-}
-
-static void read_operands(lua_State *L, call *into) {
-  int count = into->op->operand_count, model = 1;
-  while (model < count && lua_type(L, model) == LUA_TNUMBER)
-    model++;
-  int first = lp_check_operand(L, model, "an operand");
-  lp_tensor scalar = {.format = lp_built(L)->tensors[first].format};
-  for (int i = 0; i < count; i++)
-    into->operands[i] = lua_type(L, i + 1) == LUA_TNUMBER
-                            ? lp_add_constant(L, &scalar, lp_check_value(L, i + 1, &scalar.format))
-                            : lp_check_operand(L, i + 1, "an operand");
+    read_outs(L, into);
 }
 
 /* ---- Nodes ---- */
 
-static void infer(lua_State *L, const call *made, lp_inference *inference) {
-  const lp_case *built = lp_built(L);
-  lp_signature signature = {made->op, .attributes = made->unrounded,
-                            .attribute_count = made->attribute_count,
-                            .result_format = &made->result_format};
-  for (int i = 0; i < made->op->operand_count; i++)
-    signature.operands[i] = &built->tensors[made->operands[i]];
-  lp_signature_infer(&signature, inference);
-  if (inference->validity == LP_BAD_FORMAT)
-    lp_mistake(L, "%s: %s", made->op->name, inference->reason);
-  if (made->out == LP_NO_TENSOR)
-    return;
+static call start_call(const lp_operator *op) {
+  call made = {.op = op, .outs = {LP_NO_TENSOR, LP_NO_TENSOR}};
+  for (int i = 0; i < LP_MAX_OPERANDS; i++)
+    made.operands[i] = LP_NO_TENSOR;
+  return made;
+}
 
-  const lp_tensor *out = &built->tensors[made->out], *result = &inference->result;
+static void check_out(lua_State *L, const char *name, const lp_tensor *out, const lp_tensor *result,
+                      lp_inference *inference) {
   if (!lp_format_equal(&out->format, &result->format))
-    lp_mistake(L, "%s: out is %s, but the result is %s", made->op->name, out->format.name,
+    lp_mistake(L, "%s: out is %s, but the result is %s", name, out->format.name,
                result->format.name);
   if (lp_tensor_may_overlap_itself(out))
-    lp_mistake(L, "%s: out's strides interleave or repeat, so its elements may overlap",
-               made->op->name);
+    lp_mistake(L, "%s: out's strides interleave or repeat, so its elements may overlap", name);
   if (inference->validity == LP_VALID &&
       (out->rank != result->rank || memcmp(out->shape, result->shape, sizeof out->shape) != 0)) {
     inference->validity = LP_BAD_SHAPE;
@@ -157,37 +206,66 @@ static void infer(lua_State *L, const call *made, lp_inference *inference) {
   }
 }
 
-static int add_call(lua_State *L, const call *made, lp_demand demand);
+static void infer(lua_State *L, const call *made, lp_inference *inference) {
+  const lp_case *built = lp_built(L);
+  lp_signature signature = {made->op, .attributes = made->unrounded,
+                            .attribute_count = made->attribute_count,
+                            .result_formats = {made->result_formats[0], made->result_formats[1]}};
+  for (int i = 0; i < made->op->operand_count; i++)
+    if (made->operands[i] != LP_NO_TENSOR)
+      signature.operands[i] = &built->tensors[made->operands[i]];
+  lp_signature_infer(&signature, inference);
+  if (inference->validity == LP_BAD_FORMAT)
+    lp_mistake(L, "%s: %s", made->op->name, inference->reason);
+  for (int i = 0; i < LP_MAX_RESULTS; i++)
+    if (made->outs[i] != LP_NO_TENSOR)
+      check_out(L, made->op->name, &built->tensors[made->outs[i]], &inference->results[i],
+                inference);
+}
 
-/* Sets operands of length 2 on every axis, of this rank, or if that is negative of the refused
- * call's ranks. Returns whether they make a valid call. */
-static bool shape_control(const lp_case *built, const call *refused, int rank,
-                          lp_tensor *operands) {
-  lp_signature signature = {refused->op, .result_format = &refused->result_format};
-  for (int i = 0; i < refused->op->operand_count; i++) {
+static void add_call(lua_State *L, const call *made, lp_demand demand);
+
+/* Gives the first `shaped` operands length 2 on every axis, of this rank, or if that is negative of
+ * the refused call's ranks. Later ones are scalars, or left out. Returns whether the call is valid.
+ */
+static bool shape_control(const lp_case *built, const call *refused, int rank, int shaped,
+                          lp_tensor *operands, lp_signature *control) {
+  const lp_operator *op = refused->op;
+  *control = (lp_signature){
+      op, .result_formats = {refused->result_formats[0], refused->result_formats[1]}};
+  for (int i = 0; i < op->operand_count; i++) {
+    if (refused->operands[i] == LP_NO_TENSOR || (i >= shaped && op->operands[i].name))
+      continue;
     const lp_tensor *model = &built->tensors[refused->operands[i]];
-    operands[i] = (lp_tensor){model->format, .rank = rank < 0 ? model->rank : rank};
+    operands[i] = (lp_tensor){model->format, .rank = i >= shaped ? 0
+                                                     : rank < 0  ? model->rank
+                                                                 : rank};
     for (int axis = 0; axis < operands[i].rank; axis++)
       operands[i].shape[axis] = 2;
-    signature.operands[i] = &operands[i];
+    control->operands[i] = &operands[i];
   }
   lp_inference inference;
-  lp_signature_infer(&signature, &inference);
+  lp_signature_infer(control, &inference);
   return inference.validity == LP_VALID;
 }
 
-/* A valid call on ones, as like the refused one as may be. Every operator takes rank 3. */
+/* A valid call on ones, as like the refused one as may be. */
 static void add_control(lua_State *L, const call *refused) {
   const int ranks[] = {-1, 2, 3};
   lp_tensor operands[LP_MAX_OPERANDS];
-  for (int i = 0; i < 3 && !shape_control(lp_built(L), refused, ranks[i], operands);)
-    i++;
-  call control = {refused->op, .out = LP_NO_TENSOR, .result_format = refused->result_format};
-  for (int i = 0; i < control.op->operand_count; i++) {
-    uint64_t one;
-    lp_format_round_integer(&operands[i].format, 1, (lp_rounding){0}, &one);
-    control.operands[i] = lp_add_constant(L, &operands[i], one);
-  }
+  lp_signature valid = {0};
+  bool is_found = false;
+  for (int shaped = refused->op->operand_count; shaped > 0 && !is_found; shaped--)
+    for (int i = 0; i < 3 && !is_found; i++)
+      is_found = shape_control(lp_built(L), refused, ranks[i], shaped, operands, &valid);
+  call control = start_call(refused->op);
+  memcpy(control.result_formats, refused->result_formats, sizeof control.result_formats);
+  for (int i = 0; i < control.op->operand_count; i++)
+    if (valid.operands[i]) {
+      uint64_t one;
+      lp_format_round_integer(&operands[i].format, 1, (lp_rounding){0}, &one);
+      control.operands[i] = lp_add_constant(L, &operands[i], one);
+    }
   add_call(L, &control, LP_CONTROL);
 }
 
@@ -206,18 +284,17 @@ static lp_demand settle_demand(lua_State *L, const call *made, const lp_inferenc
   return demand;
 }
 
-static int add_result(lua_State *L, const call *made, const lp_inference *inference) {
+static int add_result(lua_State *L, int out, const lp_tensor *result, lp_validity validity) {
   const lp_case *built = lp_built(L);
-  if (made->out == LP_NO_TENSOR)
-    return lp_add_contiguous(L, &inference->result,
-                             inference->validity == LP_VALID ? LP_ORIGIN_RESULT : LP_ORIGIN_VOID);
+  if (out == LP_NO_TENSOR)
+    return lp_add_contiguous(L, result, validity == LP_VALID ? LP_ORIGIN_RESULT : LP_ORIGIN_VOID);
   /* New values get a new name, so that lp.grad can tell them from those they replace. */
-  const lp_storage *storage = &built->storages[built->tensors[made->out].buffer];
+  const lp_storage *storage = &built->storages[built->tensors[out].buffer];
   bool is_fresh = storage->origin == LP_ORIGIN_EMPTY && !storage->is_written;
-  return is_fresh ? made->out : lp_add_view(L, &built->tensors[made->out]);
+  return is_fresh ? out : lp_add_view(L, &built->tensors[out]);
 }
 
-static int add_call(lua_State *L, const call *made, lp_demand demand) {
+static void add_call(lua_State *L, const call *made, lp_demand demand) {
   lp_case *built = lp_built(L);
   lp_inference inference;
   infer(L, made, &inference);
@@ -226,42 +303,44 @@ static int add_call(lua_State *L, const call *made, lp_demand demand) {
     add_control(L, made);
 
   lp_node node = {.operand_count = made->op->operand_count,
-                  .result_count = 1,
-                  .results = {add_result(L, made, &inference)},
+                  .result_count = lp_operator_result_count(made->op),
                   .first_attribute = (int)arrlen(built->attributes),
                   .attribute_count = made->attribute_count,
                   .upstream = LP_NO_TENSOR};
   snprintf(node.op, sizeof node.op, "%s", made->op->name);
   memcpy(node.operands, made->operands, node.operand_count * sizeof *node.operands);
+  for (int i = 0; i < node.result_count; i++)
+    node.results[i] = add_result(L, made->outs[i], &inference.results[i], inference.validity);
   /* Rounding could hide what makes a call invalid. */
   const lp_attribute *attributes = demand == LP_MUST_REFUSE ? made->unrounded : made->attributes;
   for (int i = 0; i < made->attribute_count; i++)
     arrput(built->attributes, attributes[i]);
   lp_add_node(L, &node, demand, inference.work);
   arrlast(built->notes).fault = inference.validity;
-  return node.results[0];
-}
-
-static void start_call(lua_State *L, call *made) {
-  made->out = LP_NO_TENSOR;
-  made->result_format = lp_built(L)->tensors[made->operands[0]].format;
 }
 
 int lp_add_call(lua_State *L, const lp_operator *op, const int *operands, lp_demand demand) {
-  call made = {.op = op};
+  call made = start_call(op);
   memcpy(made.operands, operands, op->operand_count * sizeof *operands);
-  start_call(L, &made);
-  return add_call(L, &made, demand);
+  add_call(L, &made, demand);
+  return arrlast(lp_built(L)->nodes).results[0];
 }
 
 /* Its upvalue is the operator. */
 static int call_operator(lua_State *L) {
-  call made = {.op = lua_touserdata(L, lua_upvalueindex(1))};
-
-  read_operands(L, &made);
-  start_call(L, &made);
-  read_parameters(L, &made);
-  lp_push_tensor(L, add_call(L, &made, lp_script_of(L)->demand));
+  call made = start_call(lua_touserdata(L, lua_upvalueindex(1)));
+  read_arguments(L, &made);
+  add_call(L, &made, lp_script_of(L)->demand);
+  const lp_node *node = &arrlast(lp_built(L)->nodes);
+  if (node->result_count == 1) {
+    lp_push_tensor(L, node->results[0]);
+    return 1;
+  }
+  lua_newtable(L);
+  for (int i = 0; i < node->result_count; i++) {
+    lp_push_tensor(L, node->results[i]);
+    lua_setfield(L, -2, made.op->result_names[i]);
+  }
   return 1;
 }
 
