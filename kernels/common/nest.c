@@ -49,7 +49,7 @@ static void simplify(lp_nest *nest, int fixed, bool keeps_order) {
 }
 
 void lp_task_simplify(lp_task *task) {
-  bool product = task->kind == LP_TASK_PRODUCT;
+  bool product = task->kind == LP_TASK_PRODUCT || task->kind == LP_TASK_SCALED_PRODUCT;
   simplify(&task->outer, product ? 2 : 0, false);
   simplify(&task->summed, product ? 1 : 0, task->steps[0].term == LP_TERM_ARGMAX);
 }

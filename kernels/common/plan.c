@@ -1,12 +1,9 @@
 /* Builds a plan: lowers each node, copies operands that it would overwrite, fuses, simplifies. */
-#include "stages.h"
+#include "scaled_node.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-enum { COPIES_PER_NODE = LP_NODE_OPERANDS * LP_STEP_ARGUMENTS };
 
 lp_status lp_status_explain(lp_status status, char *message, const char *format, ...) {
   va_list arguments;
@@ -39,46 +36,73 @@ static bool is_endangered(const lp_task *first, const lp_task *reader, int slot)
   for (const lp_task *writer = first; writer < reader; writer++)
     if (lp_slot_is_overwritten(reader, slot, writer))
       return true;
-  return lp_slot_is_overwritten(reader, slot, reader) &&
-         !lp_slots_coincide(reader, slot, reader, 0);
+  return lp_slot_is_overwritten(reader, slot, reader) && !lp_slot_is_updated_in_place(reader, slot);
 }
 
-static lp_status add_node(lp_plan *plan, const lp_program *program, int node, char *message) {
-  lp_task tasks[LP_NODE_OPERANDS];
-  int count = 0;
-  lp_status status = lp_node_lower(tasks, &count, program, node, message);
-  if (status != LP_DONE)
-    return status;
+/* Makes room for these tasks, and for a copy of each of their inputs. */
+static bool grow(lp_plan *plan, const lp_task *tasks, int count) {
+  size_t slots = 0;
+  for (int i = 0; i < count; i++)
+    slots += tasks[i].slot_count;
+  lp_task *more_tasks = realloc(plan->tasks, (plan->task_count + slots + 1) * sizeof(lp_task));
+  if (!more_tasks)
+    return false;
+  plan->tasks = more_tasks;
+  uint64_t *sizes = realloc(plan->scratch_sizes, (plan->buffer_count + slots + 1) * sizeof *sizes);
+  if (sizes)
+    plan->scratch_sizes = sizes;
+  return sizes != NULL;
+}
+
+static lp_status add_tasks(lp_plan *plan, lp_task *tasks, int count, char *message) {
+  if (!grow(plan, tasks, count))
+    return lp_status_explain(LP_FAILED, message, "out of memory");
   for (int i = 0; i < count; i++)
     for (int slot = 1; slot < tasks[i].slot_count; slot++)
-      if (is_endangered(tasks, &tasks[i], slot))
+      if (!lp_slot_is_output(&tasks[i], slot) && is_endangered(tasks, &tasks[i], slot))
         read_from_copy(plan, &tasks[i], slot);
-  memcpy(plan->tasks + plan->task_count, tasks, count * sizeof *tasks);
-  plan->task_count += count;
+  for (int i = 0; i < count; i++)
+    plan->tasks[plan->task_count++] = tasks[i];
   return LP_DONE;
 }
 
-lp_status lp_plan_build(lp_plan *plan, const lp_program *program, char *message) {
-  size_t most_copies = (size_t)program->node_count * COPIES_PER_NODE;
-  size_t most_tasks = most_copies + (size_t)program->node_count * LP_NODE_OPERANDS;
-  size_t sizes_bytes = (program->buffer_count + most_copies) * sizeof(uint64_t);
-  *plan = (lp_plan){.tasks = malloc(most_tasks * sizeof(lp_task) + sizes_bytes),
-                    .buffer_count = program->buffer_count};
-  if (!plan->tasks)
-    return lp_status_explain(LP_FAILED, message, "out of memory");
-  plan->scratch_sizes = memset(plan->tasks + most_tasks, 0, sizes_bytes);
+static lp_status add_node(lp_plan *plan, const lp_program *program, int node, char *message) {
+  if (lp_operator_scales(program->nodes[node].op)) {
+    lp_scaled_node call = {.program = program, .node = &program->nodes[node], .message = message};
+    lp_status status = lp_scaled_node_lower(&call);
+    LP_THEN(status, add_tasks(plan, call.tasks, call.task_count, message));
+    free(call.tasks);
+    return status;
+  }
+  lp_task tasks[LP_NODE_OPERANDS];
+  int count = 0;
+  lp_status status = lp_node_lower(tasks, &count, program, node, message);
+  return LP_THEN(status, add_tasks(plan, tasks, count, message));
+}
 
+static void reserve_hidden_outputs(lp_plan *plan, const lp_program *program, const lp_task *task) {
+  for (int slot = 0; slot < task->slot_count; slot++) {
+    int buffer = task->slots[slot].buffer;
+    if (lp_slot_is_output(task, slot) && buffer < program->buffer_count &&
+        !program->buffers[buffer].data)
+      plan->scratch_sizes[buffer] = program->buffers[buffer].size;
+  }
+}
+
+lp_status lp_plan_build(lp_plan *plan, const lp_program *program, char *message) {
+  *plan = (lp_plan){.scratch_sizes = calloc(program->buffer_count + 1, sizeof(uint64_t))};
+  if (!plan->scratch_sizes)
+    return lp_status_explain(LP_FAILED, message, "out of memory");
+  plan->buffer_count = program->buffer_count;
   for (int node = 0; node < program->node_count; node++) {
     lp_status status = add_node(plan, program, node, message);
     if (status != LP_DONE)
       return status;
   }
   lp_plan_fuse(plan, program);
-  for (lp_task *task = plan->tasks; task < plan->tasks + plan->task_count; task++) {
-    lp_task_simplify(task);
-    int buffer = task->slots[0].buffer;
-    if (buffer < program->buffer_count && !program->buffers[buffer].data)
-      plan->scratch_sizes[buffer] = program->buffers[buffer].size;
+  for (int i = 0; i < plan->task_count; i++) {
+    lp_task_simplify(&plan->tasks[i]);
+    reserve_hidden_outputs(plan, program, &plan->tasks[i]);
   }
   return LP_DONE;
 }
@@ -99,5 +123,6 @@ lp_status lp_plan_check(const lp_plan *plan, const lp_program *program, lp_reper
 
 void lp_plan_free(lp_plan *plan) {
   free(plan->tasks);
+  free(plan->scratch_sizes);
   *plan = (lp_plan){0};
 }

@@ -5,6 +5,8 @@
 #ifndef LPRUN_COMMON_PLAN_H
 #define LPRUN_COMMON_PLAN_H
 
+#include "scaling.h"
+
 #include <lprun/backend.h>
 #include <stdbool.h>
 
@@ -35,6 +37,9 @@ typedef enum lp_task_kind {
    * along a row, of length 1 or more, in which the output moves too. The one step has the three
    * arguments of lp_row_argument, and all slots have its format. */
   LP_TASK_ROWS,
+  /* scaling.h describes these two. */
+  LP_TASK_QUANTIZE,
+  LP_TASK_SCALED_PRODUCT,
 } lp_task_kind;
 
 /* Of the arguments a, b and c. */
@@ -154,13 +159,15 @@ typedef struct lp_nest {
 } lp_nest;
 
 /* `outer` is never empty; `summed` may be, and the inputs then hold nothing. An input overlaps the
- * output only in a map, and only element for element. */
+ * output only in a map or as a scaled product's addend, and only element for element. */
 typedef struct lp_task {
   lp_task_kind kind;
   int32_t node;       /* the last of the program's nodes that this task computes */
   int32_t slot_count; /* the output included */
   int32_t step_count;
   bool averages; /* a reduction divides its sum by the number of terms */
+  lp_quantization quantization;
+  lp_product_scaling scaling;
   lp_slot slots[LP_TASK_SLOTS];
   lp_nest outer, summed;
   lp_step steps[LP_TASK_STEPS];

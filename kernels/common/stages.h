@@ -114,11 +114,16 @@ typedef struct lp_byte_range {
 
 lp_byte_range lp_slot_range(const lp_task *task, int slot);
 
-/* Whether the output of `writer` may share a byte with a slot of `reader`. */
+bool lp_slot_is_output(const lp_task *task, int slot);
+
+/* Whether an output of `writer` may share a byte with a slot of `reader`. */
 bool lp_slot_is_overwritten(const lp_task *reader, int slot, const lp_task *writer);
 
 /* Whether two slots name the same element at every point of two equal nests. */
 bool lp_slots_coincide(const lp_task *a, int a_slot, const lp_task *b, int b_slot);
+
+/* Whether the task may write over this input as it goes. */
+bool lp_slot_is_updated_in_place(const lp_task *task, int slot);
 
 void lp_plan_fuse(lp_plan *plan, const lp_program *program);
 void lp_task_simplify(lp_task *task);

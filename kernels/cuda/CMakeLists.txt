@@ -1,8 +1,5 @@
 # Our CUDA kernels: `cuda` where there is a toolkit, and `cuda-host` everywhere.
 
-add_library(lprun-cuda-formats STATIC formats.c profile.c)
-target_link_libraries(lprun-cuda-formats PUBLIC lprun-kernels-common)
-
 if(LPRUN_KERNELS_ONLY)
   return()
 endif()
@@ -25,12 +22,13 @@ if(with_cuda)
 
   # The runtime is linked in, so that the plug-in loads without a toolkit, and kept to itself.
   add_library(lprun-cuda-device STATIC device.c)
-  target_link_libraries(lprun-cuda-device PUBLIC lprun-cuda-formats CUDA::cudart_static)
+  target_link_libraries(lprun-cuda-device
+    PUBLIC lprun-kernels-common lprun-tensor-core CUDA::cudart_static)
   target_link_options(lprun-cuda-device INTERFACE LINKER:--exclude-libs,ALL)
 
   # Later devices compile the PTX of sm_89.
   add_library(lprun-cuda-kernels OBJECT ${kernel_sources})
-  target_link_libraries(lprun-cuda-kernels PRIVATE lprun-cuda-formats)
+  target_link_libraries(lprun-cuda-kernels PRIVATE lprun-kernels-common)
   target_compile_options(lprun-cuda-kernels PRIVATE -fmad=false -Xptxas=--warn-on-spills
     -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90a,code=sm_90a
     -gencode=arch=compute_89,code=sm_89 -gencode=arch=compute_89,code=compute_89

@@ -1,7 +1,7 @@
 /* Opens a device, times work on it, and moves buffers to it and back. */
 #include "device.h"
 
-#include "formats.h"
+#include "common/codings.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #define LPRUN_CUDA_DEVICE_H
 
 #include "common/plan.h"
-#include "profile.h"
+#include "emulated/profile.h"
 
 #include <cuda_runtime_api.h>
 

@@ -2,8 +2,8 @@
 #ifndef LPRUN_CUDA_SCHEDULE_H
 #define LPRUN_CUDA_SCHEDULE_H
 
+#include "common/codings.h"
 #include "device.h"
-#include "formats.h"
 #include "gpu/kernels.h"
 
 typedef struct lp_launch {

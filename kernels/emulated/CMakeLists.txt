@@ -1,11 +1,11 @@
 # The tensor-core model, and the plug-in that multiplies matrices on it.
 
-add_library(lprun-tensor-core STATIC tensor_core.c)
+add_library(lprun-tensor-core STATIC profile.c tensor_core.c)
 target_include_directories(lprun-tensor-core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(lprun-tensor-core PUBLIC m)
 
 lprun_add_plugin(emulated backend.c product.c)
-target_link_libraries(emulated-plugin PRIVATE lprun-tensor-core lprun-cuda-formats OpenMP::OpenMP_C)
+target_link_libraries(emulated-plugin PRIVATE lprun-tensor-core lprun-kernels-common OpenMP::OpenMP_C)
 
 if(NOT BUILD_TESTING)
   return()

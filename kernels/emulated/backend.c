@@ -1,7 +1,7 @@
 /* The `emulated` plug-in: matrix products with the bits of a chosen GPU's tensor cores. */
-#include "cuda/formats.h"
-#include "cuda/profile.h"
+#include "common/codings.h"
 #include "product.h"
+#include "profile.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Decodes both operands, sums each element in order of depth in f32, and rounds it once. */
 #include "product.h"
 
-#include "cuda/formats.h"
+#include "common/codings.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@ target_include_directories(lprun-delegate PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(lprun-delegate PUBLIC lprun-abi ${CMAKE_DL_LIBS})
 
 add_library(lprun-scalar STATIC scalar.c variant.c)
-target_link_libraries(lprun-scalar PUBLIC lprun-cuda-formats)
+target_link_libraries(lprun-scalar PUBLIC lprun-kernels-common)
 
 lprun_add_plugin(faulty orders.c plugin.c
   faults/bounds.c faults/history.c faults/layout.c faults/paths.c faults/range.c faults/rounding.c

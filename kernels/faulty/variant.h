@@ -2,7 +2,7 @@
 #ifndef LPRUN_FAULTY_VARIANT_H
 #define LPRUN_FAULTY_VARIANT_H
 
-#include "cuda/formats.h"
+#include "common/codings.h"
 
 enum { LP_OUT, LP_X, LP_Y }; /* a task's slots */
 

@@ -2,7 +2,7 @@
 #ifndef LPRUN_CUDA_GPU_KERNELS_H
 #define LPRUN_CUDA_GPU_KERNELS_H
 
-#include "cuda/codes.h"
+#include "common/codes.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -2,7 +2,7 @@
 
 # It has no runtime.c, which each user builds against its own cuda_runtime_api.h.
 add_library(lprun-cuda-shim STATIC block.c copies.c instructions.c)
-target_link_libraries(lprun-cuda-shim PUBLIC lprun-cuda-formats lprun-tensor-core)
+target_link_libraries(lprun-cuda-shim PUBLIC lprun-kernels-common lprun-tensor-core)
 
 lprun_add_plugin(cuda-host entry.c runtime.c ../device.c ${host_sources} ${kernel_sources})
 target_include_directories(cuda-host-plugin PRIVATE include)

@@ -1,7 +1,7 @@
 /* Conversions and warp instructions, as the PTX manual lays them out. */
 #include "shim.h"
 
-#include "cuda/formats.h"
+#include "common/codings.h"
 
 static const struct {
   const lp_format *format;

@@ -1,8 +1,8 @@
 /* Reads, decodes and rounds one element of any format. It compiles as C, C++ and device code. */
-#ifndef LPRUN_CUDA_CODES_H
-#define LPRUN_CUDA_CODES_H
+#ifndef LPRUN_COMMON_CODES_H
+#define LPRUN_COMMON_CODES_H
 
-#include "common/plan.h"
+#include "plan.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-/* The formats that NVIDIA hardware knows, and what host code asks of any format. */
-#ifndef LPRUN_CUDA_FORMATS_H
-#define LPRUN_CUDA_FORMATS_H
+/* The formats that hardware knows, and what code that uses codes.h asks of any format. */
+#ifndef LPRUN_COMMON_CODINGS_H
+#define LPRUN_COMMON_CODINGS_H
 
 #include "codes.h"
 
@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-extern const lp_format lp_f64, lp_f32, lp_tf32, lp_bf16, lp_f16, lp_e5m2, lp_e4m3fn;
+extern const lp_format lp_f64, lp_f32, lp_tf32, lp_bf16, lp_f16, lp_e5m2, lp_e4m3fn, lp_e8m0;
 extern const lp_format lp_i64, lp_u64, lp_i32, lp_i8;
 
 lp_coding lp_describe_coding(const lp_format *format, lp_rounding_mode rounding, bool saturate);

@@ -1,6 +1,6 @@
 /* The profile of a back end whose products run on tensor cores. */
-#ifndef LPRUN_CUDA_PROFILE_H
-#define LPRUN_CUDA_PROFILE_H
+#ifndef LPRUN_EMULATED_PROFILE_H
+#define LPRUN_EMULATED_PROFILE_H
 
 #include <stdbool.h>
 

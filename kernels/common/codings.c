@@ -1,5 +1,5 @@
-/* Descriptors of the hardware's formats, and which formats and programs it can take. */
-#include "formats.h"
+/* Descriptors of the common formats, and which formats and programs codes.h and hardware take. */
+#include "codings.h"
 
 // clang-format off
 /*                            name     kind   bits, exponent, fraction, padding    sign, zero, bias */
@@ -10,6 +10,7 @@ const lp_format lp_bf16   = {"bf16",   LP_FLOAT, 16,  8,  7,  0, LP_SPECIALS_IEE
 const lp_format lp_f16    = {"f16",    LP_FLOAT, 16,  5, 10,  0, LP_SPECIALS_IEEE, 1, 1,   15, 0};
 const lp_format lp_e5m2   = {"e5m2",   LP_FLOAT,  8,  5,  2,  0, LP_SPECIALS_IEEE, 1, 1,   15, 0};
 const lp_format lp_e4m3fn = {"e4m3fn", LP_FLOAT,  8,  4,  3,  0, LP_SPECIALS_FN,   1, 1,    7, 0};
+const lp_format lp_e8m0   = {"e8m0",   LP_FLOAT,  8,  8,  0,  0, LP_SPECIALS_FN,   0, 0,  127, 0};
 // clang-format on
 const lp_format lp_i64 = {.name = "i64", .kind = LP_SIGNED, .bits = 64};
 const lp_format lp_u64 = {.name = "u64", .kind = LP_UNSIGNED, .bits = 64};
