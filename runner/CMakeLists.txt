@@ -12,11 +12,13 @@ add_library(lprun-runner STATIC
   cases/lua/arguments.c cases/lua/builder.c cases/lua/checks.c cases/lua/generators.c
   cases/lua/gradients.c cases/lua/operators.c cases/lua/sandbox.c cases/lua/script.c
   cases/lua/tensors.c
+  cases/lua/load.c exchange/safetensors.c
   inputs/awkward.c inputs/generator.c inputs/normal.c
   workers/arena.c workers/backend.c workers/process.c
   execution/inspection.c execution/job.c execution/judging.c execution/outcome.c
   execution/schedule.c execution/staging.c execution/trial.c
   reports/baseline.c reports/console.c reports/failure.c reports/json.c reports/lock.c
+  reports/findings.c reports/known.c reports/known_draft.c
   commands/backends.c commands/bench.c commands/contest.c commands/list.c commands/lock.c
   commands/options.c commands/run.c commands/yardsticks.c
   commands/eval.c commands/explain.c commands/probe.c

@@ -44,6 +44,9 @@ bool lp_check_writable(const char *path);
 /* Replaces a file whole or not at all. `-` is standard output. */
 bool lp_write_text(const char *path, const char *text);
 
+/* Whether a path lies below a folder. Both are as realpath gives them. */
+bool lp_is_inside(const char *path, const char *folder);
+
 /* The folder above the one that holds this program, joined with `relative`. */
 char *lp_installed_path(const char *relative);
 

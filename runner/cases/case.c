@@ -8,6 +8,7 @@ const char *const lp_tier_names[] = {"quick", "standard", "full", NULL};
 void lp_case_free(lp_case *described) {
   LP_EACH(fill, described->fills) { free((void *)fill->generator.codes); }
   free(described->id);
+  free(described->axes);
   arrfree(described->nodes);
   arrfree(described->notes);
   arrfree(described->tensors);

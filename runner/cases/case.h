@@ -73,6 +73,7 @@ typedef struct lp_case {
   lp_fill *fills;
   lp_expectation *expectations;
   int *checked; /* the tensors that checks name */
+  char *axes;   /* as patterns take them: see lp_selection_wants */
 } lp_case;
 
 void lp_case_free(lp_case *described);

@@ -156,4 +156,7 @@ void lp_corpus_free(lp_corpus *corpus) {
   arrfree(corpus->tests);
   arrfree(corpus->cases);
   shfree(corpus->ids);
+  for (ptrdiff_t i = 0; i < shlen(corpus->loaded); i++)
+    lp_safetensors_close(&corpus->loaded[i].value);
+  shfree(corpus->loaded);
 }

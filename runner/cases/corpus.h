@@ -2,6 +2,7 @@
 #ifndef LPRUN_RUNNER_CASES_CORPUS_H
 #define LPRUN_RUNNER_CASES_CORPUS_H
 
+#include "exchange/safetensors.h"
 #include "selection.h"
 
 /* The folder that IDs are relative to. It holds the lock, and bounds `require`. */
@@ -34,6 +35,10 @@ typedef struct lp_corpus {
     char *key;
     int value; /* its file */
   } * ids;
+  struct lp_loaded_file {
+    char *key; /* its real path */
+    lp_safetensors value;
+  } * loaded;           /* by lp.load */
   size_t bytes;         /* that the cases take, roughly */
   bool is_quiet;        /* mistakes fail without a word */
   bool takes_unchecked; /* a case need not check a node */

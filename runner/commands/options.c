@@ -25,6 +25,8 @@ enum {
   FAIL_FAST,
   RECORD,
   BASELINE,
+  KNOWN,
+  WRITE_KNOWN,
   JSON,
   OUTPUT,
   JOBS,
@@ -80,6 +82,8 @@ static const struct argp_option option_table[] = {
     {"json", JSON, "FILE", 0, "Write a report; - is standard output", 0},
     {"record", RECORD, "FILE", 0, "Write a baseline of the back ends' own bits", 0},
     {"baseline", BASELINE, "FILE", 0, "Fail each case whose bits differ from a baseline", 0},
+    {"known-failures", KNOWN, "FILE", 0, "The failures that FILE lists do not fail the run", 0},
+    {"write-known-failures", WRITE_KNOWN, "FILE", 0, "Start such a list, or add what it lacks", 0},
     {"output", OUTPUT, "FILE", 0,
      "Where explain writes its case, and probe its profile (default: standard output)", 0},
     {NULL, 'o', NULL, OPTION_ALIAS, NULL, 0},
@@ -139,15 +143,21 @@ static bool is_same_file(const char *a, const char *b) {
 
 /* `--json *.lua` is an easy slip, and so is recording over the baseline that just failed. */
 static void protect_inputs(const lp_options *options, const struct argp_state *state) {
-  const char *files[] = {
-      options->json,     options->record,           options->output,
-      options->baseline, options->defaults.profile, options->selection.list_path};
-  for (int written = 0; written < 3; written++) {
+  const char *files[] = {options->json,
+                         options->record,
+                         options->output,
+                         options->write_known,
+                         options->baseline,
+                         options->defaults.profile,
+                         options->selection.list_path,
+                         options->known};
+  for (int written = 0; written < 4; written++) {
     const char *path = files[written];
     if (path && path != options->output && fnmatch("*.lua", path, 0) == 0)
       argp_error(state, "%s is the name of a file of cases, not of a report", path);
     for (size_t other = written + 1; other < sizeof files / sizeof *files; other++)
-      if (is_same_file(path, files[other]))
+      if (is_same_file(path, files[other]) &&
+          !(path == options->write_known && files[other] == options->known)) /* it only grows */
         argp_error(state, "%s is named twice, and would be written over", path);
     LP_EACH(cases, options->paths) {
       if (is_same_file(path, *cases))
@@ -171,6 +181,8 @@ static void finish(const parse *parsed, const struct argp_state *state) {
     argp_error(state, "%s takes one back end", command->name);
   if (options->record && options->fails_fast)
     argp_error(state, "--fail-fast could leave --record with half a baseline");
+  if (options->write_known && options->fails_fast)
+    argp_error(state, "--fail-fast could leave --write-known-failures with half a list");
   protect_inputs(options, state);
   options->command = command->function;
   options->has_seed = parsed->given & BIT(SEED);
@@ -201,6 +213,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
   case OUTPUT: options->output = value; break;
   case RECORD: options->record = value; break;
   case BASELINE: options->baseline = value; break;
+  case KNOWN: options->known = value; break;
+  case WRITE_KNOWN: options->write_known = value; break;
   case ARGP_KEY_ARG: take_argument(parsed, state, value); break;
   case ARGP_KEY_END: finish(parsed, state); break;
   default: return ARGP_ERR_UNKNOWN;
@@ -238,5 +252,8 @@ void lp_options_free(lp_options *options) {
 }
 
 FILE *lp_options_console(const lp_options *options) {
-  return is_same(options->json, "-") || is_same(options->record, "-") ? stderr : stdout;
+  return is_same(options->json, "-") || is_same(options->record, "-") ||
+                 is_same(options->write_known, "-")
+             ? stderr
+             : stdout;
 }

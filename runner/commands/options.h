@@ -18,6 +18,7 @@ typedef struct lp_options {
   int jobs;
   bool fails_fast;
   const char *json, *record, *baseline, *output;
+  const char *known, *write_known;
 } lp_options;
 
 /* On a wrong call, argp says why and exits. */

@@ -4,12 +4,14 @@
 #include "reports/baseline.h"
 #include "reports/console.h"
 #include "reports/json.h"
+#include "reports/known.h"
 #include "reports/lock.h"
 
 typedef struct run {
   lp_contest contest;
   lp_console console;
   lp_baseline baseline, recording;
+  lp_known known, draft; /* of --known-failures and --write-known-failures */
   const lp_entrant *current;
   bool has_stopped;
 } run;
@@ -23,8 +25,9 @@ static bool on_outcome(void *context, int index, lp_outcome *outcome) {
     lp_baseline_add(&self->recording, target, described, outcome);
   if (options->baseline)
     lp_baseline_compare(&self->baseline, target, described, outcome);
+  lp_known_apply(&self->known, target, described, outcome);
   lp_console_report(&self->console, target, described, outcome);
-  self->has_stopped |= options->fails_fast && outcome->verdict == LP_FAILED_CASE;
+  self->has_stopped |= options->fails_fast && outcome->verdict == LP_FAILED_CASE && !outcome->known;
   return !self->has_stopped;
 }
 
@@ -41,6 +44,11 @@ static bool open_baselines(run *self, lp_options *options) {
   return !options->record || lp_check_writable(options->record);
 }
 
+static bool open_known_failures(run *self, const lp_options *options) {
+  return (!options->known || lp_known_read(&self->known, options->known)) &&
+         (!options->write_known || lp_known_open_draft(&self->draft, options->write_known));
+}
+
 static bool run_backends(run *self) {
   lp_contest *contest = &self->contest;
   const lp_options *options = contest->options;
@@ -54,8 +62,10 @@ static bool run_backends(run *self) {
   lp_console_start(&self->console, contest);
   LP_EACH(entrant, contest->entrants) {
     self->current = entrant;
-    if (!self->has_stopped && !lp_schedule_run(&contest->schedule, &entrant->target,
-                                               &entrant->process, entrant->outcomes))
+    bool ran = self->has_stopped || lp_schedule_run(&contest->schedule, &entrant->target,
+                                                    &entrant->process, entrant->outcomes);
+    lp_console_list_failures(&self->console, contest, entrant);
+    if (!ran)
       return false;
   }
   return true;
@@ -75,33 +85,51 @@ static bool judged_something(const run *self) {
   return true;
 }
 
+static bool write_report(const run *self) {
+  const lp_options *options = self->contest.options;
+  json_t *report = lp_json_report(&self->contest);
+  if (options->known) {
+    json_object_set_new(json_object_get(report, "summary"), "known",
+                        json_integer((json_int_t)self->console.known));
+    json_object_set_new(report, "now_passing", lp_known_list_passing(&self->known));
+  }
+  return lp_json_write(report, options->json);
+}
+
 static int finish(run *self) {
   const lp_contest *contest = &self->contest;
   const lp_options *options = contest->options;
   lp_console_list_skips(&self->console);
   if (options->baseline)
     lp_baseline_summarise(&self->baseline, &contest->corpus, self->console.out);
+  if (options->known)
+    lp_known_summarise(&self->known, contest, self->console.out);
 
   /* Results of drifted cases, or none at all, must not replace a good baseline. */
   bool ok = (options->seed != 0 || lp_lock_check(contest)) && judged_something(self);
   if (ok && options->record)
     ok = lp_baseline_write(&self->recording, options->record);
+  if (ok && options->write_known)
+    ok = lp_known_write_draft(&self->draft, contest, self->console.out);
   if (options->json)
-    ok &= lp_json_write(lp_json_report(contest), options->json);
+    ok &= write_report(self);
   lp_console_summarise(&self->console);
-  return !ok                                    ? LP_EXIT_BROKEN
-         : self->console.counts[LP_FAILED_CASE] ? LP_EXIT_FAILED
-                                                : LP_EXIT_PASSED;
+  return !ok                                                          ? LP_EXIT_BROKEN
+         : self->console.counts[LP_FAILED_CASE] > self->console.known ? LP_EXIT_FAILED
+                                                                      : LP_EXIT_PASSED;
 }
 
 int lp_command_run(lp_options *options) {
   run self = {0};
   bool ran = open_baselines(&self, options) && lp_contest_load(&self.contest, options) &&
-             lp_contest_enter_backends(&self.contest) && run_backends(&self);
+             open_known_failures(&self, options) && lp_contest_enter_backends(&self.contest) &&
+             run_backends(&self);
   int status = ran ? finish(&self) : LP_EXIT_BROKEN;
   lp_console_free(&self.console);
   lp_baseline_free(&self.baseline);
   lp_baseline_free(&self.recording);
+  lp_known_free(&self.known);
+  lp_known_free(&self.draft);
   lp_contest_close(&self.contest);
   return status;
 }

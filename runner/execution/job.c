@@ -128,18 +128,18 @@ static bool run_alone(lp_job *job, lp_assignment assigned, pace speed) {
 
 /* A wrong element that holds the poison is unwritten if it follows the poison to another pattern.
  */
-static bool tell_unwritten_from_wrong(lp_job *job, lp_assignment assigned) {
+static bool tell_unwritten_from_wrong(lp_job *job, const lp_case *described, lp_outcome *failure) {
   lp_outcome second = {0};
-  lp_trial trial = new_trial(job, (lp_assignment){assigned.described, &second});
+  lp_trial trial = new_trial(job, (lp_assignment){described, &second});
   trial.poison = LP_OTHER_POISON;
-  trial.watched = assigned.outcome->poisoned;
+  trial.watched = failure->poisoned;
   bool ok = run_trials(job, &trial, 1, STEP_BY_STEP) != ABANDONED;
   if (trial.is_watched_poison) {
-    assigned.outcome->kind = LP_KIND_UNWRITTEN;
+    failure->kind = LP_KIND_UNWRITTEN;
     /* The poison's value explains nothing, but where it lies may. */
-    if (assigned.outcome->cause && !strstr(assigned.outcome->cause, "wrong only in")) {
-      free(assigned.outcome->cause);
-      assigned.outcome->cause = NULL;
+    if (failure->cause && !strstr(failure->cause, "wrong only in")) {
+      free(failure->cause);
+      failure->cause = NULL;
     }
   }
   lp_outcome_clear(&second);
@@ -153,15 +153,19 @@ static bool confirm_failure(lp_job *job, lp_assignment assigned, json_t *history
   remember(job, assigned.described);
   bool ok = run_alone(job, (lp_assignment){assigned.described, &again}, STEP_BY_STEP);
   if (again.verdict != LP_FAILED_CASE) {
-    outcome->cause = strdup("depends on history");
+    outcome->cause = strdup(LP_CAUSE_HISTORY);
     outcome->history = json_incref(history);
     lp_outcome_clear(&again);
     return ok;
   }
+  lp_outcome_keep_losses(&again, outcome, history);
   lp_outcome_clear(outcome);
   lp_outcome_drop_results(&again);
   *outcome = again;
-  return ok && (outcome->poisoned.index < 0 || tell_unwritten_from_wrong(job, assigned));
+  lp_outcome *failure;
+  for (int i = 0; ok && (failure = lp_outcome_failure(outcome, i)); i++)
+    ok = failure->poisoned.index < 0 || tell_unwritten_from_wrong(job, assigned.described, failure);
+  return ok;
 }
 
 static json_t *list_recent(const lp_job *job, const lp_case *except) {

@@ -68,6 +68,15 @@ static bool has_ordered_inputs(const lp_case *described) {
   return false;
 }
 
+/* A failure that holds the poison may yet turn out to be of another kind. */
+static bool has_plain_wrong_value(const lp_outcome *outcome) {
+  const lp_outcome *failure;
+  for (int i = 0; (failure = lp_outcome_failure(outcome, i)); i++)
+    if (failure->examples && failure->poisoned.index < 0)
+      return true;
+  return false;
+}
+
 static void report_wrong_values(lp_trial *trial, lp_span span, const lp_request *request,
                                 const lp_judgement *judgement) {
   lp_outcome *outcome = trial->outcome;
@@ -77,20 +86,21 @@ static void report_wrong_values(lp_trial *trial, lp_span span, const lp_request 
   char which[32] = "";
   if (node->result_count > 1)
     snprintf(which, sizeof which, " of result %d", judgement->result + 1);
-  if (!lp_outcome_fail(outcome, LP_KIND_WRONG_VALUE, index,
-                       "%" PRId64 " of %" PRId64 " elements%s %s wrong", judgement->wrong,
-                       lp_tensor_count(result), which, judgement->wrong == 1 ? "is" : "are"))
+  if (judgement->first_poisoned < 0 && has_plain_wrong_value(outcome))
     return;
-  outcome->poisoned = (lp_place){index, judgement->result, judgement->first_poisoned};
-  outcome->first_wrong = (lp_place){index, judgement->result, judgement->examples[0].index};
+  lp_outcome *failure = lp_outcome_fail(
+      outcome, LP_KIND_WRONG_VALUE, index, "%" PRId64 " of %" PRId64 " elements%s %s wrong",
+      judgement->wrong, lp_tensor_count(result), which, judgement->wrong == 1 ? "is" : "are");
+  failure->poisoned = (lp_place){index, judgement->result, judgement->first_poisoned};
+  failure->first_wrong = (lp_place){index, judgement->result, judgement->examples[0].index};
   if (outcome->delivered && outcome->delivered[result->buffer]) {
     lp_text cause = lp_cause_find(&(lp_evidence){request, judgement, outcome->delivered,
                                                  has_ordered_inputs(trial->described)});
-    outcome->cause = cause.text[0] ? strdup(cause.text) : NULL;
+    failure->cause = cause.text[0] ? strdup(cause.text) : NULL;
   }
-  outcome->examples = json_array();
+  failure->examples = json_array();
   for (int i = 0; i < judgement->example_count; i++)
-    json_array_append_new(outcome->examples, example_to_json(result, &judgement->examples[i]));
+    json_array_append_new(failure->examples, example_to_json(result, &judgement->examples[i]));
 }
 
 static void read_watched_code(lp_trial *trial, lp_span span) {

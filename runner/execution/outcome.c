@@ -7,6 +7,12 @@
 
 const char *const lp_verdict_names[] = {"not run", "passed", "failed", "skipped"};
 
+const char *const lp_failure_kinds[] = {
+    LP_KIND_WRONG_VALUE,   LP_KIND_UNWRITTEN, LP_KIND_OUT_OF_BOUNDS, LP_KIND_CHANGED_INPUT,
+    LP_KIND_CRASH,         LP_KIND_HANG,      LP_KIND_ERROR,         LP_KIND_CHANGED_MODE,
+    LP_KIND_ACCEPTED,      LP_KIND_REFUSED,   LP_KIND_VARYING,       LP_KIND_CHANGED_BITS,
+    LP_KIND_NEWLY_SKIPPED, LP_KIND_MISSING,   LP_KIND_MALFORMED,     NULL};
+
 void lp_outcome_drop_results(lp_outcome *outcome) {
   LP_EACH(copy, outcome->delivered) { free(*copy); }
   arrfree(outcome->delivered);
@@ -18,6 +24,8 @@ void lp_outcome_clear(lp_outcome *outcome) {
   lp_outcome_drop_results(outcome);
   json_decref(outcome->examples);
   json_decref(outcome->history);
+  LP_EACH(other, outcome->others) { lp_outcome_clear(other); }
+  arrfree(outcome->others);
   *outcome = (lp_outcome){.node = -1, .first_wrong.index = -1, .poisoned.index = -1};
 }
 
@@ -29,9 +37,13 @@ static void set(lp_outcome *outcome, lp_verdict verdict, int node, const char *r
   outcome->reason = clean;
 }
 
-bool lp_outcome_fail(lp_outcome *outcome, const char *kind, int node, const char *format, ...) {
-  if (outcome->verdict == LP_FAILED_CASE)
-    return false;
+lp_outcome *lp_outcome_fail(lp_outcome *outcome, const char *kind, int node, const char *format,
+                            ...) {
+  if (outcome->verdict == LP_FAILED_CASE) {
+    arrput(outcome->others, (lp_outcome){0});
+    outcome = &arrlast(outcome->others);
+    lp_outcome_clear(outcome);
+  }
   char reason[1024];
   va_list arguments;
   va_start(arguments, format);
@@ -39,7 +51,7 @@ bool lp_outcome_fail(lp_outcome *outcome, const char *kind, int node, const char
   va_end(arguments);
   set(outcome, LP_FAILED_CASE, node, reason);
   outcome->kind = kind;
-  return true;
+  return outcome;
 }
 
 bool lp_outcome_skip(lp_outcome *outcome, int node, const char *reason) {
@@ -47,4 +59,51 @@ bool lp_outcome_skip(lp_outcome *outcome, int node, const char *reason) {
     return false;
   set(outcome, LP_SKIPPED, node, *reason ? reason : "the back end gave no reason");
   return true;
+}
+
+lp_outcome *lp_outcome_failure(const lp_outcome *outcome, int number) {
+  if (outcome->verdict != LP_FAILED_CASE || number > arrlen(outcome->others))
+    return NULL;
+  return number == 0 ? (lp_outcome *)outcome : &outcome->others[number - 1];
+}
+
+static void move_failure(lp_outcome *to, const lp_outcome *from) {
+  to->kind = from->kind;
+  to->cause = from->cause;
+  to->reason = from->reason;
+  to->node = from->node;
+  to->examples = from->examples;
+  to->history = from->history;
+  to->first_wrong = from->first_wrong;
+  to->poisoned = from->poisoned;
+  to->known = from->known;
+}
+
+void lp_outcome_promote(lp_outcome *outcome, lp_outcome *other) {
+  lp_outcome first = *outcome;
+  move_failure(outcome, other);
+  move_failure(other, &first);
+}
+
+static bool has_kind(const lp_outcome *outcome, const char *kind) {
+  const lp_outcome *failure;
+  for (int i = 0; (failure = lp_outcome_failure(outcome, i)); i++)
+    if (strcmp(failure->kind, kind) == 0)
+      return true;
+  return false;
+}
+
+/* Other kinds may be the work of another case of the batch. */
+void lp_outcome_keep_losses(lp_outcome *second, const lp_outcome *first, json_t *history) {
+  static const char *const losses[] = {LP_KIND_CRASH, LP_KIND_HANG, LP_KIND_ERROR,
+                                       LP_KIND_CHANGED_MODE};
+  const lp_outcome *failure;
+  for (int i = 0; (failure = lp_outcome_failure(first, i)); i++)
+    for (size_t loss = 0; loss < sizeof losses / sizeof *losses; loss++)
+      if (strcmp(failure->kind, losses[loss]) == 0 && !has_kind(second, failure->kind)) {
+        lp_outcome *kept =
+            lp_outcome_fail(second, failure->kind, failure->node, "%s", failure->reason);
+        kept->cause = strdup(LP_CAUSE_HISTORY);
+        kept->history = json_incref(history);
+      }
 }

@@ -24,6 +24,11 @@ extern const char *const lp_verdict_names[];
 #define LP_KIND_VARYING "varying bits"
 #define LP_KIND_CHANGED_BITS "changed bits"
 #define LP_KIND_NEWLY_SKIPPED "newly skipped"
+#define LP_KIND_MISSING "missing output"
+#define LP_KIND_MALFORMED "malformed output"
+extern const char *const lp_failure_kinds[]; /* all of them; ends with NULL */
+
+#define LP_CAUSE_HISTORY "depends on history"
 
 /* One element of one node's result. */
 typedef struct lp_place {
@@ -42,6 +47,9 @@ typedef struct lp_outcome {
   lp_place first_wrong;
   void **delivered;  /* an stb_ds array by buffer, if results are kept: copies of them, or NULL */
   lp_place poisoned; /* a wrong element that still holds the poison */
+  const char *known; /* the reason that a list of known failures gives for this one */
+  /* An stb_ds array of the failures after the first, so that a known one hides no other. */
+  struct lp_outcome *others;
 
   int64_t judged, undetermined; /* elements */
   lp_hash inputs, reference, outputs;
@@ -55,9 +63,19 @@ typedef struct lp_outcome {
 void lp_outcome_clear(lp_outcome *outcome);
 void lp_outcome_drop_results(lp_outcome *outcome);
 
-/* The first failure stands, and outranks a skip. Each returns whether it set the outcome. */
+/* The first failure stands, and outranks a skip; later ones join `others`. Returns the one that
+ * holds this failure. */
 LP_PRINTF(4)
-bool lp_outcome_fail(lp_outcome *outcome, const char *kind, int node, const char *format, ...);
+lp_outcome *lp_outcome_fail(lp_outcome *outcome, const char *kind, int node, const char *format,
+                            ...);
+/* Returns whether it set the outcome. */
 bool lp_outcome_skip(lp_outcome *outcome, int node, const char *reason);
+
+/* A case's failures by number, from 0 for the first; NULL past the last. */
+lp_outcome *lp_outcome_failure(const lp_outcome *outcome, int number);
+/* Makes one of the others the first. */
+void lp_outcome_promote(lp_outcome *outcome, lp_outcome *other);
+/* Adds to a failed case's second run each way in which only its first run lost the worker. */
+void lp_outcome_keep_losses(lp_outcome *second, const lp_outcome *first, json_t *history);
 
 #endif

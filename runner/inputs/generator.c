@@ -250,6 +250,10 @@ static void fill_tile(const filler *from, int64_t first) {
 
 void lp_generator_fill(const lp_generator *generator, const lp_tensor *tensor, void *data,
                        lp_hash key, uint64_t ordinal) {
+  if (generator->kind == LP_GENERATE_STORED) {
+    memcpy(data, generator->stored, lp_tensor_count(tensor) * tensor->format.bits / 8);
+    return;
+  }
   lp_tensor distinct = *tensor;
   for (int axis = 0; axis < distinct.rank; axis++)
     if (distinct.strides[axis] == 0)

@@ -15,6 +15,7 @@ typedef enum lp_generator_kind {
   LP_GENERATE_LITERAL, /* a list of codes, repeated */
   LP_GENERATE_BINADES,
   LP_GENERATE_STICKY,
+  LP_GENERATE_STORED, /* the bytes of a whole, contiguous tensor */
 } lp_generator_kind;
 
 typedef struct lp_generator {
@@ -25,6 +26,7 @@ typedef struct lp_generator {
   double scale;            /* integers */
   const lp_format *target; /* midpoints, sticky */
   const uint64_t *codes;   /* literal */
+  const void *stored;      /* in a file that the corpus keeps mapped */
 } lp_generator;
 
 /* Fits a generator to a format. Returns NULL, or why the format has no such values. */

@@ -130,12 +130,14 @@ void lp_baseline_compare(lp_baseline *baseline, const lp_target *target, const l
   if (change == LP_NEWLY_SKIPPED)
     lp_outcome_fail(outcome, LP_KIND_NEWLY_SKIPPED, outcome->node,
                     "it ran for the baseline; now: %s", outcome->reason);
-  if (change == LP_CHANGED)
+  /* A case that has begun to fail has other bits for that reason. */
+  bool has_failed = outcome->verdict == LP_FAILED_CASE;
+  if (change == LP_CHANGED &&
+      (!has_failed || strcmp(field(entry, "status"), lp_verdict_names[LP_FAILED_CASE]) == 0))
     lp_outcome_fail(
-        outcome, LP_KIND_CHANGED_BITS, -1,
-        "its results are allowed, but their hash changed from %.32s, when it %.8s, to %s",
-        field(entry, "outputs"), field(entry, "status"),
-        lp_hash_to_text(outcome->stable_outputs).text);
+        outcome, LP_KIND_CHANGED_BITS, -1, "%s hash changed from %.32s, when it %.8s, to %s",
+        has_failed ? "its results'" : "its results are allowed, but their", field(entry, "outputs"),
+        field(entry, "status"), lp_hash_to_text(outcome->stable_outputs).text);
 }
 
 void lp_baseline_summarise(const lp_baseline *baseline, const lp_corpus *corpus, FILE *out) {

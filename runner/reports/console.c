@@ -1,14 +1,14 @@
 /* Prints a run's frame: introductions, the progress bar and counts. */
 #include "console.h"
 
-#include "failure.h"
+#include "findings.h"
 #include "workers/timing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { BAR_WIDTH = 30, MAX_SKIP_REASONS = 10 };
+enum { BAR_WIDTH = 30, MAX_SKIP_REASONS = 10, MAX_ANNOUNCED = 20 };
 static const double DRAW_SECONDS = 0.1;
 
 void lp_console_introduce(FILE *out, const lp_target *target) {
@@ -35,6 +35,7 @@ void lp_console_start(lp_console *console, const lp_contest *contest) {
       (lp_console){contest->options, lp_options_console(contest->options), isatty(STDERR_FILENO),
                    .total = arrlenu(contest->corpus.cases) * arrlenu(contest->entrants)};
   sh_new_strdup(console->skips);
+  sh_new_strdup(console->announced);
   LP_EACH(entrant, contest->entrants) { lp_console_introduce(console->out, &entrant->target); }
   fflush(console->out);
 }
@@ -52,8 +53,23 @@ static void draw_progress(lp_console *console) {
   char bar[BAR_WIDTH + 1] = "";
   for (size_t i = 0; i < BAR_WIDTH; i++)
     bar[i] = i < console->done * BAR_WIDTH / console->total ? '#' : '.';
-  fprintf(stderr, "\r[%s] %zu/%zu, %zu failed\033[K", bar, console->done, console->total,
+  fprintf(stderr, "\r[%s] %zu/%zu, %zu failed", bar, console->done, console->total,
           console->counts[LP_FAILED_CASE]);
+  if (console->known)
+    fprintf(stderr, " (%zu known)", console->known);
+  fputs("\033[K", stderr);
+}
+
+/* Findings wait for their counts, so whoever watches gets a line as each one begins. */
+static void announce(lp_console *console, const lp_target *target, const lp_case *described,
+                     const lp_outcome *outcome) {
+  char *title = lp_finding_title(described, outcome);
+  if (shgeti(console->announced, title) < 0 && shlen(console->announced) < MAX_ANNOUNCED) {
+    shput(console->announced, title, 0);
+    erase_progress(console);
+    fprintf(stderr, "failing on %s: %s: %s\n", target->label, described->id, outcome->kind);
+  }
+  free(title);
 }
 
 void lp_console_report(lp_console *console, const lp_target *target, const lp_case *described,
@@ -66,12 +82,19 @@ void lp_console_report(lp_console *console, const lp_target *target, const lp_ca
     size_t count = shget(console->skips, key);
     shput(console->skips, key, count + 1);
     free(key);
-  } else if (outcome->verdict == LP_FAILED_CASE) {
-    erase_progress(console);
-    lp_failure_print(console->out, console->options, target, described, outcome);
-    fflush(console->out);
+  } else if (outcome->known) {
+    console->known++;
+  } else if (outcome->verdict == LP_FAILED_CASE && console->shows_progress) {
+    announce(console, target, described, outcome);
   }
   draw_progress(console);
+}
+
+void lp_console_list_failures(lp_console *console, const lp_contest *contest,
+                              const lp_entrant *entrant) {
+  erase_progress(console);
+  lp_findings_print(console->out, contest, entrant);
+  fflush(console->out);
 }
 
 static int by_falling_count(const void *a, const void *b) {
@@ -82,7 +105,7 @@ static int by_falling_count(const void *a, const void *b) {
 
 void lp_console_list_skips(lp_console *console) {
   erase_progress(console);
-  if (console->counts[LP_FAILED_CASE])
+  if (console->counts[LP_FAILED_CASE] > console->known)
     fputc('\n', console->out);
   size_t count = shlenu(console->skips);
   qsort(console->skips, count, sizeof *console->skips, by_falling_count); /* no look-up follows */
@@ -101,4 +124,7 @@ void lp_console_summarise(const lp_console *console) {
           console->counts[LP_FAILED_CASE], console->counts[LP_SKIPPED]);
 }
 
-void lp_console_free(lp_console *console) { shfree(console->skips); }
+void lp_console_free(lp_console *console) {
+  shfree(console->skips);
+  shfree(console->announced);
+}

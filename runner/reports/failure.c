@@ -1,12 +1,13 @@
 /* Words a failure. */
 #include "failure.h"
 
+#include "execution/schedule.h"
 #include "text.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { SHOWN_HISTORY = 8 };
+enum { SHOWN_HISTORY = 8, SHOWN_OTHERS = 3 };
 
 static void print_integers(FILE *out, const int64_t *integers, int count) {
   for (int i = 0; i < count; i++)
@@ -118,13 +119,24 @@ static void print_repeat_command(FILE *out, const lp_options *options, const lp_
   print_argument(out, "--profile", options->defaults.profile);
   print_argument(out, "--worker-wrapper", options->defaults.wrapper);
   print_argument(out, "--baseline", options->baseline);
+  print_argument(out, "--known-failures", options->known);
   if (options->defaults.timeout)
     fprintf(out, " --timeout %g", options->defaults.timeout);
-  if (options->has_jobs)
+  if (options->has_jobs && lp_case_is_large(described)) /* a small one gets one thread */
     fprintf(out, " --jobs %d", options->jobs);
   if (options->seed)
     fprintf(out, " --seed %" PRIu64, options->seed);
   fputc('\n', out);
+}
+
+static void print_others(FILE *out, const lp_outcome *outcome) {
+  for (ptrdiff_t i = 0; i < arrlen(outcome->others) && i < SHOWN_OTHERS; i++) {
+    const lp_outcome *other = &outcome->others[i];
+    fprintf(out, "  also%s", other->known ? ", as is known" : "");
+    if (other->node >= 0)
+      fprintf(out, ", in node %d", other->node + 1);
+    fprintf(out, ": %s: %s\n", other->kind, other->reason);
+  }
 }
 
 void lp_failure_print_proof(FILE *out, const lp_outcome *outcome) {
@@ -144,5 +156,6 @@ void lp_failure_print(FILE *out, const lp_options *options, const lp_target *tar
   lp_failure_print_proof(out, outcome);
   if (outcome->history)
     print_history(out, outcome->history);
+  print_others(out, outcome);
   print_repeat_command(out, options, target, described);
 }

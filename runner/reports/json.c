@@ -5,18 +5,33 @@
 
 enum { REPORT_FORMAT = 1 };
 
-static json_t *case_to_json(const lp_case *described, const lp_target *target,
-                            const lp_outcome *outcome) {
-  json_t *object = json_pack(
-      "{s:s, s:s, s:s, s:s, s:s*, s:s*, s:s*, s:O*, s:O*}", "id", described->id, "backend",
-      target->label, "status", lp_verdict_names[outcome->verdict], "hash",
-      lp_hash_to_text(outcome->outputs).text, "kind", outcome->kind, "cause", outcome->cause,
-      "reason", outcome->reason, "examples", outcome->examples, "history", outcome->history);
+/* What a failure or a skip has to say. */
+static json_t *details_to_json(const lp_case *described, const lp_outcome *outcome) {
+  json_t *object =
+      json_pack("{s:s*, s:s*, s:s*, s:O*, s:O*, s:s*}", "kind", outcome->kind, "cause",
+                outcome->cause, "reason", outcome->reason, "examples", outcome->examples, "history",
+                outcome->history, "known_reason", outcome->known);
+  if (outcome->known)
+    json_object_set_new(object, "known", json_true());
   if (outcome->node >= 0) {
     const lp_node *node = &described->nodes[outcome->node];
     json_object_set_new(object, "node",
                         json_sprintf("%s%s", node->op, node->gradients ? " gradient" : ""));
     json_object_set_new(object, "node_number", json_integer(outcome->node + 1));
+  }
+  return object;
+}
+
+static json_t *case_to_json(const lp_case *described, const lp_target *target,
+                            const lp_outcome *outcome) {
+  json_t *object =
+      json_pack("{s:s, s:s, s:s, s:s}", "id", described->id, "backend", target->label, "status",
+                lp_verdict_names[outcome->verdict], "hash", lp_hash_to_text(outcome->outputs).text);
+  json_object_update_new(object, details_to_json(described, outcome));
+  if (outcome->others)
+    json_object_set_new(object, "also", json_array());
+  LP_EACH(other, outcome->others) {
+    json_array_append_new(json_object_get(object, "also"), details_to_json(described, other));
   }
   if (outcome->undetermined)
     json_object_set_new(object, "undetermined", json_integer(outcome->undetermined));

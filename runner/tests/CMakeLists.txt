@@ -20,6 +20,10 @@ foreach(name workers command-line lua-surface lua-mistakes profiles baselines lo
   add_script_test(${name})
 endforeach()
 
+foreach(name known-failures findings load)
+  add_script_test(${name})
+endforeach()
+
 if(LPRUN_SANITIZE)
   lprun_add_run_test(corpus-quick ARGUMENTS corpus --tier quick --backend cpu)
   lprun_add_run_test(corpus-small ARGUMENTS corpus --exclude *large* --backend cpu CONFIGURATIONS Long)

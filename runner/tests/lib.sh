@@ -46,3 +46,11 @@ lp.test "add" {
 }
 END
 }
+
+# tensors FILE HEADER HEX...: writes a safetensors file, with an ASCII header and this data.
+tensors() {
+  local length
+  length=$(printf '%016x' "${#2}" | fold -w 2 | tac)
+  { bytes "$length" && printf %s "$2" && bytes "${@:3}"; } >"$1"
+}
+bytes() { printf %b "$(tr -d ' \n' <<<"$*" | sed 's/../\\x&/g')"; }

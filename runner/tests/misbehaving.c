@@ -45,6 +45,8 @@ static const char *const deeds[] = {
     "write-late",
     "write-and-refuse",
     "skip-second",
+    "wrong-then-unwritten",
+    "refuse-lengths",
     NULL,
 };
 
@@ -77,7 +79,7 @@ static float *element(const lp_program *program, int tensor, int64_t index) {
 static void change_memory(float *x, float *last) {
   uint32_t *bits = (uint32_t *)last;
   earlier_result = last;
-  if (does("wrong-bit") || (does("remember") && calls > 1))
+  if (does("wrong-bit") || does("wrong-then-unwritten") || (does("remember") && calls > 1))
     *bits ^= 1;
   else if (does("write-poison"))
     *bits = 0x55555555;
@@ -139,9 +141,15 @@ static lp_status run(lp_call *call) {
   if (does("refuse-all") || (!node->gradients && x->shape[0] != y->shape[0]))
     return decline(call, does("accept-all") ? LP_DONE : LP_INVALID, "the lengths differ");
 
+  if (does("refuse-lengths") && (node->gradients || length < 99)) {
+    snprintf(call->message, LP_MESSAGE_SIZE, "no f32 kernel for [1, %d]", (int)length);
+    return LP_INVALID;
+  }
+
   calls++;
   touch_earlier_result();
-  if (does("skip-second") && calls % 2 == 0)
+  if ((does("skip-second") && calls % 2 == 0) ||
+      (does("wrong-then-unwritten") && length == 2 * UNLUCKY_LENGTH))
     return LP_DONE;
   bool is_unlucky = length == UNLUCKY_LENGTH;
   if (is_unlucky && (does("fail") || does("refuse") || does("skip")))

@@ -38,6 +38,9 @@ bool lp_sandbox_run(lp_script *script, lua_CFunction body);
 void lp_sandbox_renew(const lp_script *script, const char *what);
 /* Pushes a file as a function. `text` stands in for the file unless it is NULL. */
 void lp_sandbox_load(lua_State *L, const char *path, const char *text);
+/* Follows the links of a path that must lie within the root. `resolved` has PATH_MAX bytes. */
+void lp_sandbox_resolve(lua_State *L, const char *verb, const char *name, const char *path,
+                        char *resolved);
 /* The line of the script's own file that is running, or 0. */
 int lp_sandbox_line(lua_State *L);
 
@@ -104,6 +107,7 @@ void lp_bind_tensors(lua_State *L, int module, int methods);
 void lp_bind_operators(lua_State *L, int module, int methods);
 void lp_bind_gradients(lua_State *L, int module);
 void lp_bind_checks(lua_State *L, int module);
+void lp_bind_load(lua_State *L, int module);
 
 void lp_bind(lua_State *L, int table, const luaL_Reg *functions);
 

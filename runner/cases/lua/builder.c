@@ -72,8 +72,9 @@ int lp_add_contiguous(lua_State *L, const lp_tensor *format_and_shape, lp_origin
 void lp_add_fill(lua_State *L, const lp_tensor *region, const lp_generator *generator) {
   lp_case *built = lp_built(L);
   lp_storage *storage = &built->storages[region->buffer];
-  /* Literals draw nothing, so adding one to a case leaves its random inputs as they were. */
-  int ordinal = generator->kind == LP_GENERATE_LITERAL ? 0 : lp_script_of(L)->ordinal++;
+  /* Literals and files draw nothing, so adding one leaves a case's random inputs as they were. */
+  bool draws = generator->kind != LP_GENERATE_LITERAL && generator->kind != LP_GENERATE_STORED;
+  int ordinal = draws ? lp_script_of(L)->ordinal++ : 0;
   arrput(built->fills, ((lp_fill){*region, *generator, ordinal, storage->last_fill}));
   storage->last_fill = (int)arrlen(built->fills) - 1;
   lp_reserve(L, 2 * sizeof(lp_fill));

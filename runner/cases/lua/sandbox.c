@@ -107,14 +107,20 @@ static int load_text(lua_State *L) {
   return lua_gettop(L);
 }
 
+void lp_sandbox_resolve(lua_State *L, const char *verb, const char *name, const char *path,
+                        char *resolved) {
+  const char *root = lp_script_of(L)->root_folder;
+  if (!realpath(path, resolved))
+    lp_mistake(L, "cannot %s \"%s\": %s: %s", verb, name, path, strerror(errno));
+  if (!lp_is_inside(resolved, root))
+    lp_mistake(L, "cannot %s \"%s\": it lies outside %s", verb, name, root);
+}
+
 static void push_module_path(lua_State *L, const char *name) {
   const char *root = lp_script_of(L)->root_folder;
   const char *path = lua_pushfstring(L, "%s/%s.lua", root, luaL_gsub(L, name, ".", "/"));
   char resolved[PATH_MAX];
-  if (!realpath(path, resolved))
-    lp_mistake(L, "cannot require \"%s\": %s: %s", name, path, strerror(errno));
-  if (strncmp(resolved, root, strlen(root)) != 0 || resolved[strlen(root)] != '/')
-    lp_mistake(L, "cannot require \"%s\": it lies outside %s", name, root);
+  lp_sandbox_resolve(L, "require", name, path, resolved);
 }
 
 static int require(lua_State *L) {

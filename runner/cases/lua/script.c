@@ -113,6 +113,7 @@ static int native_case(lua_State *L) {
                             tier,
                             .is_fused = lua_toboolean(L, 4),
                             .repeats = (int)luaL_checkinteger(L, 5)};
+  script->built.axes = strdup(lua_tostring(L, 6));
   script->is_building = true;
   script->serial++;
   script->ordinal = 0;
@@ -157,6 +158,7 @@ static int read_cases(lua_State *L) {
   lp_bind_operators(L, MODULE, METHODS);
   lp_bind_gradients(L, MODULE);
   lp_bind_checks(L, MODULE);
+  lp_bind_load(L, MODULE);
   lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
   lua_pushvalue(L, MODULE);
   lua_setfield(L, -2, "lp");
