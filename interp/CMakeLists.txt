@@ -1,18 +1,20 @@
 pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr gmp)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET GLOBAL openblas)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+find_library(SLEEF_LIBRARY sleefgnuabi REQUIRED)
 
 add_library(lprun-interp STATIC
   format.c round.c view.c allowed.c text.c operator.c profile.c plan.c doubt.c judge.c reference.c
   operators/loops.c operators/cast.c operators/arithmetic.c operators/clip.c operators/reduction.c
   operators/product.c
   plain/exact.c plain/result.c plain/pointwise.c plain/terms.c plain/sum.c
-  fast/tile.c fast/pointwise.c fast/sums.c fast/shifts.c fast/lanes.c fast/product.c)
+  fast/tile.c fast/pointwise.c fast/sums.c fast/shifts.c fast/lanes.c fast/product.c
+  fast/functions.c)
 target_include_directories(lprun-interp PUBLIC .)
 # Neither option changes a value. They let the compiler turn selects into blends.
 target_compile_options(lprun-interp PUBLIC -fno-trapping-math -fno-math-errno)
 target_link_libraries(lprun-interp
-  PUBLIC lprun-abi PkgConfig::mpfr PkgConfig::jansson OpenMP::OpenMP_C m
+  PUBLIC lprun-abi PkgConfig::mpfr PkgConfig::jansson OpenMP::OpenMP_C ${SLEEF_LIBRARY} m
   PRIVATE PkgConfig::openblas)
 
 if(BUILD_TESTING)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PROFILE_FORMAT = 1, MIN_ACCUMULATOR_BITS = 3 };
+enum { PROFILE_FORMAT = 1, MIN_ACCUMULATOR_BITS = 3, MAX_ALLOWANCE = 1 << 20 };
 
 static const struct {
   const char *key;
@@ -23,7 +23,7 @@ static const struct {
 typedef struct entry {
   const json_t *operators, *formats; /* lists of names; NULL for all */
   const lp_format *accumulator;
-  int accumulator_bits;
+  int accumulator_bits, allowance;
   unsigned departures;
 } entry;
 
@@ -72,6 +72,13 @@ static const char *read_key(entry *into, const char *key, const json_t *value) {
     json_int_t bits = json_integer_value(value);
     into->accumulator_bits = (int)bits;
     return bits >= MIN_ACCUMULATOR_BITS && bits <= 53 ? NULL : "must be an integer from 3 to 53";
+  }
+  if (strcmp(key, "allowance_ulps") == 0) {
+    json_int_t ulps = json_integer_value(value);
+    into->allowance = (int)ulps;
+    return ulps >= LP_STRICT_ALLOWANCE && ulps <= MAX_ALLOWANCE
+               ? NULL
+               : "must be an integer from 4 to 1048576";
   }
   if (strcmp(key, "accumulator_rounding") == 0) {
     bool any = strcmp(text, "any") == 0;
@@ -147,7 +154,8 @@ lp_arithmetic lp_arithmetic_of(const lp_format *format) {
   return (lp_arithmetic){.precision = lp_format_precision(format),
                          .least_step = normal - format->fraction_bits,
                          .least_normal = normal,
-                         .largest = lp_format_largest(format)};
+                         .largest = lp_format_largest(format),
+                         .allowance = LP_STRICT_ALLOWANCE};
 }
 
 static bool selects(const json_t *names, const char *wanted) {
@@ -169,6 +177,7 @@ void lp_profile_apply(const lp_profile *profile, const lp_operator *op, const lp
         !(selects(declared->operators, op->name) || selects(declared->operators, op->family)))
       continue;
     arithmetic->departures |= declared->departures;
+    arithmetic->allowance = (int)lp_max(arithmetic->allowance, declared->allowance);
     if (declared->accumulator) {
       lp_arithmetic other = lp_arithmetic_of(declared->accumulator);
       arithmetic->precision = (int)lp_min(arithmetic->precision, other.precision);

@@ -22,7 +22,10 @@ typedef struct lp_arithmetic {
   int least_step;      /* the exponent of its t */
   int least_normal;    /* an exponent */
   double largest;
+  int allowance; /* of a transcendental function, in ulps */
 } lp_arithmetic;
+
+enum { LP_STRICT_ALLOWANCE = 4 };
 
 /* NULL is the strict profile. */
 typedef struct lp_profile lp_profile;
