@@ -10,6 +10,9 @@ add_library(lprun-interp STATIC
   plain/exact.c plain/result.c plain/pointwise.c plain/terms.c plain/sum.c
   fast/tile.c fast/pointwise.c fast/sums.c fast/shifts.c fast/lanes.c fast/product.c
   fast/functions.c)
+target_sources(lprun-interp PRIVATE
+  blocks.c operators/formats.c operators/quantization.c plain/steps.c plain/quantization.c
+  fast/operands.c fast/quantization.c)
 target_include_directories(lprun-interp PUBLIC .)
 # Neither option changes a value. They let the compiler turn selects into blends.
 target_compile_options(lprun-interp PUBLIC -fno-trapping-math -fno-math-errno)

@@ -63,6 +63,13 @@ bool lp_doubts_inherit(const lp_plan *plan, const lp_doubts *of_buffer, int64_t 
   return has_any;
 }
 
+lp_doubt lp_doubts_at(const lp_doubts *of_buffer, const lp_tensor *tensor, int64_t index) {
+  if (!tensor || !of_buffer[tensor->buffer].present)
+    return LP_NO_DOUBT;
+  lp_view view = lp_view_of(tensor, NULL);
+  return of_buffer[tensor->buffer].of_element[lp_view_position(&view, index)];
+}
+
 void lp_doubts_record(lp_doubts *doubts, int64_t index, lp_doubt doubt) {
   if (doubt == LP_NO_DOUBT)
     return;

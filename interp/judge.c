@@ -155,14 +155,18 @@ static void keep_example(lp_judgement *judgement, int64_t index, uint64_t code) 
 static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uint64_t *results) {
   const lp_plan *plan = at->judge.plan;
   lp_allowed allowed;
-  lp_plain_element(plan, tile->first + i, &allowed, NULL);
+  bool is_informed = tile->deferred && !at->judge.request->is_plain;
+  lp_plain_element(is_informed ? tile->deferred : plan, tile->first + i, &allowed, NULL);
   tile->codes[i] = allowed.canonical;
-  /* A canonical result is right under every profile, so the fast paths do not ask further. */
-  bool differs = results && !is_same(results[i], allowed.canonical, at->signless_zeros);
+  /* A canonical result is right under every profile, so the fast paths do not ask further. Only a
+   * second result that the back end chose can displace it. */
+  bool is_displaced = !lp_allowed_holds(&allowed, allowed.canonical);
+  bool differs =
+      results && (is_displaced || !is_same(results[i], allowed.canonical, at->signless_zeros));
   if (!allowed.has_canonical || (allowed.is_undetermined && differs))
     return LP_MARK_UNDETERMINED;
-  bool is_single =
-      lp_allowed_is_single(&allowed) && !(allowed.is_rounded && lp_plan_may_skip_rounding(plan));
+  bool is_single = !is_displaced && lp_allowed_is_single(&allowed) &&
+                   !(allowed.is_rounded && lp_plan_may_skip_rounding(plan));
   /* Consumers follow a widened pointwise value back for themselves. */
   return (differs && !lp_allowed_holds(&allowed, results[i]) ? MARK_WRONG : 0) |
          (is_single || at->is_widened ? 0 : MARK_SEVERAL);
@@ -173,7 +177,7 @@ static void settle(const walk *at, lp_tile *tile, int i, const uint64_t *results
   const lp_plan *plan = at->judge.plan;
   uint64_t marks = tile->marks[i];
   bool is_open = marks & MARK_DIFFERS && !(marks & (MARK_WRONG | LP_MARK_UNDETERMINED));
-  if (marks & LP_MARK_UNPROVEN || (is_open && (at->is_loose || tile->sums)))
+  if (marks & LP_MARK_UNPROVEN || (is_open && (at->is_loose || tile->sums || tile->deferred)))
     marks = marks_from_plain(at, tile, i, results);
   else
     marks |=
@@ -244,7 +248,7 @@ static void take_tile(void *context, lp_tile *tile) {
   const uint64_t *results = judge->has_results ? loaded : NULL;
   /* Only the plain definition knows which of such a composite's elements have one value. */
   bool is_vague = plan->formula->composite && judge->doubts && !tile->sums &&
-                  (at->is_loose || lp_plan_may_skip_rounding(plan));
+                  (at->is_loose || tile->deferred || lp_plan_may_skip_rounding(plan));
   for (int i = 0; (judge->request->is_plain || is_vague) && i < tile->count; i++)
     tile->marks[i] = LP_MARK_UNPROVEN;
 

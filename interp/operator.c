@@ -10,6 +10,8 @@ const lp_operator *const lp_operators[] = {
     &lp_sum, &lp_mean,
     /* Products */
     &lp_matmul, &lp_bmm,
+    /* Quantization */
+    &lp_quantize, &lp_quantize_static, &lp_dequantize,
     /* The end */
     NULL};
 

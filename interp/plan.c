@@ -204,6 +204,13 @@ lp_arithmetic lp_plan_division(const lp_plan *plan) {
   return arithmetic;
 }
 
+double lp_plan_scalar(const lp_plan *plan, int tensor) {
+  if (!plan->tensors[tensor])
+    return 1;
+  lp_view view = lp_view_of(plan->tensors[tensor], plan->data[tensor]);
+  return lp_format_to_double(view.format, lp_view_code_at(&view, view.offset));
+}
+
 void lp_plan_load_terms(const lp_factor *factor, int64_t index, int64_t first_term, int count,
                         uint64_t *codes) {
   lp_view terms = factor->by_term;

@@ -3,6 +3,7 @@
 #define LPRUN_INTERP_PLAN_H
 
 #include "profile.h"
+#include "scaling.h"
 
 /* The element of a factor for result element i and term j is at the sum of two positions: that of
  * i in `by_result` and that of j in `by_term`. */
@@ -43,6 +44,8 @@ typedef struct lp_plan {
   const lp_format *strict_format; /* of sums and steps: f32, or f64 if any tensor read is f64 */
   lp_arithmetic arithmetic;
   bool flushes_result;
+
+  lp_quantization quantization;
 } lp_plan;
 
 /* Plans a valid node's `result`th result. Factors are read from `sources`, by buffer, where that
@@ -88,6 +91,9 @@ static inline int lp_division_roundings(int64_t count, int precision) {
 static inline bool lp_is_reciprocal_normal(int64_t count, const lp_arithmetic *arithmetic) {
   return 63 - __builtin_clzll(count) < -arithmetic->least_normal || count == 1;
 }
+
+/* The value of a scalar among the plan's tensors; 1 if it is left out. */
+double lp_plan_scalar(const lp_plan *plan, int tensor);
 
 /* A factor's codes for `count` terms of one result element. */
 void lp_plan_load_terms(const lp_factor *factor, int64_t index, int64_t first_term, int count,

@@ -11,6 +11,9 @@ typedef struct lp_tile {
   int count;
   const lp_sums *sums;         /* NULL unless each element is a float sum */
   uint64_t (*others)[LP_TILE]; /* the further codes allowed at kinks; NULL if it has none */
+  /* If not NULL, other codes may be allowed too, and the plain definition decides with this plan: a
+   * copy that holds what the fast path has already found. */
+  const lp_plan *deferred;
   _Alignas(64) uint64_t codes[LP_TILE]; /* canonical, where not marked unproven */
   uint64_t marks[LP_TILE];
 } lp_tile;
@@ -21,6 +24,7 @@ static inline void lp_tile_start(lp_tile *tile, int64_t first, int count, const 
   tile->count = count;
   tile->sums = sums;
   tile->others = NULL;
+  tile->deferred = NULL;
 }
 
 typedef struct lp_sink {
@@ -31,6 +35,13 @@ typedef struct lp_sink {
 /* With less work than this, in elements or terms, waking threads costs more than it saves. */
 enum { LP_PARALLEL_WORK = 1 << 16 };
 
+/* The values of `count` elements, from logical index `first` on. */
+void lp_tile_read(const lp_view *view, int64_t first, int count, double *values);
+/* The values of one of a plan's tensors, in logical order. The caller frees them. */
+double *lp_plan_read_all(const lp_plan *plan, int tensor);
+
+void lp_fast_scales(const lp_plan *plan, lp_sink sink);
+void lp_fast_quantized_values(const lp_plan *plan, lp_sink sink);
 void lp_fast_pointwise(const lp_plan *plan, lp_sink sink);
 void lp_fast_sum(const lp_plan *plan, lp_sink sink);
 

@@ -38,3 +38,12 @@ lp_validity lp_loops_mismatch(const lp_signature *call, const char *fault, char 
            fault);
   return LP_BAD_SHAPE;
 }
+
+lp_validity lp_loops_check_scalar(const lp_signature *call, int operand, char *reason) {
+  const lp_tensor *tensor = call->operands[operand];
+  if (!tensor || tensor->rank == 0)
+    return LP_VALID;
+  snprintf(reason, LP_REASON_SIZE, "%s is %.60s, not a scalar", call->op->operands[operand].name,
+           lp_shape_text(tensor).text);
+  return LP_BAD_SHAPE;
+}

@@ -10,6 +10,8 @@ extern const lp_operator lp_sum, lp_mean;
 
 extern const lp_operator lp_matmul, lp_bmm;
 
+extern const lp_operator lp_quantize, lp_quantize_static, lp_dequantize;
+
 enum {
   LP_FLOATS = 1 << LP_FLOAT,
   LP_NUMBERS = LP_FLOATS | 1 << LP_SIGNED | 1 << LP_UNSIGNED,
@@ -22,6 +24,14 @@ enum { LP_X, LP_Y, LP_Z, LP_G = LP_UPSTREAM };
 /* Whether the operands from `first` to before `end` share one format of the operator's kinds. */
 bool lp_formats_shared(const lp_signature *call, int first, int end, char *reason);
 
+/* Returns `holds`. If that is false, the reason is "`what` must be `demand`, not FORMAT". */
+bool lp_formats_demand(bool holds, const char *what, const char *demand, const lp_format *format,
+                       char *reason);
+/* Whether it is a float of at most 32 bits. */
+bool lp_formats_check_single(const lp_format *format, const char *what, char *reason);
+/* Whether an optional operand is f32, or is left out. */
+bool lp_formats_check_f32(const lp_signature *call, int operand, char *reason);
+
 /* Starts `count` loops of length 1, which the result's axes follow in order. */
 void lp_loops_start(lp_loops *loops, int count);
 
@@ -32,6 +42,9 @@ bool lp_loops_broadcast(lp_loops *loops, const lp_signature *call, int operand, 
 
 /* The loops of an operator whose result has its one operand's shape. */
 lp_validity lp_loops_unary(const lp_signature *call, lp_loops *loops, char *reason);
+
+/* An optional operand must be a scalar. */
+lp_validity lp_loops_check_scalar(const lp_signature *call, int operand, char *reason);
 
 /* Writes "SHAPE and SHAPE `fault`" as the reason. */
 lp_validity lp_loops_mismatch(const lp_signature *call, const char *fault, char *reason);

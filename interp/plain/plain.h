@@ -19,6 +19,15 @@ void lp_plain_pointwise(const lp_plan *plan, int64_t index, lp_allowed *allowed,
 void lp_plain_sum(const lp_plan *plan, int64_t index, lp_allowed *allowed,
                   lp_derivation *derivation);
 
+void lp_plain_scale(const lp_plan *plan, int64_t index, lp_allowed *allowed,
+                    lp_derivation *derivation);
+void lp_plain_quantize(const lp_plan *plan, int64_t index, lp_allowed *allowed,
+                       lp_derivation *derivation);
+void lp_plain_quantize_static(const lp_plan *plan, int64_t index, lp_allowed *allowed,
+                              lp_derivation *derivation);
+void lp_plain_dequantize(const lp_plan *plan, int64_t index, lp_allowed *allowed,
+                         lp_derivation *derivation);
+
 /* Whether a pointwise intermediate of a fused run, unrounded or not, has just one value. */
 bool lp_plain_is_settled(const lp_plan *plan, int64_t index);
 
