@@ -201,3 +201,12 @@ void lp_view_store(const lp_view *view, int64_t first, int count, const uint64_t
 #pragma omp critical(packed_store)
   store(view, first, count, codes);
 }
+
+void lp_view_copy(const lp_view *to, const lp_view *from) {
+  for (int64_t first = 0; first < from->count; first += LP_TILE) {
+    uint64_t codes[LP_TILE];
+    int count = (int)lp_min(from->count - first, LP_TILE);
+    lp_view_load(from, first, count, codes);
+    lp_view_store(to, first, count, codes);
+  }
+}

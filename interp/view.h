@@ -36,5 +36,7 @@ uint64_t lp_view_code_at(const lp_view *view, int64_t position);
  * bytes, so they take turns between threads. */
 void lp_view_load(const lp_view *view, int64_t first, int count, uint64_t *codes);
 void lp_view_store(const lp_view *view, int64_t first, int count, const uint64_t *codes);
+/* All elements, between views that have as many. */
+void lp_view_copy(const lp_view *to, const lp_view *from);
 
 #endif

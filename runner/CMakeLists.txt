@@ -13,6 +13,8 @@ add_library(lprun-runner STATIC
   cases/lua/gradients.c cases/lua/operators.c cases/lua/sandbox.c cases/lua/script.c
   cases/lua/tensors.c
   cases/lua/load.c exchange/safetensors.c
+  exchange/packing.c exchange/part.c exchange/replies.c exchange/tour.c
+  commands/export.c commands/import.c
   inputs/awkward.c inputs/generator.c inputs/normal.c
   workers/arena.c workers/backend.c workers/process.c
   execution/inspection.c execution/job.c execution/judging.c execution/outcome.c

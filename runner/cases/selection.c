@@ -50,6 +50,8 @@ static bool matches_any(const char **patterns, const char *id, const char *axes)
 }
 
 bool lp_selection_wants(lp_selection *selection, const char *id, const char *axes, lp_tier tier) {
+  if (selection->exported && shgeti(selection->exported, id) < 0)
+    return false;
   if (selection->list_path) {
     struct lp_listed_id *entry = shgetp_null(selection->listed, id);
     if (!entry)
@@ -67,7 +69,13 @@ bool lp_selection_check_complete(const lp_selection *selection) {
   return true;
 }
 
+bool lp_selection_is_filtered(const lp_selection *selection) {
+  return selection->filters || selection->excludes || selection->list_path ||
+         selection->was_export_filtered;
+}
+
 void lp_selection_free(lp_selection *selection) {
+  shfree(selection->exported);
   arrfree(selection->filters);
   arrfree(selection->excludes);
   shfree(selection->listed);

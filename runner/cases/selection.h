@@ -12,6 +12,8 @@ typedef struct lp_selection {
     char *key;
     bool value; /* whether the corpus has it */
   } * listed;
+  struct lp_listed_id *exported; /* on import, the only IDs that there are outputs for */
+  bool was_export_filtered;
 } lp_selection;
 
 /* Reads the list of IDs, if there is one. */
@@ -20,6 +22,8 @@ bool lp_selection_open(lp_selection *selection);
 bool lp_selection_wants(lp_selection *selection, const char *id, const char *axes, lp_tier tier);
 /* Fails if a listed ID was never offered. */
 bool lp_selection_check_complete(const lp_selection *selection);
+/* Whether anything but the tier leaves cases out. */
+bool lp_selection_is_filtered(const lp_selection *selection);
 void lp_selection_free(lp_selection *selection);
 
 /* A pattern is a glob over the ID, or AXIS=VALUE[,AXIS=VALUE...], which the case must all have. */

@@ -15,8 +15,7 @@ void lp_outcomes_free(lp_outcome *outcomes, const lp_corpus *corpus) {
   free(outcomes);
 }
 
-/* If this run breaks off, the last one's report must not speak for it. */
-static bool withdraw_report(const char *path) {
+bool lp_report_withdraw(const char *path) {
   if (!lp_check_writable(path))
     return false;
   if (strcmp(path, "-") != 0)
@@ -27,7 +26,7 @@ static bool withdraw_report(const char *path) {
 bool lp_contest_load(lp_contest *contest, lp_options *options) {
   *contest =
       (lp_contest){options, .schedule = {&contest->corpus, options->seed, .jobs = options->jobs}};
-  return (!options->json || withdraw_report(options->json)) &&
+  return (!options->json || lp_report_withdraw(options->json)) &&
          lp_corpus_load(&contest->corpus, options->paths, &options->selection) &&
          lp_schedule_open(&contest->schedule);
 }

@@ -24,6 +24,13 @@ bool lp_contest_load(lp_contest *contest, lp_options *options);
 bool lp_contest_enter_backends(lp_contest *contest);
 void lp_contest_close(lp_contest *contest);
 
+/* Empties a report, so that it cannot speak for a run that breaks off. lp_contest_load does too. */
+bool lp_report_withdraw(const char *path);
+
+/* A whole run, on the back ends that `enter` adds. Returns the exit status. */
+int lp_run_contest(lp_options *options, bool (*enter)(lp_contest *contest, void *context),
+                   void *context);
+
 lp_outcome *lp_outcomes_new(const lp_corpus *corpus);
 void lp_outcomes_free(lp_outcome *outcomes, const lp_corpus *corpus);
 

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_JOBS = 1024 };
+enum { MAX_JOBS = 1024, MAX_MIB = 1 << 30 };
 
 enum {
   TIER = 256,
@@ -29,6 +29,7 @@ enum {
   WRITE_KNOWN,
   JSON,
   OUTPUT,
+  MAX_SIZE,
   JOBS,
 };
 
@@ -37,6 +38,7 @@ enum {
   SELECTING = BIT(TIER) | BIT(FILTER) | BIT(EXCLUDE) | BIT(CASES),
   STARTING = BIT(BACKEND) | BIT(PROFILE) | BIT(TIMEOUT) | BIT(WRAPPER),
   RUNNING = STARTING | BIT(SEED) | BIT(JOBS),
+  EXPORTING = BIT(OUTPUT) | BIT(MAX_SIZE),
 };
 
 static const char CASES_WANTED[] = "a Lua file or a folder of cases, such as corpus/";
@@ -49,7 +51,7 @@ static const struct command {
   const char *needs; /* its first argument, if it must have one */
   int most_arguments, most_backends;
 } commands[] = {
-    {"a run", lp_command_run, ~BIT(OUTPUT), LP_TIER_STANDARD, CASES_WANTED, INT_MAX, INT_MAX},
+    {"a run", lp_command_run, ~EXPORTING, LP_TIER_STANDARD, CASES_WANTED, INT_MAX, INT_MAX},
     {"list", lp_command_list, SELECTING, LP_TIER_STANDARD, CASES_WANTED, INT_MAX, 0},
     {"lock", lp_command_lock, SELECTING | BIT(JOBS), LP_TIER_FULL, CASES_WANTED, INT_MAX, 0},
     {"backends", lp_command_backends, STARTING | BIT(JSON), LP_TIER_FULL, NULL, 0, INT_MAX},
@@ -57,6 +59,10 @@ static const struct command {
      INT_MAX},
     {"eval", lp_command_eval, RUNNING, LP_TIER_FULL, "a Lua expression", 1, INT_MAX},
     {"explain", lp_command_explain, RUNNING | BIT(OUTPUT), LP_TIER_FULL, "a case's ID", INT_MAX, 1},
+    {"export", lp_command_export, SELECTING | EXPORTING | BIT(SEED) | BIT(JOBS), LP_TIER_STANDARD,
+     CASES_WANTED, INT_MAX, 0},
+    {"import", lp_command_import, ~(EXPORTING | STARTING) | BIT(PROFILE), LP_TIER_FULL,
+     "the folder of an export", INT_MAX, 0},
     {"probe", lp_command_probe, (RUNNING & ~BIT(PROFILE)) | BIT(OUTPUT) | BIT(JSON), LP_TIER_FULL,
      NULL, 0, 1},
 };
@@ -85,8 +91,11 @@ static const struct argp_option option_table[] = {
     {"known-failures", KNOWN, "FILE", 0, "The failures that FILE lists do not fail the run", 0},
     {"write-known-failures", WRITE_KNOWN, "FILE", 0, "Start such a list, or add what it lacks", 0},
     {"output", OUTPUT, "FILE", 0,
-     "Where explain writes its case, and probe its profile (default: standard output)", 0},
+     "Where explain writes its case, and probe its profile (default: standard output); the new "
+     "folder for export",
+     0},
     {NULL, 'o', NULL, OPTION_ALIAS, NULL, 0},
+    {"max-size", MAX_SIZE, "MIB", 0, "Export no case whose tensors take more (default 16)", 0},
     {0},
 };
 
@@ -179,6 +188,8 @@ static void finish(const parse *parsed, const struct argp_state *state) {
                command->most_arguments ? "one" : "no");
   if (arrlen(options->backends) > command->most_backends)
     argp_error(state, "%s takes one back end", command->name);
+  if (command->function == lp_command_export && (!options->output || is_same(options->output, "-")))
+    argp_error(state, "export needs -o and a new folder");
   if (options->record && options->fails_fast)
     argp_error(state, "--fail-fast could leave --record with half a baseline");
   if (options->write_known && options->fails_fast)
@@ -211,6 +222,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
   case FAIL_FAST: options->fails_fast = true; break;
   case JSON: options->json = value; break;
   case OUTPUT: options->output = value; break;
+  case MAX_SIZE: options->max_mib = parse_count(state, "max-size", value, 1, MAX_MIB); break;
   case RECORD: options->record = value; break;
   case BASELINE: options->baseline = value; break;
   case KNOWN: options->known = value; break;
@@ -227,7 +239,8 @@ void lp_options_parse(lp_options *options, int argc, char **argv) {
   static const struct argp parser = {
       option_table, parse_option,
       "PATH...\nlist PATH...\nlock PATH...\nbackends\nbench [PATH...]\n"
-      "eval EXPRESSION\nexplain ID [PATH...]\nprobe",
+      "eval EXPRESSION\nexplain ID [PATH...]\nprobe\nexport PATH... -o FOLDER\nimport FOLDER "
+      "[PATH...]",
       .doc = "Judges low-precision tensor kernels against exact arithmetic.\v"
              "A PATH is a Lua file of cases, or a folder of them.\n\n"
              "  list      prints case IDs\n"
@@ -236,7 +249,9 @@ void lp_options_parse(lp_options *options, int argc, char **argv) {
              "  bench     times them\n"
              "  eval      prints exact values, and each back end's answer\n"
              "  explain   shrinks a failure to a small case\n"
-             "  probe     measures a back end's arithmetic, and writes its profile\n\n"
+             "  probe     measures a back end's arithmetic, and writes its profile\n"
+             "  export    writes cases as files, for a device that runs apart\n"
+             "  import    judges the outputs that come back\n\n"
              "The exit status is 0 if nothing failed, 1 if something did, and 2 for a wrong call, "
              "a broken case, or a run in which nothing was judged."};
   argp_program_version = "lprun " LPRUN_VERSION;
@@ -247,6 +262,7 @@ void lp_options_parse(lp_options *options, int argc, char **argv) {
 
 void lp_options_free(lp_options *options) {
   arrfree(options->paths);
+  arrfree(options->imported);
   arrfree(options->backends);
   lp_selection_free(&options->selection);
 }

@@ -19,6 +19,8 @@ typedef struct lp_options {
   bool fails_fast;
   const char *json, *record, *baseline, *output;
   const char *known, *write_known;
+  uint64_t max_mib;      /* of a case to export; 0 for the default */
+  const char **imported; /* import's arguments as they were typed, an stb_ds array */
 } lp_options;
 
 /* On a wrong call, argp says why and exits. */
@@ -35,6 +37,8 @@ int lp_command_backends(lp_options *options);
 int lp_command_bench(lp_options *options);
 int lp_command_eval(lp_options *options);
 int lp_command_explain(lp_options *options);
+int lp_command_export(lp_options *options);
+int lp_command_import(lp_options *options);
 int lp_command_probe(lp_options *options);
 
 #endif

@@ -119,10 +119,11 @@ static int finish(run *self) {
                                                                       : LP_EXIT_PASSED;
 }
 
-int lp_command_run(lp_options *options) {
+int lp_run_contest(lp_options *options, bool (*enter)(lp_contest *contest, void *context),
+                   void *context) {
   run self = {0};
   bool ran = open_baselines(&self, options) && lp_contest_load(&self.contest, options) &&
-             open_known_failures(&self, options) && lp_contest_enter_backends(&self.contest) &&
+             open_known_failures(&self, options) && enter(&self.contest, context) &&
              run_backends(&self);
   int status = ran ? finish(&self) : LP_EXIT_BROKEN;
   lp_console_free(&self.console);
@@ -133,3 +134,10 @@ int lp_command_run(lp_options *options) {
   lp_contest_close(&self.contest);
   return status;
 }
+
+static bool enter_backends(lp_contest *contest, void *context) {
+  (void)context;
+  return lp_contest_enter_backends(contest);
+}
+
+int lp_command_run(lp_options *options) { return lp_run_contest(options, enter_backends, NULL); }

@@ -45,12 +45,7 @@ static ptrdiff_t find_stray_byte(const lp_slot *slot, const lp_tensor *written, 
   uint8_t *expected = memcpy(malloc(size + 1), slot->snapshot, size);
   if (written) {
     lp_view from = lp_view_of(written, slot->buffer.data), to = lp_view_of(written, expected);
-    for (int64_t first = 0; first < from.count; first += LP_TILE) {
-      uint64_t codes[LP_TILE];
-      int count = (int)lp_min(from.count - first, LP_TILE);
-      lp_view_load(&from, first, count, codes);
-      lp_view_store(&to, first, count, codes);
-    }
+    lp_view_copy(&to, &from);
     if (bits % 8) { /* the last byte's spare bits are anyone's */
       uint8_t spare = 0xff << bits % 8;
       expected[size - 1] = (expected[size - 1] & ~spare) | (actual[size - 1] & spare);

@@ -114,13 +114,7 @@ static bool run_alone(lp_job *job, lp_assignment assigned, pace speed) {
     trial.keeps_results = job->only_observes || speed == STEP_BY_STEP;
     if (run_trials(job, &trial, 1, speed) == ABANDONED)
       return false;
-    first = run == 0 ? outcome->stable_outputs : first;
-    if (!lp_hash_equal(first, outcome->stable_outputs))
-      lp_outcome_fail(
-          outcome, LP_KIND_VARYING, -1,
-          "run %d of %d gave other bits than the first, and the profile does not declare that",
-          run + 1, repeats);
-    if (outcome->verdict == LP_FAILED_CASE)
+    if (!lp_outcome_end_repeat(outcome, &first, run, repeats))
       break;
   }
   return true;
@@ -189,7 +183,16 @@ static bool run_together(lp_job *job, const lp_assignment *cases, int count) {
                     : run_trials(job, trials, count, IN_WAVES) != ABANDONED;
 }
 
+static bool run_on_stand_in(const lp_job *job, const lp_assignment *cases, int count) {
+  bool ok = true;
+  for (int i = 0; ok && i < count; i++)
+    ok = job->target->stand_in(job, cases[i]);
+  return ok;
+}
+
 bool lp_job_run(lp_job *job, const lp_assignment *cases, int count) {
+  if (job->target && job->target->stand_in)
+    return run_on_stand_in(job, cases, count);
   if (!run_together(job, cases, count))
     return false;
   if (job->only_observes)

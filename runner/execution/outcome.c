@@ -61,6 +61,16 @@ bool lp_outcome_skip(lp_outcome *outcome, int node, const char *reason) {
   return true;
 }
 
+bool lp_outcome_end_repeat(lp_outcome *outcome, lp_hash *first, int run, int repeats) {
+  *first = run == 0 ? outcome->stable_outputs : *first;
+  if (!lp_hash_equal(*first, outcome->stable_outputs))
+    lp_outcome_fail(
+        outcome, LP_KIND_VARYING, -1,
+        "run %d of %d gave other bits than the first, and the profile does not declare that",
+        run + 1, repeats);
+  return outcome->verdict != LP_FAILED_CASE;
+}
+
 lp_outcome *lp_outcome_failure(const lp_outcome *outcome, int number) {
   if (outcome->verdict != LP_FAILED_CASE || number > arrlen(outcome->others))
     return NULL;

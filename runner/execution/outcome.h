@@ -71,6 +71,10 @@ lp_outcome *lp_outcome_fail(lp_outcome *outcome, const char *kind, int node, con
 /* Returns whether it set the outcome. */
 bool lp_outcome_skip(lp_outcome *outcome, int node, const char *reason);
 
+/* Holds run number `run`, from 0, against the bits of the first, which `first` keeps. Returns
+ * whether the next should follow. */
+bool lp_outcome_end_repeat(lp_outcome *outcome, lp_hash *first, int run, int repeats);
+
 /* A case's failures by number, from 0 for the first; NULL past the last. */
 lp_outcome *lp_outcome_failure(const lp_outcome *outcome, int number);
 /* Makes one of the others the first. */

@@ -63,14 +63,9 @@ static bool is_well_formed(json_t *backends) {
 }
 
 bool lp_baseline_read(lp_baseline *baseline, const char *path) {
-  char *text = lp_read_text(path);
-  if (!text)
-    return false;
-  json_error_t error;
-  json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &error);
-  free(text);
+  json_t *root = lp_json_read(path);
   if (!root)
-    return lp_fail("%s:%d: %s", path, error.line, error.text);
+    return false;
   json_int_t format = json_integer_value(json_object_get(root, "format"));
   const json_t *seed = json_object_get(root, "seed");
   *baseline =

@@ -112,9 +112,10 @@ static void print_repeat_command(FILE *out, const lp_options *options, const lp_
                                  const lp_case *described) {
   fputs("  repeat:", out);
   print_argument(out, "", options->program);
-  print_argument(out, "", described->path);
+  print_argument(out, "", options->imported ? "import" : described->path);
+  LP_EACH(argument, options->imported) { print_argument(out, "", *argument); }
   print_argument(out, "--filter", described->id);
-  print_argument(out, "--backend", target->spec);
+  print_argument(out, "--backend", options->imported ? NULL : target->spec);
   print_argument(out, "--tier", described->tier == LP_TIER_FULL ? "full" : NULL);
   print_argument(out, "--profile", options->defaults.profile);
   print_argument(out, "--worker-wrapper", options->defaults.wrapper);

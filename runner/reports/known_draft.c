@@ -118,8 +118,7 @@ static char *widen(const drafter *self, const bounds *within, const char *id) {
 /* Nothing is known of the cases that a filter left out, so a pattern must not speak for them. */
 static void bar_unselected(const drafter *self, const lp_test *test, bounds *within) {
   const lp_corpus *corpus = &self->contest->corpus;
-  const lp_selection *selection = &self->contest->options->selection;
-  if (!selection->filters && !selection->excludes && !selection->list_path)
+  if (!lp_selection_is_filtered(&self->contest->options->selection))
     return;
   ptrdiff_t first_id = 0; /* IDs are kept in the order of their tests, as cases are */
   for (const lp_test *earlier = corpus->tests; earlier < test; earlier++)

@@ -2,6 +2,9 @@ add_library(misbehaving MODULE misbehaving.c)
 target_link_libraries(misbehaving PRIVATE lprun-abi m)
 set_target_properties(misbehaving PROPERTIES PREFIX "")
 
+add_executable(far-side far_side.c)
+target_link_libraries(far-side PRIVATE lprun-runner ${CMAKE_DL_LIBS})
+
 lprun_add_unit_test(generators SOURCES generators.c LIBRARIES lprun-runner)
 lprun_add_unit_test(hash SOURCES hash.c LIBRARIES lprun-runner)
 
@@ -23,6 +26,7 @@ endforeach()
 foreach(name known-failures findings load)
   add_script_test(${name})
 endforeach()
+add_script_test(exchange ARGUMENTS $<TARGET_FILE:far-side>)
 
 if(LPRUN_SANITIZE)
   lprun_add_run_test(corpus-quick ARGUMENTS corpus --tier quick --backend cpu)

@@ -209,7 +209,7 @@ static void forget(greeting *got) {
   free(got->error);
 }
 
-static bool read_profile(lp_target *target, const char *declared) {
+bool lp_target_read_profile(lp_target *target, const char *declared) {
   const char *source = target->profile_source;
   if (source ? strcmp(source, "strict") == 0 : !declared)
     return true;
@@ -233,7 +233,7 @@ bool lp_target_open(lp_target *target, lp_process *process, lp_arena *arena, boo
   if (!target->label)
     target->label = strdup(lp_target_fact(target, "name"));
   bool ok = got.error && !is_optional ? lp_fail("back end %s: %s", target->spec, got.error)
-                                      : read_profile(target, got.profile);
+                                      : lp_target_read_profile(target, got.profile);
   forget(&got);
   return ok;
 }

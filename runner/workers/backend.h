@@ -14,6 +14,9 @@ typedef struct lp_backend_defaults {
   bool only_lists;     /* a Python adapter then describes itself without loading its library */
 } lp_backend_defaults;
 
+struct lp_job;
+struct lp_assignment;
+
 typedef struct lp_target {
   char *spec;  /* as typed: NAME-OR-FILE[,KEY=VALUE...] */
   char *label; /* names it in reports */
@@ -24,6 +27,10 @@ typedef struct lp_target {
   json_t *description; /* name, version, options, option_help, device, libraries */
   char *unavailable;   /* why it cannot run here, or NULL */
   lp_profile *profile;
+
+  /* If set, no worker starts: this gives each case its outcome, as lp_job_run would. */
+  bool (*stand_in)(const struct lp_job *job, struct lp_assignment assigned);
+  void *stand_in_context;
 } lp_target;
 
 /* Each says why it fails. */
@@ -32,6 +39,9 @@ bool lp_target_parse(lp_target *target, const char *spec, const lp_backend_defau
  * an optional one that does not start counts as unavailable. */
 bool lp_target_open(lp_target *target, lp_process *process, lp_arena *arena, bool is_optional);
 bool lp_target_restart(const lp_target *target, lp_process *process, lp_arena *arena);
+/* From `profile_source` if there is one, or else from the JSON that it declares, which may be NULL.
+ */
+bool lp_target_read_profile(lp_target *target, const char *declared);
 void lp_target_free(lp_target *target);
 
 /* A text field of the description; "" if it has none. */
