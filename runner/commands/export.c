@@ -19,6 +19,7 @@ enum { PART_CALLS = 10000, PART_BYTES = 128 << 20, DEFAULT_MAX_MIB = 16 };
 typedef struct exporter {
   lp_contest contest;
   const char *folder;
+  char **made; /* an stb_ds array of paths, which a failure removes again */
   lp_part_draft part;
   json_t *parts, *cases; /* of the index */
   size_t call_count, input_bytes, left_out;
@@ -36,19 +37,24 @@ static bool check_vacant(const char *folder) {
   return is_empty || lp_fail("%s is not empty; export needs a new folder", folder);
 }
 
-static bool make_folders(const char *folder) {
-  static const char *const names[] = {"", "programs", "inputs", "outputs"};
-  bool ok = true;
-  for (size_t i = 0; ok && i < sizeof names / sizeof *names; i++) {
-    char *path = lp_print("%s/%s", folder, names[i]);
-    ok = mkdir(path, 0777) == 0 || errno == EEXIST || lp_fail("%s: %s", path, strerror(errno));
-    free(path);
-  }
-  return ok;
+/* The path of something that is about to be made. */
+static const char *claim(exporter *self, const char *name) {
+  arrput(self->made, lp_print("%s/%s", self->folder, name));
+  return arrlast(self->made);
 }
 
-static char *path_in_part(const exporter *self, const json_t *part, const char *key) {
-  return lp_print("%s/%s", self->folder, json_string_value(json_object_get(part, key)));
+static bool make_folders(exporter *self) {
+  static const char *const names[] = {"", "programs", "inputs", "outputs"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    const char *path = claim(self, names[i]);
+    if (mkdir(path, 0777) == 0)
+      continue;
+    bool is_there = errno == EEXIST || lp_fail("%s: %s", path, strerror(errno));
+    free(arrpop(self->made));
+    if (!is_there)
+      return false;
+  }
+  return true;
 }
 
 static bool end_part(exporter *self) {
@@ -60,14 +66,12 @@ static bool end_part(exporter *self) {
                 "inputs", json_sprintf("inputs/%04zu.safetensors", number), "outputs",
                 json_sprintf("outputs/%04zu.safetensors", number));
   json_array_append_new(self->parts, part);
-  char *programs = path_in_part(self, part, "programs"),
-       *inputs = path_in_part(self, part, "inputs");
-  bool ok = lp_part_write(&self->part, programs, inputs);
+  bool ok =
+      lp_part_write(&self->part, claim(self, json_string_value(json_object_get(part, "programs"))),
+                    claim(self, json_string_value(json_object_get(part, "inputs"))));
   self->call_count += arrlenu(self->part.calls);
   self->input_bytes += self->part.inputs.bytes;
   lp_part_clear(&self->part);
-  free(programs);
-  free(inputs);
   return ok;
 }
 
@@ -153,7 +157,7 @@ static bool write_index(const exporter *self) {
 int lp_command_export(lp_options *options) {
   exporter self = {.folder = options->output, .parts = json_array(), .cases = json_object()};
   bool ok = check_vacant(self.folder) && lp_contest_load(&self.contest, options) &&
-            make_folders(self.folder) && export_cases(&self);
+            make_folders(&self) && export_cases(&self);
   if (ok && self.left_out)
     printf("%zu left out for having over %ju MiB of tensors, which --max-size changes; import "
            "counts them as skipped\n",
@@ -164,6 +168,9 @@ int lp_command_export(lp_options *options) {
            json_object_size(self.cases) - self.left_out, self.call_count,
            json_array_size(self.parts), json_array_size(self.parts) == 1 ? "" : "s",
            (self.input_bytes + (1 << 20) - 1) >> 20);
+  for (ptrdiff_t i = arrlen(self.made) - 1; !ok && i >= 0; i--)
+    remove(self.made[i]);
+  lp_free_strings(self.made);
   lp_part_clear(&self.part);
   json_decref(self.parts);
   json_decref(self.cases);

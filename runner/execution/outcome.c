@@ -13,6 +13,8 @@ const char *const lp_failure_kinds[] = {
     LP_KIND_ACCEPTED,      LP_KIND_REFUSED,   LP_KIND_VARYING,       LP_KIND_CHANGED_BITS,
     LP_KIND_NEWLY_SKIPPED, LP_KIND_MISSING,   LP_KIND_MALFORMED,     NULL};
 
+static const lp_outcome BLANK = {.node = -1, .first_wrong.index = -1, .poisoned.index = -1};
+
 void lp_outcome_drop_results(lp_outcome *outcome) {
   LP_EACH(copy, outcome->delivered) { free(*copy); }
   arrfree(outcome->delivered);
@@ -26,7 +28,7 @@ void lp_outcome_clear(lp_outcome *outcome) {
   json_decref(outcome->history);
   LP_EACH(other, outcome->others) { lp_outcome_clear(other); }
   arrfree(outcome->others);
-  *outcome = (lp_outcome){.node = -1, .first_wrong.index = -1, .poisoned.index = -1};
+  *outcome = BLANK;
 }
 
 static void set(lp_outcome *outcome, lp_verdict verdict, int node, const char *reason) {
@@ -40,9 +42,8 @@ static void set(lp_outcome *outcome, lp_verdict verdict, int node, const char *r
 lp_outcome *lp_outcome_fail(lp_outcome *outcome, const char *kind, int node, const char *format,
                             ...) {
   if (outcome->verdict == LP_FAILED_CASE) {
-    arrput(outcome->others, (lp_outcome){0});
+    arrput(outcome->others, BLANK);
     outcome = &arrlast(outcome->others);
-    lp_outcome_clear(outcome);
   }
   char reason[1024];
   va_list arguments;

@@ -36,15 +36,6 @@ static char *without_numbers(const char *message) {
   return text;
 }
 
-/* The other kinds' messages only count and place what is wrong. */
-static bool has_telling_message(const lp_outcome *failure) {
-  static const char *const kinds[] = {LP_KIND_CRASH, LP_KIND_ERROR, LP_KIND_REFUSED};
-  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-    if (strcmp(failure->kind, kinds[i]) == 0)
-      return true;
-  return false;
-}
-
 char *lp_finding_title(const lp_case *described, const lp_outcome *failure) {
   const char *cause = failure->cause;
   /* A place says where results are wrong and not why, so two operators may share one by chance. */
@@ -54,9 +45,9 @@ char *lp_finding_title(const lp_case *described, const lp_outcome *failure) {
       strcmp(failure->kind, LP_KIND_MALFORMED) == 0)
     return strdup(failure->kind);
   const lp_node *node = &described->nodes[failure->node];
-  char *detail = without_numbers(cause                          ? cause
-                                 : has_telling_message(failure) ? failure->reason
-                                                                : "no cause named");
+  char *detail = without_numbers(cause               ? cause
+                                 : failure->examples ? "no cause named"
+                                                     : failure->reason);
   char *title = lp_print("%s%s%s: %s", described->is_fused ? "fused " : "", node->op,
                          node->gradients ? " gradient" : "", detail);
   free(detail);

@@ -171,6 +171,8 @@ refuses "no case is selected" "far away" moved/neg.lua
 cases sizes.lua <<'END'
 lp.test "neg" { matrix = { n = { 1, 200000 } }, run = function(p) lp.check(-lp.input("f32", { p.n })) end }
 END
+exits 2 export sizes.lua --max-size 1 --filter n=200000 -o small
+[ ! -e small ] || fail "a failed export left files behind"
 exits 0 export sizes.lua --max-size 1 -o small
 says "1 left out"
 "$far_side" small elements "$plugins/cpu.so"
