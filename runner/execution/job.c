@@ -140,26 +140,80 @@ static bool tell_unwritten_from_wrong(lp_job *job, const lp_case *described, lp_
   return ok;
 }
 
+/* A run step by step has the better account of a failure. */
+static bool adopt_rerun(lp_job *job, lp_assignment assigned, lp_outcome *again, json_t *history) {
+  lp_outcome *outcome = assigned.outcome, *failure;
+  lp_outcome_keep_losses(again, outcome, history);
+  lp_outcome_clear(outcome);
+  lp_outcome_drop_results(again);
+  *outcome = *again;
+  bool ok = true;
+  for (int i = 0; ok && (failure = lp_outcome_failure(outcome, i)); i++)
+    ok = failure->poisoned.index < 0 || tell_unwritten_from_wrong(job, assigned.described, failure);
+  return ok;
+}
+
+static const char *failed_operator(lp_assignment assigned) {
+  return assigned.outcome->node < 0 ? "" : assigned.described->nodes[assigned.outcome->node].op;
+}
+
 /* Runs a failed case again, alone in a fresh worker. If it then passes, it still has failed. */
-static bool confirm_failure(lp_job *job, lp_assignment assigned, json_t *history) {
+static bool confirm_in_fresh_worker(lp_job *job, lp_assignment assigned, json_t *history) {
   lp_outcome again = {0}, *outcome = assigned.outcome;
   stop_worker(job);
   remember(job, assigned.described);
   bool ok = run_alone(job, (lp_assignment){assigned.described, &again}, STEP_BY_STEP);
-  if (again.verdict != LP_FAILED_CASE) {
-    outcome->cause = strdup(LP_CAUSE_HISTORY);
-    outcome->history = json_incref(history);
-    lp_outcome_clear(&again);
-    return ok;
-  }
-  lp_outcome_keep_losses(&again, outcome, history);
-  lp_outcome_clear(outcome);
-  lp_outcome_drop_results(&again);
-  *outcome = again;
-  lp_outcome *failure;
-  for (int i = 0; ok && (failure = lp_outcome_failure(outcome, i)); i++)
-    ok = failure->poisoned.index < 0 || tell_unwritten_from_wrong(job, assigned.described, failure);
+  if (ok && again.verdict == LP_FAILED_CASE)
+    return adopt_rerun(job, assigned, &again, history);
+  outcome->cause = strdup(LP_CAUSE_HISTORY);
+  outcome->history = json_incref(history);
+  arrput(job->stateful_operators, failed_operator(assigned));
+  lp_outcome_clear(&again);
   return ok;
+}
+
+static bool has_second_worker_for(lp_job *job, lp_assignment assigned) {
+  const lp_launch *launch = &job->target->launch;
+  if (!launch->is_python || launch->is_wrapped || job->lacks_second)
+    return false;
+  LP_EACH(op, job->stateful_operators) {
+    if (strcmp(*op, failed_operator(assigned)) == 0)
+      return false;
+  }
+  /* A device may admit one process only. */
+  job->lacks_second =
+      !job->second.pid && !lp_target_try_start(job->target, &job->second, job->arena);
+  return !job->lacks_second;
+}
+
+static bool fail_alike(const lp_outcome *a, const lp_outcome *b) {
+  return b->verdict == LP_FAILED_CASE && strcmp(a->kind, b->kind) == 0 && a->node == b->node &&
+         strcmp(a->reason, b->reason) == 0 &&
+         (!a->is_whole || lp_hash_equal(a->stable_outputs, b->stable_outputs));
+}
+
+/* An interpreter takes seconds to start. So a second worker is kept that runs only failed cases,
+ * and the same wrong bits after another history need no fresh one. */
+static bool confirm_failure(lp_job *job, lp_assignment assigned, json_t *history) {
+  if (has_second_worker_for(job, assigned)) {
+    lp_job second = *job;
+    second.process = &job->second;
+    lp_outcome again = {0};
+    bool ok = run_alone(&second, (lp_assignment){assigned.described, &again}, STEP_BY_STEP);
+    if (ok && fail_alike(assigned.outcome, &again))
+      return adopt_rerun(&second, assigned, &again, history);
+    lp_outcome_clear(&again);
+    lp_process_stop(&job->second, false);
+    if (!ok)
+      return false;
+  }
+  return confirm_in_fresh_worker(job, assigned, history);
+}
+
+void lp_job_close(lp_job *job) {
+  lp_process_stop(job->process, true);
+  lp_process_stop(&job->second, true);
+  arrfree(job->stateful_operators);
 }
 
 static json_t *list_recent(const lp_job *job, const lp_case *except) {

@@ -121,7 +121,7 @@ static void run_small_cases(run *state, lp_job *first_job) {
     const int *batch = NULL;
     for (int count; (count = take_batch(state, &batch));)
       run_batch(state, job, batch, count);
-    lp_process_stop(&process, true);
+    lp_job_close(&own);
     lp_arena_close(&arena);
   }
 }
@@ -138,7 +138,7 @@ bool lp_schedule_run(lp_schedule *schedule, const lp_target *target, lp_process 
   omp_set_num_threads(schedule->jobs);
   for (ptrdiff_t i = 0; i < arrlen(state.large) && !state.is_ended; i++)
     run_batch(&state, &job, &state.large[i], 1);
-  lp_process_stop(process, true);
+  lp_job_close(&job);
   arrfree(state.small);
   arrfree(state.large);
   return !state.is_broken;

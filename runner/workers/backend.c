@@ -91,6 +91,7 @@ static void add_worker(lp_launch *launch, const char *plugin, bool only_lists) {
     arrput(launch->arguments, lp_installed_path("lib/lprun/lprun-worker"));
     return;
   }
+  launch->is_python = true;
   const char *python = getenv("LPRUN_PYTHON");
   arrput(launch->arguments, strdup(python && *python ? python : "python3"));
   arrput(launch->arguments, lp_installed_path("lib/lprun/python/lprun-worker.py"));
@@ -185,7 +186,8 @@ static greeting greet(const lp_target *target, lp_process *process, lp_arena *ar
       json_pack("{s:s, s:{}, s:{}, s:[]}", "name", "", "options", "option_help", "libraries"),
       .error = NULL};
   if (lp_process_start(process, &target->launch, arena) != LP_TURN_ANSWERED) {
-    got.error = strdup(process->ending);
+    got.error = lp_print("%s%s", process->ending,
+                         target->launch.is_python ? " (LPRUN_PYTHON names the interpreter)" : "");
     return got;
   }
   char *option = strdup("");
@@ -243,6 +245,12 @@ bool lp_target_restart(const lp_target *target, lp_process *process, lp_arena *a
   if (!process->pid)
     lp_fail("back end %s does not start again: %s", target->spec,
             got.error ? got.error : got.unavailable);
+  forget(&got);
+  return process->pid != 0;
+}
+
+bool lp_target_try_start(const lp_target *target, lp_process *process, lp_arena *arena) {
+  greeting got = greet(target, process, arena);
   forget(&got);
   return process->pid != 0;
 }

@@ -42,6 +42,8 @@ bool lp_target_restart(const lp_target *target, lp_process *process, lp_arena *a
 /* From `profile_source` if there is one, or else from the JSON that it declares, which may be NULL.
  */
 bool lp_target_read_profile(lp_target *target, const char *declared);
+/* Starts one more worker, and says nothing if it cannot. */
+bool lp_target_try_start(const lp_target *target, lp_process *process, lp_arena *arena);
 void lp_target_free(lp_target *target);
 
 /* A text field of the description; "" if it has none. */

@@ -9,7 +9,8 @@
 typedef struct lp_launch {
   char **arguments; /* an stb_ds array that ends with NULL: wrapper, worker, plug-in, settings */
   bool is_wrapped;  /* a debugger may need the terminal */
-  double timeout;   /* seconds for one step */
+  bool is_python;
+  double timeout; /* seconds for one step */
 } lp_launch;
 
 typedef struct lp_process {

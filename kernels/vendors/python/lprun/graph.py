@@ -11,6 +11,8 @@ from .memory import WRITTEN
 from .program import Format, Node, Program
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+_FIXED_RESULTS = {"eq", "ne", "lt", "le", "gt", "ge", "where", "argmax"}
+"""Their result's format is not the first operand's, and yet is no choice of the caller's."""
 
 
 class Step(NamedTuple):
@@ -31,7 +33,7 @@ def _find_kernel(backend: Backend, node: Node, format_name: str) -> tuple[Kernel
 
 
 def _bind(backend: Backend, framework: Framework, node: Node, formats: Sequence[Format]) -> Step:
-    operand = formats[node.operands[0]]
+    operand = formats[node.operands[node.op == "where"]]
     result = formats[node.upstream if node.gradients else node.results[0]]
     kernel, is_own_gradient = _find_kernel(backend, node, operand.name)
     function, parameters = kernel.function, kernel.parameters
@@ -44,7 +46,7 @@ def _bind(backend: Backend, framework: Framework, node: Node, formats: Sequence[
             keywords[name] = _dtype(framework, value)
     if "dtype" in parameters:
         keywords["dtype"] = _dtype(framework, result)
-    elif result != operand and result.name != "bool":
+    elif result != operand and node.op not in _FIXED_RESULTS:
         raise Unsupported(f"{node.op} has no attribute dtype")
 
     places = [p for p in parameters.values() if p.kind in _POSITIONAL and p.name not in keywords]

@@ -22,7 +22,7 @@ _FORMAT = struct.Struct("24s8Bi4x")
 
 # The ABI has one type for a flag, an integer and a list of integers.
 _FLAGS = {"saturate", "keepdims"}
-_LISTS = {"axes"}
+_LISTS = {"axes", "block", "x_block", "y_block"}
 
 
 class Kind(IntEnum):

@@ -11,7 +11,7 @@ WITHOUT_OVERFLOW = ("e3m2", "e2m3", "e2m1", "bool")
 def require_policy(asked: bool, saturates: bool) -> None:
     """For a cast that has one fixed way to overflow."""
     if asked != saturates:
-        raise Unsupported(f"this cast {'always' if saturates else 'never'} saturates")
+        raise Unsupported(f"this conversion {'always' if saturates else 'never'} saturates")
 
 
 def require_ordered_bounds(low: float | None, high: float | None) -> None:
@@ -25,3 +25,17 @@ def require_batches(x: Any, y: Any) -> None:
     """For a matmul that stands in for bmm: it rightly takes other ranks, and broadcasts."""
     if x.ndim != 3 or y.ndim != 3 or (x.shape[0] == 1) != (y.shape[0] == 1):
         raise Unsupported("bmm is matmul here, which takes more shapes")
+
+
+def require_axes(x: Any, axes: Any) -> None:
+    """For a library that lets a scalar have the axis 0."""
+    if x.ndim == 0 and axes not in (None, ()):
+        raise Unsupported("a scalar has an axis here")
+
+
+def one_axis(x: Any, axes: tuple[int, ...] | None) -> int | None:
+    """For an argmax that takes one axis, or None for all."""
+    require_axes(x, axes)
+    if axes is not None and len(axes) != 1:
+        raise Unsupported("argmax takes one axis, or all")
+    return axes[0] if axes else None

@@ -1,5 +1,6 @@
 """lprun's operators as NumPy calls."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,20 @@ def _require_loop(ufunc: np.ufunc, x: Any, dtype: Any) -> None:
         raise Unsupported(f"no {ufunc.__name__} from {x.dtype} to {dtype}")
 
 
+def _require_no_broadcast(out: Any, *operands: Any) -> None:
+    """NumPy documents that operands are broadcast to `out` too."""
+    if out is not None and any(x.shape != out.shape for x in operands):
+        with contextlib.suppress(ValueError):
+            shape = np.broadcast(*operands).shape
+            if shape != out.shape == np.broadcast_shapes(shape, out.shape):
+                raise Unsupported("numpy broadcasts a result into a larger out")
+
+
 def _elementwise(name: str, ufunc: np.ufunc, formats: list[str] | None = None) -> None:
     @backend.operator(name, formats)
     def call(*operands: Any, dtype: Any, out: Any = None) -> Any:
         _require_loop(ufunc, operands[0], dtype)
+        _require_no_broadcast(out, *operands)
         return ufunc(*operands, out=out)
 
 
@@ -38,6 +49,16 @@ _elementwise("sub", np.subtract)
 _elementwise("mul", np.multiply)
 _elementwise("div", np.divide, FLOATS)  # its integer division floors
 _elementwise("neg", np.negative)
+_elementwise("abs", np.absolute)
+_elementwise("eq", np.equal)
+_elementwise("ne", np.not_equal)
+_elementwise("lt", np.less)
+_elementwise("le", np.less_equal)
+_elementwise("gt", np.greater)
+_elementwise("ge", np.greater_equal)
+for _name in ("sqrt", "minimum", "maximum", "exp", "log", "tanh"):
+    _elementwise(_name, getattr(np, _name))
+backend.operator("where")(lambda condition, x, y: np.where(condition, x, y))
 
 
 @backend.operator("cast")
@@ -48,6 +69,7 @@ def cast(x: Any, *, dtype: Any, saturate: bool = False, out: Any = None) -> Any:
         raise Unsupported(f"no cast from {x.dtype} to {dtype}")
     if out is None:
         return x.astype(dtype)
+    _require_no_broadcast(out, x)
     np.copyto(out, x, casting="unsafe")
     return out
 
@@ -58,6 +80,7 @@ def clip(x: Any, *, min: Any = None, max: Any = None, out: Any = None) -> Any:
     low, high = (None if bound is None else np.array(bound, x.dtype) for bound in (min, max))
     if np.clip(np.empty(0, x.dtype), low, high).dtype != x.dtype:
         raise Unsupported(f"no clip of {x.dtype}")
+    _require_no_broadcast(out, x)
     return np.clip(x, low, high, out=out)
 
 
@@ -69,6 +92,17 @@ def sum_(x: Any, *, axes: Any = None, keepdims: bool = False, out: Any = None) -
 @backend.operator("mean", _SUMMED)
 def mean(x: Any, *, axes: Any = None, keepdims: bool = False, out: Any = None) -> Any:
     return np.mean(x, axes, out=out, keepdims=keepdims)
+
+
+@backend.operator("max")
+def max_(x: Any, *, axes: Any = None, keepdims: bool = False, out: Any = None) -> Any:
+    _require_loop(np.maximum, x, x.dtype)
+    return np.max(x, axes, out, keepdims=keepdims)
+
+
+@backend.operator("argmax")
+def argmax(x: Any, *, axes: Any = None, keepdims: bool = False, out: Any = None) -> Any:
+    return np.argmax(x, limits.one_axis(x, axes), out, keepdims=keepdims)
 
 
 @backend.operator("matmul")

@@ -2,6 +2,7 @@
 
 import importlib.util
 import platform
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,6 +56,7 @@ class Tensors(Framework):
             raise Unsupported(f"numpy has no device {settings['device']}")
         self.device = f"cpu ({platform.machine()})"
         np.seterr(all="ignore")
+        warnings.filterwarnings("ignore", "Mean of empty slice")
 
     def load(self, tensor: Tensor) -> NDArray[Any]:
         return tensor.array(DTYPES[tensor.format.name])

@@ -1,0 +1,160 @@
+"""lprun's operators as PyTorch calls."""
+
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from ... import Backend, Unsupported
+from .. import limits
+from .tensors import DTYPES
+
+
+def _profile() -> list[dict[str, Any]]:
+    if backend.settings["mode"] == "eager":
+        return []
+    # Inductor keeps a fused chain of 16-bit operators in f32 (see emulate_precision_casts).
+    return [{"formats": ["f16", "bf16"], "excess_precision": True}]
+
+
+backend = Backend("torch", framework="torch", profile=_profile)
+
+# Which 8-bit formats a cast saturates into has changed between releases.
+_SATURATING = [
+    dtype
+    for dtype in DTYPES.values()
+    if dtype.is_floating_point
+    and dtype.itemsize == 1
+    and torch.tensor(3e38).to(dtype).float().isfinite()
+]
+
+
+def _require_policy(saturate: bool, dtype: Any, *operands: Any) -> None:
+    """Arithmetic ends in the same conversion as a cast does. A gradient must not saturate."""
+    differentiated = [x for x in operands if x.requires_grad]
+    for x in differentiated:
+        limits.require_policy(False, saturates=x.dtype in _SATURATING)
+    if not differentiated and dtype != torch.bool:
+        limits.require_policy(saturate, saturates=dtype in _SATURATING)
+
+
+def _arithmetic(name: str, function: Any) -> None:
+    @backend.operator(name)
+    def call(*operands: Any, saturate: bool = False, out: Any = None) -> Any:
+        _require_policy(saturate, operands[0].dtype, *operands)
+        return function(*operands, out=out)
+
+
+def _plain(name: str, function: Any) -> None:
+    backend.operator(name)(lambda *operands, out=None: function(*operands, out=out))
+
+
+for _name in ("add", "sub", "mul", "neg", "abs", "sqrt"):
+    _arithmetic(_name, getattr(torch, _name))
+for _name in ("minimum", "maximum", "eq", "ne", "lt", "le", "gt", "ge", "where"):
+    _plain(_name, getattr(torch, _name))
+for _name in ("exp", "log", "tanh", "sigmoid", "erf", "rsqrt"):
+    _plain(_name, getattr(torch, _name))
+backend.operator("relu")(lambda x: functional.relu(x))
+backend.operator("silu")(lambda x: functional.silu(x))
+backend.operator("gelu")(lambda x, approximate="none": functional.gelu(x, approximate=approximate))
+
+
+@backend.operator("div")
+def div(x: Any, y: Any, *, out: Any = None) -> Any:
+    return torch.div(x, y, rounding_mode=None if x.is_floating_point() else "trunc", out=out)
+
+
+@backend.operator("cast")
+def cast(x: Any, *, dtype: Any, saturate: bool = False, out: Any = None) -> Any:
+    _require_policy(saturate, dtype, x)
+    return x.to(dtype) if out is None else out.copy_(x)
+
+
+@backend.operator("clip")
+def clip(x: Any, *, min: Any = None, max: Any = None, out: Any = None) -> Any:
+    limits.require_ordered_bounds(min, max)
+    if min is None and max is None:
+        raise Unsupported("torch.clamp needs a bound")
+    return torch.clamp(x, min, max, out=out)
+
+
+def _dim(x: Any, axes: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    if axes == ():
+        raise Unsupported("to torch, no axes means all")
+    limits.require_axes(x, axes)
+    return axes
+
+
+@backend.operator("sum")
+def sum_(x: Any, *, axes: Any = None, keepdims: bool = False, out: Any = None) -> Any:
+    return torch.sum(x, _dim(x, axes), keepdims, dtype=x.dtype, out=out)
+
+
+@backend.operator("mean")
+def mean(x: Any, *, axes: Any = None, keepdims: bool = False, out: Any = None) -> Any:
+    return torch.mean(x, _dim(x, axes), keepdims, out=out)
+
+
+@backend.operator("max")
+def max_(x: Any, *, axes: Any = None, keepdims: bool = False, out: Any = None) -> Any:
+    return torch.amax(x, _dim(x, axes) or (), keepdims, out=out)
+
+
+@backend.operator("argmax")
+def argmax(x: Any, *, axes: Any = None, keepdims: bool = False, out: Any = None) -> Any:
+    return torch.argmax(x, limits.one_axis(x, axes), keepdims, out=out)
+
+
+def _softmax(name: str, function: Any) -> None:
+    @backend.operator(name)
+    def call(x: Any, *, axis: int = -1, out: Any = None) -> Any:
+        limits.require_axes(x, axis)
+        return function(x, axis) if out is None else function(x, axis, out=out)
+
+
+_softmax("softmax", torch.softmax)
+_softmax("log_softmax", torch.log_softmax)
+
+
+def _row(x: Any, axis: int) -> Any:
+    if axis not in (-1, x.ndim - 1):
+        raise Unsupported("torch normalizes the last axes")
+    return x.shape[-1:]
+
+
+@backend.operator("layer_norm")
+def layer_norm(
+    x: Any, weight: Any = None, bias: Any = None, *, axis: int = -1, eps: float = 1e-5
+) -> Any:
+    return functional.layer_norm(x, _row(x, axis), weight, bias, eps)
+
+
+@backend.operator("rms_norm")
+def rms_norm(x: Any, weight: Any = None, *, axis: int = -1, eps: float = 1e-5) -> Any:
+    return functional.rms_norm(x, _row(x, axis), weight, eps)
+
+
+@backend.operator("matmul")
+def matmul(x: Any, y: Any, *, dtype: Any, saturate: bool = False, out: Any = None) -> Any:
+    _require_policy(saturate, dtype, x, y)
+    if dtype == x.dtype:
+        return torch.matmul(x, y, out=out)
+    if x.ndim != 2 or y.ndim != 2:
+        raise Unsupported("only torch.mm takes the result's type")
+    if (x.dtype, dtype) == (torch.int8, torch.int32):
+        return torch._int_mm(x, y, out=out)
+    return torch.mm(x, y, out_dtype=_wider(x, dtype), out=out)
+
+
+@backend.operator("bmm")
+def bmm(x: Any, y: Any, *, dtype: Any, out: Any = None) -> Any:
+    if dtype == x.dtype:
+        return torch.bmm(x, y, out=out)
+    return torch.bmm(x, y, out_dtype=_wider(x, dtype), out=out)
+
+
+def _wider(x: Any, dtype: Any) -> Any:
+    if x.dtype not in (torch.float16, torch.bfloat16) or dtype != torch.float32:
+        raise Unsupported("out_dtype goes only from 16-bit floats to f32")
+    return dtype
