@@ -6,6 +6,8 @@ find_library(SLEEF_LIBRARY sleefgnuabi REQUIRED)
 add_library(lprun-interp STATIC
   format.c round.c view.c allowed.c text.c operator.c profile.c plan.c doubt.c judge.c reference.c
   operators/loops.c operators/cast.c operators/arithmetic.c operators/clip.c operators/reduction.c
+  operators/activation.c operators/maximum.c operators/selection.c operators/stochastic.c
+  plain/curve.c fast/curve.c
   operators/product.c
   plain/exact.c plain/result.c plain/pointwise.c plain/terms.c plain/sum.c
   fast/tile.c fast/pointwise.c fast/sums.c fast/shifts.c fast/lanes.c fast/product.c

@@ -4,7 +4,7 @@
 
 #include "format.h"
 
-enum { LP_MAX_RANGES = 16 };
+enum { LP_MAX_RANGES = 32 };
 
 typedef struct lp_allowed {
   const lp_format *format;

@@ -55,7 +55,9 @@ bool lp_doubts_inherit(const lp_plan *plan, const lp_doubts *of_buffer, int64_t 
     factor.by_result.format = factor.by_term.format = lp_u8;
     factor.by_result.data = factor.by_term.data = source->of_element;
     if (pointwise)
-      inherit_pointwise(&factor, pointwise->divides && i == factor_count - 1, first, count, doubts);
+      inherit_pointwise(&factor,
+                        (pointwise->divides || pointwise->has_pole) && i == factor_count - 1, first,
+                        count, doubts);
     else
       for (int j = 0; j < count; j++)
         doubts[j] = doubts[j] || has_doubtful_term(&factor, first + j) ? LP_DOUBTFUL_VALUE : 0;

@@ -54,6 +54,12 @@ static inline uint64_t lp_format_mask(const lp_format *format) {
 static inline uint64_t lp_format_sign_bit(const lp_format *format) {
   return (uint64_t)format->has_sign << (format->bits - 1);
 }
+/* The code of -0, or 0 if the format has none. */
+static inline uint64_t lp_format_negative_zero(const lp_format *format) {
+  bool has_one =
+      lp_format_is_float(format) && format->has_zero && format->specials != LP_SPECIALS_FNUZ;
+  return has_one ? lp_format_sign_bit(format) : 0;
+}
 /* The exponent of the least normal value. */
 static inline int lp_format_normal_exponent(const lp_format *format) {
   return format->has_zero - format->bias;

@@ -18,7 +18,8 @@ enum {
 
 typedef struct walk {
   lp_judge judge;
-  bool is_widened;         /* and pointwise, so that its consumers follow it back */
+  bool is_widened;         /* and pointwise: fast paths then prove a result right, but not wrong */
+  bool is_followed;        /* back by its consumers, which find its values for themselves */
   bool is_loose;           /* tiles without sums prove a result right, but not wrong */
   uint64_t signless_zeros; /* zero_mask, if the sign of a zero is free */
   int64_t first_audit, audit_period;
@@ -26,9 +27,7 @@ typedef struct walk {
 
 /* The bits that are all clear in a zero of either sign, or 0 if the format has at most one zero. */
 static uint64_t zero_mask(const lp_format *format) {
-  bool has_two =
-      lp_format_is_float(format) && format->has_sign && format->specials != LP_SPECIALS_FNUZ;
-  return has_two ? ~lp_format_sign_bit(format) : 0;
+  return lp_format_negative_zero(format) ? ~lp_format_sign_bit(format) : 0;
 }
 
 /* ---- Whole tiles ---- */
@@ -76,7 +75,7 @@ LP_CLONES static void check_ranges(const walk *at, lp_tile *tile, const uint64_t
     bool is_inside = (values[i] >= low[i]) & (values[i] <= high[i]) & !(results[i] & padding);
     tile->marks[i] &= is_inside ? ~(uint64_t)MARK_DIFFERS : UINT64_MAX;
   }
-  if (!has_mark(tile, MARK_DIFFERS))
+  if (at->is_widened || !has_mark(tile, MARK_DIFFERS))
     return;
   lp_sums_range(tile->sums, count, true, low, high);
   for (int i = 0; i < count; i++) {
@@ -167,9 +166,8 @@ static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uin
     return LP_MARK_UNDETERMINED;
   bool is_single = !is_displaced && lp_allowed_is_single(&allowed) &&
                    !(allowed.is_rounded && lp_plan_may_skip_rounding(plan));
-  /* Consumers follow a widened pointwise value back for themselves. */
   return (differs && !lp_allowed_holds(&allowed, results[i]) ? MARK_WRONG : 0) |
-         (is_single || at->is_widened ? 0 : MARK_SEVERAL);
+         (is_single || at->is_followed ? 0 : MARK_SEVERAL);
 }
 
 /* Settles one element, and leaves in its marks only what is true of it. */
@@ -181,7 +179,7 @@ static void settle(const walk *at, lp_tile *tile, int i, const uint64_t *results
     marks = marks_from_plain(at, tile, i, results);
   else
     marks |=
-        (is_open ? MARK_WRONG : 0) | (marks & LP_MARK_KINK && !at->is_widened ? MARK_SEVERAL : 0);
+        (is_open ? MARK_WRONG : 0) | (marks & LP_MARK_KINK && !at->is_followed ? MARK_SEVERAL : 0);
   if (at->judge.must_settle && !lp_plain_is_settled(plan, tile->first + i))
     marks |= MARK_SEVERAL;
   tile->marks[i] = marks;
@@ -267,9 +265,9 @@ static void take_tile(void *context, lp_tile *tile) {
   if (audited < tile->count && tile->first + audited >= at->first_audit)
     audit(at, tile, (int)audited, results);
 
-  if (judge->doubts && tile->sums)
+  if (judge->doubts && tile->sums && !at->is_followed)
     mark_several(tile);
-  if (judge->doubts && tile->sums && lp_plan_may_skip_rounding(plan))
+  if (judge->doubts && tile->sums && !at->is_followed && lp_plan_may_skip_rounding(plan))
     mark_unrounded(at, tile);
   bool inherits = judge->inherited &&
                   lp_doubts_inherit(plan, judge->inherited, tile->first, tile->count, inherited) &&
@@ -315,6 +313,7 @@ void lp_judge_result(const lp_judge *judge) {
     period *= 2;
   walk at = {.judge = *judge,
              .is_loose = lp_plan_is_widened(plan),
+             .is_followed = lp_plan_is_open(plan),
              .audit_period = period,
              .is_widened = plan->formula->pointwise && lp_plan_is_widened(plan),
              .signless_zeros = plan->has_signless_zero ? zero_mask(plan->result.format) : 0,

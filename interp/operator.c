@@ -5,15 +5,21 @@
 
 const lp_operator *const lp_operators[] = {
     /* Pointwise */
-    &lp_cast, &lp_add, &lp_sub, &lp_mul, &lp_div, &lp_neg, &lp_clip,
+    &lp_cast, &lp_add, &lp_sub, &lp_mul, &lp_div, &lp_neg, &lp_clip, &lp_abs, &lp_sqrt, &lp_fma,
+    &lp_stochastic_cast, &lp_minimum, &lp_maximum, &lp_eq, &lp_ne, &lp_lt, &lp_le, &lp_gt, &lp_ge,
+    &lp_where,
+    /* Activations */
+    &lp_relu, &lp_exp, &lp_log, &lp_rsqrt, &lp_tanh, &lp_erf, &lp_sigmoid, &lp_silu, &lp_gelu,
     /* Reductions */
-    &lp_sum, &lp_mean,
+    &lp_sum, &lp_mean, &lp_reduced_max, &lp_argmax,
     /* Products */
     &lp_matmul, &lp_bmm,
     /* Quantization */
     &lp_quantize, &lp_quantize_static, &lp_dequantize,
     /* The end */
     NULL};
+
+const lp_parameter lp_no_parameters[] = {{0}};
 
 const lp_operator *lp_operator_find(const char *name) {
   for (const lp_operator *const *op = lp_operators; *op; op++)

@@ -2,7 +2,7 @@
 #ifndef LPRUN_INTERP_OPERATOR_H
 #define LPRUN_INTERP_OPERATOR_H
 
-#include "plain/exact.h"
+#include "curve.h"
 #include "vector.h"
 #include "view.h"
 
@@ -76,14 +76,15 @@ typedef enum lp_validity {
 
 /* A pointwise formula's attributes, ready to use. */
 typedef struct lp_constants {
-  const lp_format *format; /* of the first operand */
+  const lp_format *format; /* of the operands */
   bool has_min, has_max;
   uint64_t min, max; /* codes */
   lp_rounding rounding;
+  const lp_curve *curve; /* NULL unless the formula is transcendental */
 } lp_constants;
 
 /* One result element from one element of each factor. It is monotone in each of them, but across
- * a pole. */
+ * a pole or a turn. */
 typedef struct lp_pointwise {
   /* The plain definition. Sets the allowed exact values, canonical first, rounded to odd if need
    * be. Returns how many there are: 0 if undetermined. */
@@ -97,6 +98,11 @@ typedef struct lp_pointwise {
   void (*integers)(uint64_t (*factors)[LP_TILE], uint64_t *marks, int count,
                    const lp_constants *constants);
 
+  const lp_curve *curves; /* in place of fast paths; `approximate` picks the second */
+
+  bool has_turn;
+  double turn[2]; /* it changes direction, or its domain ends, somewhere in this range */
+  bool has_pole;  /* at zero, though it does not divide */
   bool has_signless_zero;
   bool divides;       /* by its last factor */
   bool always_rounds; /* even where the profile declares excess precision */
@@ -162,6 +168,7 @@ typedef struct lp_operator {
   bool (*formats)(lp_signature *call, char *reason);
   /* Lays out the loops. Even for an invalid call it leaves a likely shape for the result. */
   lp_validity (*loops)(const lp_signature *call, lp_loops *loops, char *reason);
+  lp_constants constants; /* before the call's attributes are read */
   lp_formula value, second_value;
   lp_formula gradients[LP_MAX_FACTORS]; /* by operand; left empty where there is none */
 } lp_operator;

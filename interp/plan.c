@@ -34,10 +34,24 @@ static bool read_bound(const lp_signature *call, const char *name, uint64_t *cod
   return bound != NULL;
 }
 
-static lp_constants read_constants(const lp_signature *call, bool is_gradient) {
-  lp_constants constants = {.format = &call->operands[0]->format};
-  constants.has_min = read_bound(call, "min", &constants.min);
-  constants.has_max = read_bound(call, "max", &constants.max);
+/* The format of the first operand that does not merely serve the others. */
+static const lp_format *main_format(const lp_signature *call) {
+  int operand = 0;
+  while (call->op->operands[operand].number_format)
+    operand++;
+  return &call->operands[operand]->format;
+}
+
+static lp_constants read_constants(const lp_signature *call, const lp_formula *formula,
+                                   bool is_gradient) {
+  lp_constants constants = call->op->constants;
+  constants.format = main_format(call);
+  constants.has_min |= read_bound(call, "min", &constants.min);
+  constants.has_max |= read_bound(call, "max", &constants.max);
+  if (formula->pointwise && formula->pointwise->curves) {
+    const lp_attribute *form = lp_signature_attribute(call, "approximate");
+    constants.curve = &formula->pointwise->curves[form && strcmp(form->value.text, "none") != 0];
+  }
   if (is_gradient)
     return constants;
   const lp_attribute *round = lp_signature_attribute(call, "round");
@@ -58,7 +72,7 @@ bool lp_plan_flushes(const lp_plan *plan, const lp_format *format) {
 
 static void choose_arithmetic(lp_plan *plan) {
   const lp_signature *call = &plan->call;
-  const lp_format *operands = &call->operands[0]->format;
+  const lp_format *operands = plan->constants.format;
   const lp_format *upstream = plan->is_gradient ? call->result_formats[0] : operands;
   bool reads_f64 = lp_format_equal(operands, lp_f64) || lp_format_equal(upstream, lp_f64);
   plan->strict_format = reads_f64 ? lp_f64 : lp_f32;
@@ -121,9 +135,9 @@ void lp_plan_build(lp_plan *plan, const lp_program *program, const lp_node *node
                     .profile = profile,
                     .target = &program->tensors[node->results[result]],
                     .role = role,
-                    .constants = read_constants(&call, node->gradients),
+                    .constants = read_constants(&call, formula, node->gradients),
                     .is_gradient = node->gradients,
-                    .is_integer = !lp_format_is_float(&call.operands[0]->format),
+                    .is_integer = !lp_format_is_float(main_format(&call)),
                     .has_signless_zero = node->gradients || has_signless_zero(formula)};
   plan->result = lp_view_of(plan->target, program->buffers[plan->target->buffer].data);
   find_tensors(plan, program, node, sources);

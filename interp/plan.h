@@ -73,9 +73,14 @@ const lp_format *lp_plan_narrow_format(const lp_plan *plan);
 /* Whether each batch's share of a gradient may be stored as a tensor, and in which arithmetic. */
 bool lp_plan_stores_batches(const lp_plan *plan, lp_arithmetic *stored);
 
-/* The format of a quotient's steps, and the arithmetic that divides by a count. */
+/* The format of a formula's steps, and the arithmetic that divides by a count. */
 const lp_format *lp_plan_step_format(const lp_plan *plan);
 lp_arithmetic lp_plan_division(const lp_plan *plan);
+
+/* The allowance of a transcendental function or of its gradient. */
+static inline int lp_plan_ulps(const lp_plan *plan) {
+  return plan->arithmetic.allowance * (plan->is_gradient ? LP_SLOPE_ALLOWANCES : 1);
+}
 
 /* How often a quotient's own steps may round: each division twice, if it is by a reciprocal. */
 static inline int lp_quotient_roundings(const lp_plan *plan) {

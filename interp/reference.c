@@ -30,8 +30,7 @@ static void link_result(chain *links, const lp_program *program, int node, lp_pl
   judge->inherited = links->doubts;
 
   int buffer = plan->target->buffer;
-  bool is_open =
-      plan->formula->pointwise && (lp_plan_is_widened(plan) || lp_plan_may_skip_rounding(plan));
+  bool is_open = lp_plan_is_open(plan);
   for (int later = node + 1; later < program->node_count; later++)
     if (reads(program, &program->nodes[later], buffer)) {
       judge->doubts = &links->doubts[buffer];

@@ -9,7 +9,7 @@
 typedef struct lp_tile {
   int64_t first;
   int count;
-  const lp_sums *sums;         /* NULL unless each element is a float sum */
+  const lp_sums *sums;         /* NULL unless each element has a range, as a float sum has */
   uint64_t (*others)[LP_TILE]; /* the further codes allowed at kinks; NULL if it has none */
   /* If not NULL, other codes may be allowed too, and the plain definition decides with this plan: a
    * copy that holds what the fast path has already found. */
@@ -42,6 +42,14 @@ double *lp_plan_read_all(const lp_plan *plan, int tensor);
 
 void lp_fast_scales(const lp_plan *plan, lp_sink sink);
 void lp_fast_quantized_values(const lp_plan *plan, lp_sink sink);
+
+/* Fills a tile whose marks are clear, and hands it to the sink. */
+typedef void lp_tile_step(const lp_plan *plan, lp_tile *tile, lp_sink sink);
+lp_tile_step lp_fast_curve;
+
+/* Takes a step for each tile of the result. */
+void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink);
+
 void lp_fast_pointwise(const lp_plan *plan, lp_sink sink);
 void lp_fast_sum(const lp_plan *plan, lp_sink sink);
 

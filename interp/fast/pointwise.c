@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { TILES_PER_CHUNK = 64 };
+
 static bool repeats_previous(const lp_plan *plan, int factor) {
   return factor > 0 && plan->factors[factor].tensor == plan->factors[factor - 1].tensor;
 }
@@ -16,7 +18,7 @@ static void compute_floats(const lp_plan *plan, lp_tile *tile, uint64_t (*others
       memcpy(values[i], values[i - 1], tile->count * sizeof(double));
     } else {
       lp_view_load(view, tile->first, tile->count, tile->codes);
-      lp_tile_decode(view->format, tile->count, tile->codes, values[i]);
+      lp_tile_values(view->format, tile->count, tile->codes, values[i]);
     }
   }
   plan->formula->pointwise->floats(values, tile->marks, tile->count, &plan->constants);
@@ -35,29 +37,36 @@ static void compute_integers(const lp_plan *plan, lp_tile *tile) {
   _Alignas(64) uint64_t values[LP_MAX_FACTORS][LP_TILE];
   const lp_format *format = plan->constants.format;
   for (int i = 0; i < plan->formula->factor_count; i++) {
-    lp_view_load(&plan->factors[i].by_result, tile->first, tile->count, values[i]);
-    lp_tile_extend(format, tile->count, values[i]);
+    const lp_view *view = &plan->factors[i].by_result;
+    lp_view_load(view, tile->first, tile->count, values[i]);
+    lp_tile_extend(view->format, tile->count, values[i]);
   }
   plan->formula->pointwise->integers(values, tile->marks, tile->count, &plan->constants);
   lp_tile_round_integers(plan->result.format, plan->constants.rounding, format->has_sign,
                          tile->count, values[0], tile->codes, tile->marks);
 }
 
-static void compute_tile(const lp_plan *plan, int64_t first, lp_sink sink) {
+static void compute_tile(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
   _Alignas(64) uint64_t others[LP_MAX_OUTCOMES - 1][LP_TILE];
-  lp_tile tile;
-  lp_tile_start(&tile, first, (int)lp_min(plan->result.count - first, LP_TILE), NULL);
-  memset(tile.marks, 0, tile.count * sizeof *tile.marks);
   if (plan->is_integer)
-    compute_integers(plan, &tile);
+    compute_integers(plan, tile);
   else
-    compute_floats(plan, &tile, others);
-  sink.take(sink.context, &tile);
+    compute_floats(plan, tile, others);
+  sink.take(sink.context, tile);
+}
+
+void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink) {
+  const int64_t count = plan->result.count, terms = lp_max(plan->term_count, 1);
+  const int chunk = (int)lp_max(TILES_PER_CHUNK / terms, 1);
+#pragma omp parallel for schedule(dynamic, chunk) if (count * terms >= LP_PARALLEL_WORK)
+  for (int64_t first = 0; first < count; first += LP_TILE) {
+    lp_tile tile;
+    lp_tile_start(&tile, first, (int)lp_min(count - first, LP_TILE), NULL);
+    memset(tile.marks, 0, tile.count * sizeof *tile.marks);
+    step(plan, &tile, sink);
+  }
 }
 
 void lp_fast_pointwise(const lp_plan *plan, lp_sink sink) {
-  int64_t count = plan->result.count;
-#pragma omp parallel for schedule(dynamic, 64) if (count >= LP_PARALLEL_WORK)
-  for (int64_t first = 0; first < count; first += LP_TILE)
-    compute_tile(plan, first, sink);
+  lp_fast_walk(plan, plan->constants.curve ? lp_fast_curve : compute_tile, sink);
 }

@@ -224,11 +224,8 @@ LP_CLONES void lp_tile_round_pairs(const lp_format *format, lp_rounding rounding
   double values[LP_TILE];
   for (int i = 0; i < count; i++) {
     double rest;
-    uint64_t bits = lp_to_bits(lp_two_sum(high[i], low[i], &rest));
-    /* Rounding to odd first makes the second rounding, to a narrower format, the only one. */
-    uint64_t inexact = ones_if(fabs(rest) > 0) & is_narrower;
-    uint64_t overshot = (bits ^ lp_to_bits(rest)) >> 63;
-    values[i] = lp_from_bits((bits - (overshot & inexact)) | inexact);
+    lp_two_sum(high[i], low[i], &rest);
+    values[i] = lp_add_to_odd(high[i], low[i], is_narrower);
     marks[i] |= fabs(rest) > 0 ? unproven : 0;
   }
   lp_tile_round(format, rounding, count, values, codes, marks);

@@ -48,4 +48,19 @@ LP_INLINE double lp_two_sum(double a, double b, double *error) {
   return sum;
 }
 
+/* a + b, rounded to odd if `is_odd` is all ones. A second rounding, to a narrower format, is then
+ * the only one. */
+LP_INLINE double lp_add_to_odd(double a, double b, uint64_t is_odd) {
+  double rest;
+  uint64_t bits = lp_to_bits(lp_two_sum(a, b, &rest));
+  uint64_t inexact = (__builtin_fabs(rest) > 0) & is_odd;
+  uint64_t overshot = (bits ^ lp_to_bits(rest)) >> 63;
+  return lp_from_bits((bits - (overshot & inexact)) | inexact);
+}
+
+/* With this bit flipped, extended integers of the format compare as signed ones. */
+static inline uint64_t lp_order_flip(const lp_format *format) {
+  return (uint64_t)!format->has_sign << 63;
+}
+
 #endif

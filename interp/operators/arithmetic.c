@@ -1,31 +1,15 @@
-/* add, sub, mul, div and neg.
+/* add, sub, mul, div, fma, neg, abs and sqrt.
  *
  * The float fast paths compute in f64. For f64 itself that is the answer. For a format of at most
- * 25 bits, rounding first to 53 changes no nearest-even result of these operations (Figueroa). */
+ * 25 bits, rounding first to 53 changes no nearest-even result of these operations (Figueroa),
+ * fma aside, which rounds to odd instead. */
 #include "operators.h"
 
 #include "fast/tile.h"
 
-#include <inttypes.h>
+#include <math.h>
 
 typedef __int128 int128;
-
-static lp_validity binary_loops(const lp_signature *call, lp_loops *loops, char *reason) {
-  const lp_attribute *given = lp_signature_attribute(call, "align");
-  int x_rank = call->operands[LP_X]->rank, y_rank = call->operands[LP_Y]->rank;
-  int rank = (int)lp_max(x_rank, y_rank), slack = rank - (int)lp_min(x_rank, y_rank);
-  int64_t align = given ? given->value.integers[0] : -1;
-  int start = align >= 0 && align <= slack ? (int)align : slack;
-
-  lp_loops_start(loops, rank);
-  lp_loops_broadcast(loops, call, LP_X, x_rank, x_rank < rank ? start : 0);
-  bool fits = lp_loops_broadcast(loops, call, LP_Y, y_rank, y_rank < rank ? start : 0);
-  if (align < -1 || align > slack) {
-    snprintf(reason, LP_REASON_SIZE, "align is %" PRId64 ", not from -1 to %d", align, slack);
-    return LP_BAD_ATTRIBUTE;
-  }
-  return fits ? LP_VALID : lp_loops_mismatch(call, "do not broadcast", reason);
-}
 
 /* ---- Plain definitions ---- */
 
@@ -63,32 +47,74 @@ static int neg_exact(mpfr_ptr *values, mpfr_srcptr *factors, const lp_constants 
   return 1;
 }
 
+static int abs_exact(mpfr_ptr *values, mpfr_srcptr *factors, const lp_constants *constants) {
+  (void)constants;
+  mpfr_abs(values[0], factors[0], MPFR_RNDZ);
+  return 1;
+}
+
+static int sqrt_exact(mpfr_ptr *values, mpfr_srcptr *factors, const lp_constants *constants) {
+  (void)constants;
+  lp_exact_make_odd(values[0], mpfr_sqrt(values[0], factors[0], MPFR_RNDZ));
+  return 1;
+}
+
+static int fma_exact(mpfr_ptr *values, mpfr_srcptr *factors, const lp_constants *constants) {
+  (void)constants;
+  lp_exact_make_odd(values[0], mpfr_fma(values[0], factors[0], factors[1], factors[2], MPFR_RNDZ));
+  return 1;
+}
+
 /* ---- Fast paths ---- */
 
-LP_INLINE void apply_to_floats(char operation, double (*factors)[LP_TILE], int count) {
+enum { NEG = '~', ABS = '|', SQRT = 'r', FMA = 'f' };
+
+LP_INLINE void apply_to_floats(char operation, double (*factors)[LP_TILE], int count,
+                               const lp_constants *constants) {
   double *x = factors[0];
-  const double *y = factors[operation != '~'];
+  const double *y = factors[1], *z = factors[2];
+  if (operation == FMA && constants->format->bits == 64) {
+    for (int i = 0; i < count; i++)
+      x[i] = fma(x[i], y[i], z[i]);
+    return;
+  }
   for (int i = 0; i < count; i++)
     switch (operation) {
     case '+': x[i] += y[i]; break;
     case '-': x[i] -= y[i]; break;
     case '*': x[i] *= y[i]; break;
     case '/': x[i] /= y[i]; break;
+    case FMA: x[i] = lp_add_to_odd(x[i] * y[i], z[i], UINT64_MAX); break;
+    case ABS: x[i] = fabs(x[i]); break;
+    case SQRT: x[i] = sqrt(x[i]); break;
     default: x[i] = -x[i];
     }
 }
 
-LP_INLINE uint64_t wrapped(char operation, uint64_t x, uint64_t y) {
-  return operation == '+' ? x + y : operation == '-' ? x - y : operation == '*' ? x * y : -x;
+/* `sign` is the top bit if the format is signed. */
+LP_INLINE uint64_t wrapped(char operation, uint64_t x, uint64_t y, uint64_t z, uint64_t sign) {
+  switch (operation) {
+  case '+': return x + y;
+  case '-': return x - y;
+  case '*': return x * y;
+  case FMA: return x * y + z;
+  case ABS: return x & sign ? -x : x;
+  default: return -x;
+  }
 }
 
-LP_INLINE int128 unbounded(char operation, int128 x, int128 y) {
+LP_INLINE int128 unbounded(char operation, int128 x, int128 y, int128 z) {
   int128 product;
   switch (operation) {
   case '+': return x + y;
   case '-': return x - y;
   case '*': return __builtin_mul_overflow(x, y, &product) ? UINT64_MAX : product;
   case '/': return y ? x / y : 0;
+  case FMA:
+    return __builtin_mul_overflow(x, y, &product) || __builtin_add_overflow(product, z, &product)
+               ? UINT64_MAX
+               : product;
+  case ABS: return x < 0 ? -x : x;
   default: return -x;
   }
 }
@@ -96,18 +122,19 @@ LP_INLINE int128 unbounded(char operation, int128 x, int128 y) {
 LP_INLINE void apply_to_integers(char operation, uint64_t (*factors)[LP_TILE], uint64_t *marks,
                                  int count, const lp_constants *constants) {
   uint64_t *x = factors[0];
-  const uint64_t *y = factors[operation != '~'];
+  const uint64_t *y = factors[operation != NEG && operation != ABS];
+  const uint64_t *z = operation == FMA ? factors[2] : y;
+  const bool is_signed = constants->format->has_sign;
   if (operation != '/' && !constants->rounding.saturate) {
     for (int i = 0; i < count; i++)
-      x[i] = wrapped(operation, x[i], y[i]);
+      x[i] = wrapped(operation, x[i], y[i], z[i], (uint64_t)is_signed << 63);
     return;
   }
-  const bool is_signed = constants->format->has_sign;
   const int128 greatest = lp_format_greatest(constants->format);
   const int128 least = -(int128)lp_format_least(constants->format);
   for (int i = 0; i < count; i++) {
-    int128 value = is_signed ? unbounded(operation, (int64_t)x[i], (int64_t)y[i])
-                             : unbounded(operation, x[i], y[i]);
+    int128 value = is_signed ? unbounded(operation, (int64_t)x[i], (int64_t)y[i], (int64_t)z[i])
+                             : unbounded(operation, x[i], y[i], z[i]);
     bool undetermined = operation == '/' && (y[i] == 0 || value > greatest);
     marks[i] |= undetermined ? LP_MARK_UNDETERMINED : 0;
     x[i] = undetermined ? 0
@@ -117,24 +144,33 @@ LP_INLINE void apply_to_integers(char operation, uint64_t (*factors)[LP_TILE], u
   }
 }
 
-#define POINTWISE(name, operation)                                                                 \
+#define FLOATS(name, operation)                                                                    \
   LP_CLONES static void name##_floats(double(*factors)[LP_TILE], uint64_t *marks, int count,       \
                                       const lp_constants *constants) {                             \
-    (void)marks, (void)constants;                                                                  \
-    apply_to_floats(operation, factors, count);                                                    \
-  }                                                                                                \
+    (void)marks;                                                                                   \
+    apply_to_floats(operation, factors, count, constants);                                         \
+  }
+
+#define POINTWISE(name, operation)                                                                 \
+  FLOATS(name, operation)                                                                          \
   LP_CLONES static void name##_integers(uint64_t(*factors)[LP_TILE], uint64_t *marks, int count,   \
                                         const lp_constants *constants) {                           \
     apply_to_integers(operation, factors, marks, count, constants);                                \
   }                                                                                                \
   static const lp_pointwise name##_pointwise = {name##_exact, name##_floats, name##_integers,      \
+                                                .has_turn = (operation) == ABS,                    \
                                                 .divides = (operation) == '/'}
 
 POINTWISE(add, '+');
 POINTWISE(sub, '-');
 POINTWISE(mul, '*');
 POINTWISE(div, '/');
-POINTWISE(neg, '~');
+POINTWISE(fma, FMA);
+POINTWISE(neg, NEG);
+POINTWISE(abs, ABS);
+
+FLOATS(sqrt, SQRT)
+static const lp_pointwise sqrt_pointwise = {sqrt_exact, sqrt_floats, .has_turn = true};
 
 /* ---- The operators ---- */
 
@@ -146,7 +182,7 @@ static const lp_parameter binary_parameters[] = {
 
 #define BINARY(operator_name)                                                                      \
   .name = #operator_name, .family = "elementwise", .operand_count = 2,                             \
-  .parameters = binary_parameters, .kinds = LP_NUMBERS, .loops = binary_loops,                     \
+  .parameters = binary_parameters, .kinds = LP_NUMBERS, .loops = lp_loops_binary,                  \
   .value = {2, {LP_X, LP_Y}, .pointwise = &operator_name##_pointwise}
 
 const lp_operator lp_add = {
@@ -170,13 +206,14 @@ const lp_operator lp_div = {
                   {3, {LP_G, LP_X, LP_Y}, .is_negated = true, .denominator_power = 2}},
 };
 
-const lp_operator lp_neg = {
-    .name = "neg",
-    .family = "elementwise",
-    .operand_count = 1,
-    .parameters = (const lp_parameter[]){{.name = "saturate", .type = LP_PARAMETER_FLAG}, {0}},
-    .kinds = LP_NUMBERS,
-    .loops = lp_loops_unary,
-    .value = {1, {LP_X}, .pointwise = &neg_pointwise},
-    .gradients = {{1, {LP_G}, .is_negated = true}},
-};
+#define UNALIGNED(operator_name, count, its_kinds)                                                 \
+  .name = #operator_name, .family = "elementwise", .operand_count = (count),                       \
+  .parameters = (const lp_parameter[]){{.name = "saturate", .type = LP_PARAMETER_FLAG}, {0}},      \
+  .kinds = (its_kinds), .loops = lp_loops_elementwise,                                             \
+  .value = {count, {LP_X, LP_Y, LP_Z}, .pointwise = &operator_name##_pointwise}
+
+const lp_operator lp_neg = {UNALIGNED(neg, 1, LP_NUMBERS),
+                            .gradients = {{1, {LP_G}, .is_negated = true}}};
+const lp_operator lp_abs = {UNALIGNED(abs, 1, LP_NUMBERS)};
+const lp_operator lp_sqrt = {UNALIGNED(sqrt, 1, LP_FLOATS)};
+const lp_operator lp_fma = {UNALIGNED(fma, 3, LP_NUMBERS)};

@@ -1,4 +1,4 @@
-/* clip, and its gradient with the kinks at the bounds. */
+/* clip and relu, and their gradients with the kinks at the bounds. */
 #include "operators.h"
 
 #include "fast/tile.h"
@@ -99,8 +99,7 @@ LP_CLONES static void clip_integers(uint64_t (*factors)[LP_TILE], uint64_t *mark
   uint64_t bounds[] = {constants->has_min ? constants->min : lp_format_least(format),
                        constants->has_max ? constants->max : lp_format_greatest(format)};
   lp_tile_extend(format, 2, bounds);
-  /* With the top bit flipped, unsigned values compare as signed ones. */
-  const uint64_t flip = (uint64_t)!format->has_sign << 63;
+  const uint64_t flip = lp_order_flip(format);
   const int64_t min = (int64_t)(bounds[0] ^ flip), max = (int64_t)(bounds[1] ^ flip);
   for (int i = 0; i < count; i++)
     factors[0][i] = (uint64_t)lp_min(lp_max((int64_t)(factors[0][i] ^ flip), min), max) ^ flip;
@@ -136,6 +135,18 @@ const lp_operator lp_clip = {
                                          {0}},
     .kinds = LP_NUMBERS,
     .loops = clip_loops,
+    .value = {1, {LP_X}, .pointwise = &clip},
+    .gradients = {{2, {LP_G, LP_X}, .pointwise = &gradient}},
+};
+
+const lp_operator lp_relu = {
+    .name = "relu",
+    .family = "activation",
+    .operand_count = 1,
+    .parameters = lp_no_parameters,
+    .kinds = LP_NUMBERS,
+    .loops = lp_loops_unary,
+    .constants = {.has_min = true},
     .value = {1, {LP_X}, .pointwise = &clip},
     .gradients = {{2, {LP_G, LP_X}, .pointwise = &gradient}},
 };

@@ -4,9 +4,14 @@
 
 #include "operator.h"
 
-extern const lp_operator lp_cast, lp_add, lp_sub, lp_mul, lp_div, lp_neg, lp_clip;
+extern const lp_operator lp_cast, lp_add, lp_sub, lp_mul, lp_div, lp_neg, lp_clip, lp_abs, lp_sqrt,
+    lp_fma, lp_stochastic_cast, lp_minimum, lp_maximum, lp_eq, lp_ne, lp_lt, lp_le, lp_gt, lp_ge,
+    lp_where;
 
-extern const lp_operator lp_sum, lp_mean;
+extern const lp_operator lp_relu, lp_exp, lp_log, lp_rsqrt, lp_tanh, lp_erf, lp_sigmoid, lp_silu,
+    lp_gelu;
+
+extern const lp_operator lp_sum, lp_mean, lp_reduced_max, lp_argmax;
 
 extern const lp_operator lp_matmul, lp_bmm;
 
@@ -17,6 +22,8 @@ enum {
   LP_NUMBERS = LP_FLOATS | 1 << LP_SIGNED | 1 << LP_UNSIGNED,
   LP_ANY_KIND = LP_NUMBERS | 1 << LP_BOOL,
 };
+
+extern const lp_parameter lp_no_parameters[];
 
 /* How formulas name their factors. */
 enum { LP_X, LP_Y, LP_Z, LP_G = LP_UPSTREAM };
@@ -45,6 +52,13 @@ lp_validity lp_loops_unary(const lp_signature *call, lp_loops *loops, char *reas
 
 /* An optional operand must be a scalar. */
 lp_validity lp_loops_check_scalar(const lp_signature *call, int operand, char *reason);
+
+/* Of two operands that broadcast, after `align` has placed one; and of any number, without it. */
+lp_validity lp_loops_binary(const lp_signature *call, lp_loops *loops, char *reason);
+lp_validity lp_loops_elementwise(const lp_signature *call, lp_loops *loops, char *reason);
+
+/* Of an operator that takes `axes` and `keepdims`. */
+lp_validity lp_loops_reduction(const lp_signature *call, lp_loops *loops, char *reason);
 
 /* Writes "SHAPE and SHAPE `fault`" as the reason. */
 lp_validity lp_loops_mismatch(const lp_signature *call, const char *fault, char *reason);

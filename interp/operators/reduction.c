@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-static lp_validity reduction_loops(const lp_signature *call, lp_loops *loops, char *reason) {
+lp_validity lp_loops_reduction(const lp_signature *call, lp_loops *loops, char *reason) {
   const lp_attribute *axes = lp_signature_attribute(call, "axes");
   bool keeps = lp_signature_attribute(call, "keepdims") != NULL;
   int rank = call->operands[LP_X]->rank;
@@ -42,7 +42,7 @@ const lp_operator lp_sum = {
     .operand_count = 1,
     .parameters = parameters,
     .kinds = LP_NUMBERS,
-    .loops = reduction_loops,
+    .loops = lp_loops_reduction,
     .value = {1, {LP_X}, .is_averaged = false},
     .gradients = {{1, {LP_G}, .is_averaged = false}},
 };
@@ -53,7 +53,7 @@ const lp_operator lp_mean = {
     .operand_count = 1,
     .parameters = parameters,
     .kinds = LP_FLOATS,
-    .loops = reduction_loops,
+    .loops = lp_loops_reduction,
     .value = {1, {LP_X}, .is_averaged = true},
     .gradients = {{1, {LP_G}, .is_averaged = true}},
 };

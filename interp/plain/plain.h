@@ -34,6 +34,18 @@ bool lp_plain_is_settled(const lp_plan *plan, int64_t index);
 /* Whether a fused run may keep this plan's result wider than its format. */
 bool lp_plan_may_skip_rounding(const lp_plan *plan);
 
+/* Whether departures leave a pointwise intermediate's values open. */
+static inline bool lp_plan_is_open(const lp_plan *plan) {
+  return plan->formula->pointwise && (lp_plan_is_widened(plan) || lp_plan_may_skip_rounding(plan));
+}
+
+/* The `exact` of every transcendental formula. Its factors are x and, in a gradient, g. */
+int lp_plain_curve(mpfr_ptr *values, mpfr_srcptr *factors, const lp_constants *constants);
+/* How far from that value a right kernel may be before it rounds. Returns false if without bound.
+ */
+bool lp_plain_allowance(const lp_plan *plan, mpfr_srcptr *factors, mpfr_srcptr value,
+                        mpfr_ptr radius);
+
 /* Rounds an exact value as the plan's result. Returns false where that is undetermined. */
 bool lp_plain_round(const lp_plan *plan, mpfr_srcptr value, uint64_t *code);
 

@@ -27,6 +27,7 @@ typedef struct choices {
 typedef struct outcome {
   lp_allowed *allowed;
   lp_exact low, high; /* hold every exact value that is not NaN */
+  lp_exact allowance; /* the greatest, which they leave out until all corners are in */
   bool is_range;      /* every value between them can arise */
   bool is_open;       /* some factor may be wider than its format */
 } outcome;
@@ -131,15 +132,23 @@ static bool choose(const lp_factor *factor, int64_t index, choices *into, trail 
   return true;
 }
 
+static bool reaches(const choices *range, const double *ends) {
+  return mpfr_cmp_d(range->values[0].value, ends[1]) <= 0 &&
+         mpfr_cmp_d(range->values[1].value, ends[0]) >= 0;
+}
+
 /* A formula's extremes lie at the corners only if every factor is finite and none is at a pole. */
 static bool has_monotone_corners(const lp_plan *plan, const choices *factors) {
+  const lp_pointwise *pointwise = plan->formula->pointwise;
   int count = plan->formula->factor_count;
+  if (pointwise->has_turn && (count > 1 || reaches(&factors[0], pointwise->turn)))
+    return false;
   if (count == 1)
     return !plan->is_integer;
   for (int i = 0; i < count; i++)
     for (int j = 0; j < factors[i].count; j++) {
       mpfr_srcptr value = factors[i].values[j].value;
-      bool is_divisor = plan->formula->pointwise->divides && i == count - 1;
+      bool is_divisor = pointwise->divides && i == count - 1;
       if (!mpfr_number_p(value) ||
           (is_divisor && mpfr_sgn(value) * mpfr_sgn(factors[i].values[0].value) <= 0))
         return false;
@@ -169,6 +178,17 @@ static bool widen_by_reciprocal(const lp_plan *plan, mpfr_srcptr divisor, mpfr_p
   return true;
 }
 
+/* Allows all within a transcendental function's allowance of `value`, which it leaves in `radius`.
+ */
+static void allow_curve(const lp_plan *plan, mpfr_srcptr *factors, mpfr_srcptr value,
+                        mpfr_ptr radius, lp_allowed *allowed) {
+  lp_exact low, high;
+  allowed->is_undetermined |= !lp_plain_allowance(plan, factors, value, radius);
+  mpfr_sub(lp_exact_init(&low, LP_WORKING_BITS), value, radius, MPFR_RNDD);
+  mpfr_add(lp_exact_init(&high, LP_WORKING_BITS), value, radius, MPFR_RNDU);
+  lp_plain_allow(plan, low.value, high.value, allowed);
+}
+
 static void evaluate_corner(const lp_plan *plan, mpfr_srcptr *factors, outcome *result) {
   const lp_pointwise *pointwise = plan->formula->pointwise;
   lp_exact storage[LP_MAX_OUTCOMES + 1];
@@ -178,6 +198,11 @@ static void evaluate_corner(const lp_plan *plan, mpfr_srcptr *factors, outcome *
 
   int count = pointwise->exact(values, factors, &plan->constants);
   result->allowed->is_undetermined |= count == 0;
+  if (count && plan->constants.curve) {
+    mpfr_ptr radius = values[LP_MAX_OUTCOMES];
+    allow_curve(plan, factors, values[0], radius, result->allowed);
+    mpfr_max(result->allowance.value, result->allowance.value, radius, MPFR_RNDU);
+  }
   for (int i = 0; i < count; i++) {
     mpfr_ptr low = values[i], high = low;
     bool is_reciprocal = pointwise->divides && !plan->is_integer &&
@@ -199,6 +224,7 @@ static void evaluate(const lp_plan *plan, int64_t index, outcome *result, trail 
   mpfr_ptr high = lp_exact_init(&result->high, LP_WORKING_BITS);
   mpfr_set_nan(low);
   mpfr_set_nan(high);
+  mpfr_ptr allowance = lp_exact_init(&result->allowance, LP_WORKING_BITS);
 
   int count = plan->formula->factor_count, corners = 1;
   choices factors[LP_MAX_FACTORS];
@@ -220,6 +246,10 @@ static void evaluate(const lp_plan *plan, int64_t index, outcome *result, trail 
     for (int i = 0, rest = corner; i < count; rest /= factors[i++].count)
       chosen[i] = factors[i].values[rest % factors[i].count].value;
     evaluate_corner(plan, chosen, result);
+  }
+  if (!mpfr_zero_p(allowance)) {
+    mpfr_sub(low, low, allowance, MPFR_RNDD);
+    mpfr_add(high, high, allowance, MPFR_RNDU);
   }
   if (result->is_range) {
     /* From wide factors, a result that passes through f32 can really round twice. */
@@ -246,7 +276,16 @@ static void find_canonical(const lp_plan *plan, int64_t index, lp_allowed *allow
   int count = plan->formula->pointwise->exact(values, factors, &plan->constants);
   uint64_t code = 0;
   bool determined = count > 0 && lp_plain_round(plan, values[0], &code);
+  /* A slope can be too small for any arithmetic to find its sign. */
+  const lp_curve *curve = plan->constants.curve;
+  if (curve && curve->is_slope && code == lp_format_negative_zero(allowed->format))
+    code = 0;
   lp_allowed_set_canonical(allowed, determined, code);
+  if (curve && determined)
+    allow_curve(plan, factors, values[0], values[1], allowed);
+  if (curve && determined && derivation)
+    mpfr_snprintf(derivation->rule, sizeof derivation->rule,
+                  "a function whose allowance here is %.3Rg", values[1]);
   for (int i = 1; i < count; i++)
     lp_plain_allow(plan, values[i], values[i], allowed);
   lp_derivation_set_exact(derivation, values[0]);

@@ -1,0 +1,31 @@
+/* Transcendental functions, which may be off by an allowance before they are rounded. */
+#ifndef LPRUN_INTERP_CURVE_H
+#define LPRUN_INTERP_CURVE_H
+
+#include "plain/exact.h"
+
+/* What the allowance's absolute term is scaled by. */
+typedef enum lp_absolute_term { LP_NO_TERM, LP_UNIT_TERM, LP_TERM_OF_X } lp_absolute_term;
+
+enum {
+  LP_SLOPE_ALLOWANCES = 4, /* a gradient gets this many times its function's ulps */
+  LP_MOST_SLOPE_SCALE = 16 /* |x| scales a gradient's absolute term up to here */
+};
+
+/* A function of x, or its derivative. */
+typedef struct lp_curve {
+  /* To nearly the precision of y. */
+  void (*exact)(mpfr_ptr y, mpfr_srcptr x);
+  /* For values of formats narrower than f64. Each result is within LP_CURVE_ERROR times its size,
+   * unless it is too small for any such format. Sizes start as zeros, which stand for |y|. */
+  void (*estimate)(int count, const double *x, double *y, double *sizes);
+  lp_absolute_term term;
+  bool is_slope;
+  bool is_inverted; /* both give 1/slope, which keeps an exact quotient exact; x must be above 0 */
+} lp_curve;
+
+/* The rounding of an exponential's argument, which is at most 200 where the result can matter,
+ * accounts for nearly all of this. */
+#define LP_CURVE_ERROR 0x1p-41
+
+#endif

@@ -1,0 +1,305 @@
+/* exp, log, tanh, sigmoid, erf, rsqrt, gelu and silu, and their derivatives.
+ *
+ * No formula here subtracts nearly equal values, save where a derivative crosses zero. */
+#include "operators.h"
+
+#include "fast/functions.h"
+#include "plain/plain.h"
+
+#include <math.h>
+
+static const char CUBIC_TEXT[] = "0.044715";
+static const double CUBIC = 0.044715;
+static const double TWICE_ROOT = M_2_SQRTPI * M_SQRT2; /* 2 * sqrt(2/pi) */
+
+/* ---- Plain definitions ---- */
+
+static mpfr_ptr like(lp_exact *storage, mpfr_srcptr y) {
+  return lp_exact_init(storage, mpfr_get_prec(y));
+}
+
+static void exp_exact(mpfr_ptr y, mpfr_srcptr x) { mpfr_exp(y, x, MPFR_RNDN); }
+static void log_exact(mpfr_ptr y, mpfr_srcptr x) { mpfr_log(y, x, MPFR_RNDN); }
+static void tanh_exact(mpfr_ptr y, mpfr_srcptr x) { mpfr_tanh(y, x, MPFR_RNDN); }
+static void erf_exact(mpfr_ptr y, mpfr_srcptr x) { mpfr_erf(y, x, MPFR_RNDN); }
+static void log_slope_exact(mpfr_ptr y, mpfr_srcptr x) { mpfr_set(y, x, MPFR_RNDN); }
+
+static void rsqrt_exact(mpfr_ptr y, mpfr_srcptr x) {
+  mpfr_sqrt(y, x, MPFR_RNDN);
+  mpfr_ui_div(y, 1, y, MPFR_RNDN);
+}
+
+static void rsqrt_slope_exact(mpfr_ptr y, mpfr_srcptr x) {
+  mpfr_sqrt(y, x, MPFR_RNDN);
+  mpfr_mul(y, y, x, MPFR_RNDN);
+  mpfr_mul_si(y, y, -2, MPFR_RNDN);
+}
+
+static void sigmoid_exact(mpfr_ptr y, mpfr_srcptr x) {
+  mpfr_neg(y, x, MPFR_RNDN);
+  mpfr_exp(y, y, MPFR_RNDN);
+  mpfr_add_ui(y, y, 1, MPFR_RNDN);
+  mpfr_ui_div(y, 1, y, MPFR_RNDN);
+}
+
+static void tanh_slope_exact(mpfr_ptr y, mpfr_srcptr x) {
+  mpfr_sech(y, x, MPFR_RNDN);
+  mpfr_sqr(y, y, MPFR_RNDN);
+}
+
+static void sigmoid_slope_exact(mpfr_ptr y, mpfr_srcptr x) {
+  mpfr_div_2ui(y, x, 1, MPFR_RNDN);
+  tanh_slope_exact(y, y);
+  mpfr_div_2ui(y, y, 2, MPFR_RNDN);
+}
+
+static void erf_slope_exact(mpfr_ptr y, mpfr_srcptr x) {
+  lp_exact root;
+  mpfr_const_pi(like(&root, y), MPFR_RNDN);
+  mpfr_sqrt(root.value, root.value, MPFR_RNDN);
+  mpfr_sqr(y, x, MPFR_RNDN);
+  mpfr_neg(y, y, MPFR_RNDN);
+  mpfr_exp(y, y, MPFR_RNDN);
+  mpfr_mul_2ui(y, y, 1, MPFR_RNDN);
+  mpfr_div(y, y, root.value, MPFR_RNDN);
+}
+
+/* Sets z = -x/sqrt(2), and y = erfc(z)/2: the normal distribution function. */
+static void normal_exact(mpfr_ptr y, mpfr_ptr z, mpfr_srcptr x) {
+  mpfr_sqrt_ui(z, 2, MPFR_RNDN);
+  mpfr_div(z, x, z, MPFR_RNDN);
+  mpfr_neg(z, z, MPFR_RNDN);
+  mpfr_erfc(y, z, MPFR_RNDN);
+  mpfr_div_2ui(y, y, 1, MPFR_RNDN);
+}
+
+static void gelu_exact(mpfr_ptr y, mpfr_srcptr x) {
+  lp_exact z;
+  normal_exact(y, like(&z, y), x);
+  mpfr_mul(y, y, x, MPFR_RNDN);
+}
+
+static void gelu_slope_exact(mpfr_ptr y, mpfr_srcptr x) {
+  lp_exact z, term;
+  normal_exact(y, like(&z, y), x);
+  erf_slope_exact(like(&term, y), z.value);
+  mpfr_mul(term.value, term.value, z.value, MPFR_RNDN);
+  mpfr_div_2ui(term.value, term.value, 1, MPFR_RNDN);
+  mpfr_sub(y, y, term.value, MPFR_RNDN);
+}
+
+/* The derivative of x * sigmoid(u), given x * du/dx. */
+static void gated_slope_exact(mpfr_ptr y, mpfr_srcptr u, mpfr_srcptr x_du) {
+  lp_exact gate;
+  sigmoid_exact(like(&gate, y), u);
+  sigmoid_slope_exact(y, u);
+  mpfr_fma(y, y, x_du, gate.value, MPFR_RNDN);
+}
+
+static void silu_exact(mpfr_ptr y, mpfr_srcptr x) {
+  sigmoid_exact(y, x);
+  mpfr_mul(y, y, x, MPFR_RNDN);
+}
+
+static void silu_slope_exact(mpfr_ptr y, mpfr_srcptr x) { gated_slope_exact(y, x, x); }
+
+/* 2 * sqrt(2/pi) * (x + weight * 0.044715 * x^3). As (1 + tanh(u/2))/2 = sigmoid(u), weight 1 gives
+ * the u of gelu's tanh form, and weight 3 gives x * du/dx. */
+static void cubic_exact(mpfr_ptr u, mpfr_srcptr x, unsigned weight) {
+  lp_exact constant;
+  mpfr_set_str(like(&constant, u), CUBIC_TEXT, 10, MPFR_RNDN);
+  mpfr_pow_ui(u, x, 3, MPFR_RNDN);
+  mpfr_mul_ui(u, u, weight, MPFR_RNDN);
+  mpfr_fma(u, u, constant.value, x, MPFR_RNDN);
+  mpfr_const_pi(constant.value, MPFR_RNDN);
+  mpfr_ui_div(constant.value, 8, constant.value, MPFR_RNDN);
+  mpfr_sqrt(constant.value, constant.value, MPFR_RNDN);
+  mpfr_mul(u, u, constant.value, MPFR_RNDN);
+}
+
+static void tanh_gelu_exact(mpfr_ptr y, mpfr_srcptr x) {
+  cubic_exact(y, x, 1);
+  sigmoid_exact(y, y);
+  mpfr_mul(y, y, x, MPFR_RNDN);
+}
+
+static void tanh_gelu_slope_exact(mpfr_ptr y, mpfr_srcptr x) {
+  lp_exact u, x_du;
+  cubic_exact(like(&u, y), x, 1);
+  cubic_exact(like(&x_du, y), x, 3);
+  gated_slope_exact(y, u.value, x_du.value);
+}
+
+/* ---- Fast paths ---- */
+
+#define ESTIMATE(name)                                                                             \
+  LP_CLONES static void name##_estimate(int count, const double *restrict x, double *restrict y,   \
+                                        __attribute__((unused)) double *restrict sizes)
+
+ESTIMATE(exp) { lp_tile_exp(count, x, y); }
+ESTIMATE(log) { lp_tile_log(count, x, y); }
+ESTIMATE(tanh) { lp_tile_tanh(count, x, y); }
+ESTIMATE(erf) { lp_tile_erf(count, x, y); }
+
+ESTIMATE(log_slope) {
+  for (int i = 0; i < count; i++)
+    y[i] = x[i];
+}
+
+ESTIMATE(rsqrt) {
+  for (int i = 0; i < count; i++)
+    y[i] = 1 / sqrt(x[i]);
+}
+
+ESTIMATE(rsqrt_slope) {
+  for (int i = 0; i < count; i++)
+    y[i] = -2 * x[i] * sqrt(x[i]);
+}
+
+/* exp(-|scale * u|), from which a sigmoid and its slope follow without overflow. */
+LP_INLINE void decay(int count, const double *u, double scale, double *e) {
+  for (int i = 0; i < count; i++)
+    e[i] = -fabs(scale * u[i]);
+  lp_tile_exp(count, e, e);
+}
+
+LP_INLINE double sigmoid_of(double u, double e) { return (u < 0 ? e : 1) / (1 + e); }
+LP_INLINE double sigmoid_slope_of(double e) { return e / ((1 + e) * (1 + e)); }
+
+ESTIMATE(sigmoid) {
+  decay(count, x, 1, y);
+  for (int i = 0; i < count; i++)
+    y[i] = sigmoid_of(x[i], y[i]);
+}
+
+ESTIMATE(sigmoid_slope) {
+  decay(count, x, 1, y);
+  for (int i = 0; i < count; i++)
+    y[i] = sigmoid_slope_of(y[i]);
+}
+
+ESTIMATE(tanh_slope) {
+  decay(count, x, 2, y);
+  for (int i = 0; i < count; i++)
+    y[i] = 4 * sigmoid_slope_of(y[i]);
+}
+
+LP_INLINE void bell(int count, const double *x, double scale, double *y) {
+  for (int i = 0; i < count; i++)
+    y[i] = -scale * x[i] * x[i];
+  lp_tile_exp(count, y, y);
+}
+
+ESTIMATE(erf_slope) {
+  bell(count, x, 1, y);
+  for (int i = 0; i < count; i++)
+    y[i] *= M_2_SQRTPI;
+}
+
+LP_INLINE void twice_normal(int count, const double *x, double *y) {
+  for (int i = 0; i < count; i++)
+    y[i] = -x[i] * M_SQRT1_2;
+  lp_tile_erfc(count, y, y);
+}
+
+ESTIMATE(gelu) {
+  twice_normal(count, x, y);
+  for (int i = 0; i < count; i++)
+    y[i] *= x[i] / 2;
+}
+
+ESTIMATE(gelu_slope) {
+  twice_normal(count, x, y);
+  bell(count, x, 0.5, sizes);
+  for (int i = 0; i < count; i++) {
+    double term = x[i] * sizes[i] * (TWICE_ROOT / 4);
+    sizes[i] = y[i] / 2 + fabs(term);
+    y[i] = y[i] / 2 + term;
+  }
+}
+
+LP_INLINE double cubic_of(double x, double scale, double cubic) {
+  return scale * x * (1 + cubic * x * x);
+}
+
+/* x * sigmoid(u), or its derivative, where u is x's cubic. */
+LP_INLINE void gate(int count, const double *x, double scale, double cubic, double *y,
+                    double *sizes) {
+  for (int i = 0; i < count; i++)
+    y[i] = cubic_of(x[i], scale, cubic);
+  decay(count, y, 1, y);
+  for (int i = 0; i < count; i++) {
+    double open = sigmoid_of(x[i], y[i]);
+    double term = cubic_of(x[i], scale, 3 * cubic) * sigmoid_slope_of(y[i]);
+    y[i] = sizes ? open + term : x[i] * open;
+    if (sizes)
+      sizes[i] = open + fabs(term);
+  }
+}
+
+ESTIMATE(silu) {
+  sigmoid_estimate(count, x, y, sizes);
+  for (int i = 0; i < count; i++)
+    y[i] *= x[i];
+}
+
+ESTIMATE(silu_slope) { gate(count, x, 1, 0, y, sizes); }
+ESTIMATE(tanh_gelu) { gate(count, x, TWICE_ROOT, CUBIC, y, NULL); }
+ESTIMATE(tanh_gelu_slope) { gate(count, x, TWICE_ROOT, CUBIC, y, sizes); }
+
+/* ---- The operators ---- */
+
+#define CURVE(name, absolute_term)                                                                 \
+  { name##_exact, name##_estimate, absolute_term, .is_slope = false }
+#define SLOPE(name, absolute_term, inverted)                                                       \
+  { name##_exact, name##_estimate, absolute_term, .is_slope = true, .is_inverted = (inverted) }
+#define CURVES(...)                                                                                \
+  .exact = lp_plain_curve, .has_signless_zero = true, .curves = (const lp_curve[]) { __VA_ARGS__ }
+#define TURNS(low, high) .has_turn = true, .turn = {low, high}
+
+static const lp_pointwise exp_value = {CURVES(CURVE(exp, LP_NO_TERM))};
+static const lp_pointwise log_value = {CURVES(CURVE(log, LP_NO_TERM)), TURNS(0, 0)};
+static const lp_pointwise rsqrt_value = {CURVES(CURVE(rsqrt, LP_NO_TERM)), TURNS(0, 0),
+                                         .has_pole = true};
+static const lp_pointwise tanh_value = {CURVES(CURVE(tanh, LP_NO_TERM))};
+static const lp_pointwise erf_value = {CURVES(CURVE(erf, LP_NO_TERM))};
+static const lp_pointwise sigmoid_value = {CURVES(CURVE(sigmoid, LP_UNIT_TERM))};
+static const lp_pointwise silu_value = {CURVES(CURVE(silu, LP_TERM_OF_X)), TURNS(-1.279, -1.278)};
+static const lp_pointwise gelu_value = {
+    CURVES(CURVE(gelu, LP_TERM_OF_X), CURVE(tanh_gelu, LP_TERM_OF_X)), TURNS(-0.753, -0.751)};
+
+static const lp_pointwise exp_slope = {CURVES(SLOPE(exp, LP_NO_TERM, false))};
+static const lp_pointwise log_slope = {CURVES(SLOPE(log_slope, LP_NO_TERM, true))};
+static const lp_pointwise rsqrt_slope = {CURVES(SLOPE(rsqrt_slope, LP_NO_TERM, true))};
+static const lp_pointwise tanh_slope = {CURVES(SLOPE(tanh_slope, LP_UNIT_TERM, false))};
+static const lp_pointwise erf_slope = {CURVES(SLOPE(erf_slope, LP_UNIT_TERM, false))};
+static const lp_pointwise sigmoid_slope = {CURVES(SLOPE(sigmoid_slope, LP_UNIT_TERM, false))};
+static const lp_pointwise silu_slope = {CURVES(SLOPE(silu_slope, LP_TERM_OF_X, false))};
+static const lp_pointwise gelu_slope = {
+    CURVES(SLOPE(gelu_slope, LP_TERM_OF_X, false), SLOPE(tanh_gelu_slope, LP_TERM_OF_X, false))};
+
+static const lp_parameter gelu_parameters[] = {
+    {"approximate", LP_PARAMETER_CHOICE, .choices = (const char *const[]){"none", "tanh", NULL}},
+    {0},
+};
+
+#define ACTIVATION(operator_name, its_parameters)                                                  \
+  const lp_operator lp_##operator_name = {                                                         \
+      .name = #operator_name,                                                                      \
+      .family = "activation",                                                                      \
+      .operand_count = 1,                                                                          \
+      .parameters = (its_parameters),                                                              \
+      .kinds = LP_FLOATS,                                                                          \
+      .loops = lp_loops_unary,                                                                     \
+      .value = {1, {LP_X}, .pointwise = &operator_name##_value},                                   \
+      .gradients = {{2, {LP_X, LP_G}, .pointwise = &operator_name##_slope}},                       \
+  }
+
+ACTIVATION(exp, lp_no_parameters);
+ACTIVATION(log, lp_no_parameters);
+ACTIVATION(rsqrt, lp_no_parameters);
+ACTIVATION(tanh, lp_no_parameters);
+ACTIVATION(erf, lp_no_parameters);
+ACTIVATION(sigmoid, lp_no_parameters);
+ACTIVATION(silu, lp_no_parameters);
+ACTIVATION(gelu, gelu_parameters);
