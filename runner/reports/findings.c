@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HANDFUL = 10, SHOWN_NAMES = 6, TITLE_MESSAGE_BYTES = 160 };
+enum { HANDFUL = 10, SHOWN_NAMES = 6, UNEXPLAINED_EXAMPLES = 3 };
+enum { TELLING_MESSAGE_BYTES = 80, TITLE_MESSAGE_BYTES = 160 };
 
 /* ---- Titles ---- */
 
@@ -36,20 +37,38 @@ static char *without_numbers(const char *message) {
   return text;
 }
 
+/* A place says where results are wrong and not why, so two faults may share one by chance. */
+static bool has_mechanism(const lp_outcome *failure) {
+  return failure->cause && !strstr(failure->cause, "wrong only");
+}
+
+/* A library's long message names its fault, whichever operator ran into it. */
+static bool has_telling_message(const lp_outcome *failure) {
+  return (strcmp(failure->kind, LP_KIND_ERROR) == 0 ||
+          strcmp(failure->kind, LP_KIND_REFUSED) == 0) &&
+         strlen(failure->reason) >= TELLING_MESSAGE_BYTES;
+}
+
+static char *operator_of(const lp_case *described, const lp_node *node) {
+  return lp_print("%s%s%s", described->is_fused ? "fused " : "", node->op,
+                  node->gradients ? " gradient" : "");
+}
+
 char *lp_finding_title(const lp_case *described, const lp_outcome *failure) {
   const char *cause = failure->cause;
-  /* A place says where results are wrong and not why, so two operators may share one by chance. */
-  if (cause && !strstr(cause, "wrong only"))
+  if (has_mechanism(failure))
     return strdup(cause);
   if (failure->node < 0 || strcmp(failure->kind, LP_KIND_MISSING) == 0 ||
       strcmp(failure->kind, LP_KIND_MALFORMED) == 0)
     return strdup(failure->kind);
-  const lp_node *node = &described->nodes[failure->node];
   char *detail = without_numbers(cause               ? cause
                                  : failure->examples ? "no cause named"
                                                      : failure->reason);
-  char *title = lp_print("%s%s%s: %s", described->is_fused ? "fused " : "", node->op,
-                         node->gradients ? " gradient" : "", detail);
+  if (has_telling_message(failure))
+    return detail;
+  char *op = operator_of(described, &described->nodes[failure->node]);
+  char *title = lp_print("%s: %s", op, detail);
+  free(op);
   free(detail);
   return title;
 }
@@ -89,19 +108,14 @@ static void free_groups(group *groups) {
 
 /* ---- Printing ---- */
 
-/* Takes over the groups. */
-static void print_spread(FILE *out, const char *what, group *groups) {
-  if (!groups)
-    return;
-  sort_groups(groups);
-  fprintf(out, "  %s:", what);
-  for (ptrdiff_t i = 0; i < shlen(groups) && i < SHOWN_NAMES; i++)
-    fprintf(out, "%s %s (%td)", i ? "," : "", groups[i].key, arrlen(groups[i].value));
-  if (shlen(groups) > SHOWN_NAMES)
-    fprintf(out, " and %td more", shlen(groups) - SHOWN_NAMES);
-  fputc('\n', out);
-  free_groups(groups);
-}
+typedef struct printer {
+  FILE *out;
+  const lp_contest *contest;
+  const lp_entrant *entrant;
+} printer;
+
+/* The ways in which a finding's cases differ. */
+typedef enum aspect { OPERATORS, FORMATS, FILES, ASPECT_COUNT } aspect;
 
 static char *formats_of(const lp_case *described, const lp_node *node) {
   int reads[LP_MAX_OPERANDS + 1];
@@ -110,33 +124,65 @@ static char *formats_of(const lp_case *described, const lp_node *node) {
   return strcmp(from, to) == 0 ? strdup(to) : lp_print("%s to %s", from, to);
 }
 
-static void print_finding(FILE *out, const lp_corpus *corpus, const lp_entrant *entrant,
-                          const group *finding) {
-  group *files = NULL, *formats = NULL;
-  LP_EACH(index, finding->value) {
+static group *split(const printer *self, int *cases, aspect by) {
+  const lp_corpus *corpus = &self->contest->corpus;
+  group *groups = NULL;
+  LP_EACH(index, cases) {
     const lp_case *described = &corpus->cases[*index];
-    add_to_group(&files, corpus->files[corpus->tests[described->test].file].name, *index);
-    int node = entrant->outcomes[*index].node;
-    char *names = node < 0 ? NULL : formats_of(described, &described->nodes[node]);
-    if (names)
-      add_to_group(&formats, names, *index);
-    free(names);
+    int node = self->entrant->outcomes[*index].node;
+    if (by != FILES && node < 0)
+      continue;
+    char *name = by == FILES ? strdup(corpus->files[corpus->tests[described->test].file].name)
+                             : (by == FORMATS ? formats_of : operator_of)(described,
+                                                                          &described->nodes[node]);
+    add_to_group(&groups, name, *index);
+    free(name);
   }
-  fprintf(out, "\nFINDING: %td cases on %s: %s\n", arrlen(finding->value), entrant->target.label,
-          finding->key);
-  print_spread(out, "files", files);
-  print_spread(out, "formats", formats);
-  fputs("  One of them follows, and --json lists all.", out);
+  sort_groups(groups);
+  return groups;
+}
+
+static void print_spread(FILE *out, const char *what, const group *groups) {
+  if (!groups)
+    return;
+  fprintf(out, "  %s:", what);
+  for (ptrdiff_t i = 0; i < shlen(groups) && i < SHOWN_NAMES; i++)
+    fprintf(out, "%s %s (%td)", i ? "," : "", groups[i].key, arrlen(groups[i].value));
+  if (shlen(groups) > SHOWN_NAMES)
+    fprintf(out, " and %td more", shlen(groups) - SHOWN_NAMES);
+  fputc('\n', out);
 }
 
 /* The example is the case that is quickest to read and to repeat. */
-static int least_work(const lp_corpus *corpus, int *cases) {
+static void print_example(const printer *self, int *cases) {
+  const lp_case *all = self->contest->corpus.cases;
   int least = cases[0];
   LP_EACH(index, cases) {
-    if (lp_case_work(&corpus->cases[*index]) < lp_case_work(&corpus->cases[least]))
+    if (lp_case_work(&all[*index]) < lp_case_work(&all[least]))
       least = *index;
   }
-  return least;
+  lp_failure_print(self->out, self->contest->options, &self->entrant->target, &all[least],
+                   &self->entrant->outcomes[least]);
+}
+
+/* Wrong values without a cause may be several faults, so they get a few examples that differ. */
+static void print_finding(const printer *self, const group *finding) {
+  static const char *const names[ASPECT_COUNT] = {"operators", "formats", "files"};
+  fprintf(self->out, "\nFINDING: %td cases on %s: %s\n", arrlen(finding->value),
+          self->entrant->target.label, finding->key);
+  group *spreads[ASPECT_COUNT];
+  for (aspect by = 0; by < ASPECT_COUNT; by++)
+    print_spread(self->out, names[by], spreads[by] = split(self, finding->value, by));
+
+  const lp_outcome *failure = &self->entrant->outcomes[finding->value[0]];
+  const group *varieties = spreads[shlen(spreads[FORMATS]) > 1 ? FORMATS : FILES];
+  bool is_unexplained = failure->examples && !has_mechanism(failure);
+  ptrdiff_t count = is_unexplained ? lp_min(shlen(varieties), UNEXPLAINED_EXAMPLES) : 1;
+  fprintf(self->out, "  %td of them follow%s, and --json lists all.", count, count == 1 ? "s" : "");
+  for (ptrdiff_t i = 0; i < count; i++)
+    print_example(self, is_unexplained ? varieties[i].value : finding->value);
+  for (aspect by = 0; by < ASPECT_COUNT; by++)
+    free_groups(spreads[by]);
 }
 
 void lp_findings_print(FILE *out, const lp_contest *contest, const lp_entrant *entrant) {
@@ -157,14 +203,12 @@ void lp_findings_print(FILE *out, const lp_contest *contest, const lp_entrant *e
     free(title);
   }
   sort_groups(findings);
-  for (const group *finding = findings; finding && finding < findings + shlen(findings);
-       finding++) {
-    if (arrlen(finding->value) > 1)
-      print_finding(out, corpus, entrant, finding);
-    int example = least_work(corpus, finding->value);
-    lp_failure_print(out, contest->options, &entrant->target, &corpus->cases[example],
-                     &entrant->outcomes[example]);
-  }
+  printer self = {out, contest, entrant};
+  for (ptrdiff_t i = 0; i < shlen(findings); i++)
+    if (arrlen(findings[i].value) > 1)
+      print_finding(&self, &findings[i]);
+    else
+      print_example(&self, findings[i].value);
   if (shlen(findings) < arrlen(failed))
     fprintf(out, "\n%td failures on %s make %td finding%s\n", arrlen(failed), entrant->target.label,
             shlen(findings), shlen(findings) == 1 ? "" : "s");

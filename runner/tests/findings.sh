@@ -39,6 +39,14 @@ says "FINDING: 20 cases on misbehaving: refused a valid call: add: no f32 kernel
 says "FAILED sums:grad"
 shown 2
 
+# Wrong values without a cause may be several faults, and get several examples.
+for file in a b c d; do
+  sed 's/p.n }/13 }/g; /"grad"/,$d' sums.lua >$file.lua
+done
+exits 1 [a-d].lua --backend "$MISBEHAVING,does=read-past"
+says "files: a (20), b (20), c (20), d (20)"
+shown 3
+
 # On a terminal, the first failure of a finding shows at once.
 script -qec "$LPRUN casts.lua --backend $twice" /dev/null >out && fail "it passed"
 [ "$(grep -c 'failing on faulty: casts:ties' out)" = 1 ] || fail "it did not announce one failure"

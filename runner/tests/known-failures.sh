@@ -55,6 +55,13 @@ done
 exits 1 later.lua --backend "$MISBEHAVING,does=remember" --write-known-failures both.txt
 exits 0 later.lua --backend "$MISBEHAVING,does=remember" --known-failures both.txt
 
+# So does a crash that needs the cases before it, though the run in a fresh worker has none.
+{ sed 's/"t"/"before"/; s/4, 13, 26/4/' later.lua && tail -n +2 later.lua; } >tiring.lua
+known "wrong value" tiring:t
+exits 1 tiring.lua --backend "$MISBEHAVING,does=wrong-then-tire" --known-failures known.txt
+says "FAILED tiring:t on misbehaving: crash"
+says "depends on history"
+
 # A known failure is recorded as failed, and its bits are still compared.
 known "wrong value" n=13
 exits 0 sums.lua --backend "$wrong" --known-failures known.txt --record base.json

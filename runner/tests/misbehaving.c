@@ -47,6 +47,7 @@ static const char *const deeds[] = {
     "skip-second",
     "wrong-then-unwritten",
     "refuse-lengths",
+    "wrong-then-tire",
     NULL,
 };
 
@@ -79,7 +80,8 @@ static float *element(const lp_program *program, int tensor, int64_t index) {
 static void change_memory(float *x, float *last) {
   uint32_t *bits = (uint32_t *)last;
   earlier_result = last;
-  if (does("wrong-bit") || does("wrong-then-unwritten") || (does("remember") && calls > 1))
+  if (does("wrong-bit") || does("wrong-then-tire") || does("wrong-then-unwritten") ||
+      (does("remember") && calls > 1))
     *bits ^= 1;
   else if (does("write-poison"))
     *bits = 0x55555555;
@@ -169,7 +171,7 @@ static lp_status run(lp_call *call) {
                   element(program, node->results[0], length - 1));
   if (is_unlucky)
     disturb_process();
-  if (does("remember") && length == 2 * UNLUCKY_LENGTH)
+  if ((does("remember") || (does("wrong-then-tire") && calls > 3)) && length == 2 * UNLUCKY_LENGTH)
     raise(SIGABRT);
   return LP_DONE;
 }
