@@ -11,6 +11,10 @@ root=$staging/$name
 cmake --install "$build" --prefix "$root" --strip >/dev/null
 mkdir -p "$root/lib/lprun/bundled" "$root/share/licences"
 
+# onednn is built for one installation of its library, which is far larger than the archive.
+rm -f "$root/lib/lprun/onednn.so"
+GLOBIGNORE=$build/lib/lprun/onednn.so
+
 # The build tree's programs say which copy of each library they were linked with.
 ldd "$build/bin/lprun" "$build"/lib/lprun/{*.so,lprun-worker} |
   awk '$2 == "=>" && $3 ~ /^\// && $1 !~ /^lib(cu|nv)/ { print $1, $3 }' | sort -u |

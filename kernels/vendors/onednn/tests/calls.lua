@@ -1,0 +1,61 @@
+-- Calls that every oneDNN has, in f32. None may be skipped, which a run of the corpus would not notice.
+local lp = require "lp"
+
+local function input(shape, layout)
+  return lp.input("f32", shape, lp.integers(1, 8), layout)
+end
+
+lp.test "binary" {
+  matrix = { op = { "add", "sub", "mul", "div" }, align = { -1, 0, 1 } },
+  run = function(p)
+    lp.check(lp[p.op](input { 3, 3, 3 }, input({ 3 }, { strides = { 2 } }), { align = p.align }))
+  end,
+}
+
+lp.test "eltwise" {
+  run = function()
+    local x = lp.input("f32", { 5, 7 })
+    local y = (-x):clip { min = -0.3, max = 0.1 }
+    lp.check(y, lp.grad(y, { x }, lp.normal(0, 1)))
+  end,
+}
+
+lp.test "reduction" {
+  matrix = { op = { "sum", "mean" }, keepdims = { false, true } },
+  run = function(p)
+    lp.check(lp[p.op](input { 2, 3, 4 }, { axes = { 0, -1 }, keepdims = p.keepdims }))
+  end,
+}
+
+lp.test "product" {
+  matrix = { x = { { 4 }, { 3, 4 } }, y = { { 4 }, { 4, 5 } } },
+  run = function(p)
+    local x, y = input(p.x), input(p.y)
+    local out = lp.matmul(x, y)
+    lp.check(out, lp.grad(out, { x, y }, lp.integers(1, 8)))
+  end,
+}
+
+lp.test "post-ops" {
+  fuse = true,
+  run = function()
+    local biased = input { 5 } + lp.matmul(input { 3, 4 }, input { 4, 5 })
+    lp.check(-(biased:clip { max = 70 } - input { 3, 1 }))
+  end,
+}
+
+lp.test "in-place" {
+  run = function()
+    local x = input { 9 }
+    lp.check(lp.add(x, input { 9 }, { out = x }))
+  end,
+}
+
+lp.test "invalid" {
+  matrix = { op = { "add", "matmul" } },
+  run = function(p)
+    lp.rejects("shape", function()
+      return lp[p.op](input { 2, 3 }, input { 4, 5 })
+    end)
+  end,
+}
