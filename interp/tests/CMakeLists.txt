@@ -14,3 +14,4 @@ target_link_libraries(test-interp-fast-paths PRIVATE PkgConfig::openblas)
 
 add_test(NAME interp-fast-equals-plain-long COMMAND test-interp-fast-equals-plain CONFIGURATIONS Long)
 set_tests_properties(interp-fast-equals-plain-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)
+add_subdirectory(outside)
