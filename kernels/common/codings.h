@@ -8,7 +8,6 @@
 extern "C" {
 #endif
 
-extern const lp_format lp_f64, lp_f32, lp_tf32, lp_bf16, lp_f16, lp_e5m2, lp_e4m3fn, lp_e8m0;
 extern const lp_format lp_i64, lp_u64, lp_i32, lp_i8;
 
 lp_coding lp_describe_coding(const lp_format *format, lp_rounding_mode rounding, bool saturate);

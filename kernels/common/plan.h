@@ -209,6 +209,8 @@ static inline const lp_format *lp_task_format_of(const lp_task *task, int argume
 /* The number of points. */
 int64_t lp_nest_size(const lp_nest *nest);
 
+extern const lp_format lp_f64, lp_f32, lp_tf32, lp_bf16, lp_f16, lp_e5m2, lp_e4m3fn, lp_e8m0;
+
 /* Whether two formats give their codes the same meaning. */
 bool lp_formats_match(const lp_format *a, const lp_format *b);
 

@@ -36,6 +36,14 @@ bool lp_lanes_hold(int lane_bits, const lp_format *format) {
          (has_lane_exponent(lane_bits, format) || has_narrow_range(lane_bits, format));
 }
 
+static bool is_lane_exponent(int lane_bits, const lp_format *format) {
+  return lane_bits == 32 && lp_formats_match(format, &lp_e8m0);
+}
+
+bool lp_lanes_read(int lane_bits, const lp_format *format) {
+  return lp_lanes_hold(lane_bits, format) || is_lane_exponent(lane_bits, format);
+}
+
 /* 2p + 2 bits make a second rounding harmless (Figueroa, 1995). Where lanes underflow as the format
  * does, they must also hold a whole product below the format's last place, which takes 3p. */
 bool lp_lanes_round_once(int lane_bits, const lp_format *format) {
@@ -52,7 +60,7 @@ static lp_coding choose_decoding(int lane_bits, const lp_format *format) {
     return lp_lanes_match(lane_bits, format) ? LP_CODING_NATIVE : LP_CODING_UPPER;
   if (is_ieee(format, 5) && format->fraction_bits == 10 && format->bits == 16)
     return LP_CODING_HALF;
-  return LP_CODING_GENERAL;
+  return is_lane_exponent(lane_bits, format) ? LP_CODING_POWER : LP_CODING_GENERAL;
 }
 
 static lp_coding choose_encoding(int lane_bits, const lp_codec *codec) {

@@ -10,6 +10,7 @@ typedef enum lp_coding {
   LP_CODING_UPPER,   /* the lane's high bits, as bf16 and tf32 are of f32 */
   LP_CODING_HALF,    /* IEEE binary16, which processors convert */
   LP_CODING_NARROW,  /* a range so far inside the lane's that an addition can do the rounding */
+  LP_CODING_POWER,   /* e8m0, which is the exponent field of f32 */
   LP_CODING_GENERAL,
 } lp_coding;
 
@@ -27,6 +28,9 @@ lp_codec lp_codec_make(const lp_format *format, int lane_bits, lp_rounding_mode 
 
 /* Whether lanes hold every value of the format, and can be rounded to odd on the way into it. */
 bool lp_lanes_hold(int lane_bits, const lp_format *format);
+
+/* Whether lanes hold every value of the format, so that it can at least be decoded. */
+bool lp_lanes_read(int lane_bits, const lp_format *format);
 
 /* Whether + - * / in lanes, rounded again into a float format, equal one rounding to nearest. */
 bool lp_lanes_round_once(int lane_bits, const lp_format *format);

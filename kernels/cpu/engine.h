@@ -40,6 +40,13 @@ static inline void *lp_workspace_take(char **workspace, int64_t bytes) {
 
 void lp_map_run(const lp_engine *engine, const lp_task *task);
 void lp_reduce_run(const lp_engine *engine, const lp_task *task);
-void lp_product_run(const lp_engine *engine, const lp_task *task);
+void lp_product_run(const lp_engine *engine, const lp_task *task); /* plain or scaled */
+void lp_maximum_run(const lp_engine *engine, const lp_task *task);
+void lp_quantize_run(const lp_engine *engine, const lp_task *task);
+void lp_softmax_run(const lp_engine *engine, const lp_task *task);
+
+/* Runs the first of `count` tasks, with any that follow from the same node. Returns how many those
+ * are, or 0 if memory runs out. */
+int lp_norm_run(const lp_engine *engine, const lp_task *tasks, int count);
 
 #endif

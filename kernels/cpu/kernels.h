@@ -6,17 +6,12 @@
 #define LPRUN_CPU_KERNELS_H
 
 #include "codec.h"
+#include "pass.h"
 
 enum {
   LP_GROUP = 16,     /* the most lanes in any vector */
   LP_PANEL_ROWS = 6, /* of the sums that a product keeps in registers */
 };
-
-/* Memory that is needed next, and is fetched while a kernel computes. It need not be valid. */
-typedef struct lp_upcoming {
-  uintptr_t address; /* 0 for none */
-  int64_t step;      /* bytes for each column of a plane; rows have the pitch of `from` */
-} lp_upcoming;
 
 /* Pitches count bytes. */
 typedef struct lp_plane {
@@ -36,6 +31,15 @@ typedef struct lp_panel_product {
   bool continues, integers;
 } lp_panel_product;
 
+/* (alpha * sum + beta * addend) * out_scale. There may be no addends. */
+typedef struct lp_epilogue {
+  double alpha, beta, out_scale;
+  bool integers;
+} lp_epilogue;
+
+typedef void lp_term_kernel(const lp_step *step, void *to, const void *const *arguments,
+                            int64_t count);
+
 typedef struct lp_kernels {
   int lane_bits;
   int panel_columns; /* a multiple of LP_GROUP */
@@ -44,12 +48,18 @@ typedef struct lp_kernels {
   void (*decode)(const lp_codec *codec, const lp_plane *plane);
   void (*encode)(const lp_codec *codec, const lp_plane *plane);
 
+  void (*fill)(void *to, double value, int64_t count);
+
   /* Encodes and decodes again. */
   void (*round)(const lp_codec *codec, void *to, const void *from, int64_t count);
 
   /* A step's term, at the precision of the lanes. Integers wrap, and are read as signed. */
-  void (*real_term)(const lp_step *step, void *to, const void *const *arguments, int64_t count);
-  void (*integer_term)(const lp_step *step, void *to, const void *const *arguments, int64_t count);
+  lp_term_kernel *real_term, *integer_term, *activation;
+  lp_term_kernel *round_stochastically; /* into a format narrower than the lanes */
+
+  /* A term that only compares or chooses among values of the format `source`. */
+  void (*selection)(const lp_step *step, const lp_format *source, void *to,
+                    const void *const *arguments, int64_t count);
 
   /* Casts between kinds. Out of range they clamp, and NaN gives the integer 0. */
   void (*real_from_integer)(void *to, const void *from, int64_t count, const lp_format *source,
@@ -65,6 +75,12 @@ typedef struct lp_kernels {
   void (*accumulate)(void *sums, int64_t width, const void *a, const void *b, int64_t count,
                      bool integers);
   void (*multiply)(const lp_panel_product *product);
+  void (*finish_product)(const lp_epilogue *epilogue, void *sums, const void *addends,
+                         int64_t count);
+
+  void (*pass)(const lp_pass *pass);
+  void (*conclude)(const lp_conclusion *conclusion, lp_row_facts *facts, const lp_row_array *totals,
+                   int64_t rows);
 
   /* Copies exactly `bytes`, past the caches. `fence` must come before another thread reads them. */
   void (*stream)(void *to, const void *from, int64_t bytes);

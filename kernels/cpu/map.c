@@ -1,127 +1,54 @@
 /* Runs a chain of elementwise steps, a tile at a time. Each step's result is rounded into its own
  * format within the tile, so a fused chain gives the bits of an unfused one. */
 #include "port.h"
+#include "step.h"
 #include "tiling.h"
-#include "wide.h"
 
 #include <stdlib.h>
 
 enum {
   TILE_SIZE = 2048,
   SQUARE_SIDE = 64, /* of a tile that transposes: a cache line of the narrowest codes */
-  STREAMING_BYTES = 32 << 20,
   VALUES = LP_TASK_SLOTS + LP_TASK_STEPS,
 };
 
 typedef struct map {
   const lp_task *task;
+  const lp_isa *isa;
   const lp_kernels *kernels;
   lp_tiling tiling;
   lp_port ports[LP_TASK_SLOTS];
   lp_codec codecs[LP_TASK_STEPS];
 } map;
 
-/* The lane width at which vectors give an integer step's result. It may exceed 64. */
-static int integer_lane_bits(const lp_step *step) {
-  int bits = step->format.bits;
-  if (step->term == LP_TERM_DIV)
-    return 2 * bits;
-  if (!step->saturate || step->term == LP_TERM_COPY)
-    return bits;
-  return step->term == LP_TERM_MUL ? 2 * bits + (step->format.kind == LP_UNSIGNED) : bits + 2;
-}
-
-/* A step must give the same bits in either lanes. One that rounds twice always takes the wider. */
-static bool step_fits_32_bits(const lp_step *step) {
-  if (step->format.kind != LP_FLOAT)
-    return integer_lane_bits(step) <= 32;
-  switch (step->term) {
-  case LP_TERM_DIV_GRADIENT:
-  case LP_TERM_SHARE: return false;
-  case LP_TERM_ADD:
-  case LP_TERM_SUB:
-  case LP_TERM_MUL:
-  case LP_TERM_DIV: return lp_lanes_round_once(32, &step->format);
-  default: return lp_lanes_hold(32, &step->format);
-  }
-}
-
 static bool fits_32_bits(const lp_task *task) {
   bool fits = true;
   for (int i = 1; i < task->slot_count; i++)
-    fits &= lp_lanes_hold(32, &task->slots[i].format);
+    fits &= lp_lanes_read(32, &task->slots[i].format);
   for (int i = 0; i < task->step_count; i++)
-    fits &= step_fits_32_bits(&task->steps[i]);
+    fits &= lp_step_fits_32_bits(&task->steps[i]);
   return fits;
-}
-
-/* Returns `from` itself where rounding into the step's format is all that is left to do. */
-static const void *cast(const lp_kernels *kernels, const lp_step *step, const lp_format *source,
-                        void *to, const void *from, int64_t count) {
-  const lp_format *target = &step->format;
-  bool from_reals = source->kind == LP_FLOAT, to_reals = target->kind == LP_FLOAT;
-  if (target->kind == LP_BOOL) {
-    kernels->truth(to, from, count, from_reals);
-  } else if (from_reals && !to_reals) {
-    kernels->integer_from_real(to, from, count, target, step->rounding);
-  } else if (to_reals && !from_reals) {
-    bool rounds_last = lp_lanes_match(kernels->lane_bits, target);
-    kernels->real_from_integer(to, from, count, source, rounds_last ? step->rounding : LP_TO_ODD);
-  } else if (!to_reals && step->saturate) {
-    uint64_t from_max = lp_format_largest_integer(source), max = lp_format_largest_integer(target);
-    kernels->clamp(to, from, count,
-                   lp_max(lp_format_least_integer(source), lp_format_least_integer(target)),
-                   (int64_t)(from_max < max ? from_max : max), source->kind == LP_SIGNED);
-  } else {
-    return from;
-  }
-  return to;
-}
-
-static void integer_step(const lp_kernels *kernels, const lp_step *step, void *to,
-                         const void *const *arguments, int64_t count) {
-  const lp_format *format = &step->format;
-  if (step->term == LP_TERM_CLIP) {
-    kernels->clamp(to, arguments[0], count, step->min.integer, step->max.integer,
-                   format->kind == LP_SIGNED);
-  } else if (integer_lane_bits(step) > kernels->lane_bits) {
-    lp_wide_step(step, to, arguments, count);
-  } else {
-    kernels->integer_term(step, to, arguments, count);
-    if (step->saturate)
-      kernels->clamp(to, to, count, lp_format_least_integer(format),
-                     (int64_t)lp_format_largest_integer(format), true);
-  }
 }
 
 static int64_t array_bytes(const map *run) {
   return run->tiling.tile_size * run->kernels->lane_bits / 8;
 }
 
-/* Gives a step's result before it is rounded into its format. */
-static const void *compute(const map *run, const lp_step *step, void *to, const void *const *values,
-                           int64_t count) {
-  const void *arguments[LP_STEP_ARGUMENTS] = {0};
-  for (int i = 0; i < step->argument_count; i++)
-    arguments[i] = values[step->arguments[i]];
-  if (step->term == LP_TERM_COPY) {
-    int value = step->arguments[0];
-    const lp_format *source = value < LP_TASK_SLOTS ? &run->task->slots[value].format
-                                                    : run->codecs[value - LP_TASK_SLOTS].format;
-    return cast(run->kernels, step, source, to, arguments[0], count);
-  }
-  if (step->format.kind == LP_FLOAT)
-    run->kernels->real_term(step, to, arguments, count);
-  else
-    integer_step(run->kernels, step, to, arguments, count);
-  return to;
-}
-
 /* Leaves each earlier step's result in `values`, and returns the last one's. */
-static const void *compute_steps(const map *run, const void **values, int64_t count, char *arrays) {
+static const void *compute_steps(const map *run, const void **values, const lp_box *output,
+                                 int64_t count, char *arrays) {
   for (int i = 0;; i++) {
+    const lp_step *step = &run->task->steps[i];
     void *array = lp_workspace_take(&arrays, array_bytes(run));
-    const void *result = compute(run, &run->task->steps[i], array, values, count);
+    if (i + 1 == run->task->step_count)
+      array = lp_port_target(&run->ports[0], output, array);
+    lp_step_call call = {run->isa,       run->kernels,
+                         step,           lp_task_format_of(run->task, step->arguments[0]),
+                         .count = count, .to = array,
+                         .spare = arrays};
+    for (int j = 0; j < step->argument_count; j++)
+      call.arguments[j] = values[step->arguments[j]];
+    const void *result = lp_step_compute(&call);
     if (i + 1 == run->task->step_count)
       return result;
     if (run->codecs[i].encoding != LP_CODING_NATIVE) {
@@ -160,9 +87,9 @@ static void run_tiles(const void *context, int64_t first, int64_t end, char *wor
       if (!readers[slot].repeats && box.rank == 1 && box.extents[0].stride == 1)
         upcoming = lp_port_upcoming(&run->ports[slot], &box, tile.size);
     }
-    if (!repeats)
-      result = compute_steps(run, values, tile.size, workspace);
     find_box(&box, run, &tile, 0);
+    if (!repeats)
+      result = compute_steps(run, values, &box, tile.size, workspace);
     box.upcoming = upcoming;
     lp_port_store(&run->ports[0], &box, result, staging);
   }
@@ -196,6 +123,7 @@ static void cut_tiles(lp_tiling *tiling, const lp_task *task) {
 void lp_map_run(const lp_engine *engine, const lp_task *task) {
   map run;
   run.task = task;
+  run.isa = &engine->isa;
   run.kernels = lp_engine_kernels(engine, fits_32_bits(task));
   cut_tiles(&run.tiling, task);
   lp_ports_open(run.ports, engine, run.kernels, task);
@@ -205,7 +133,7 @@ void lp_map_run(const lp_engine *engine, const lp_task *task) {
         lp_codec_make(&step->format, run.kernels->lane_bits, step->rounding, step->saturate);
   }
   int64_t size = lp_nest_size(&task->outer);
-  run.ports[0].streams = size * run.ports[0].codec.bytes >= STREAMING_BYTES;
+  run.ports[0].streams = lp_port_should_stream(&run.ports[0], size);
   int threads = lp_engine_threads_for(engine, (double)size * (task->slot_count + task->step_count));
   lp_engine_share(engine, threads, run_tiles, &run, run.tiling.tile_count);
 }

@@ -19,6 +19,9 @@ typedef struct call_state {
   char **buffers;
 } call_state;
 
+static const lp_repertoire repertoire = {LP_BITS_THROUGH(LP_TASK_SCALED_PRODUCT),
+                                         LP_BITS_THROUGH(LP_TERM_RMS_NORM_WEIGHT_GRADIENT)};
+
 static lp_status apply_setting(session_state *state, const lp_setting *setting, char *message) {
   if (strcmp(setting->key, "threads") == 0) {
     char *end;
@@ -101,7 +104,7 @@ static lp_status prepare_call(lp_call *call) {
   if (status == LP_DONE)
     status = check_formats(call->program, call->message);
   if (status == LP_DONE)
-    status = lp_plan_check(&state->plan, call->program, LP_ARITHMETIC_REPERTOIRE, call->message);
+    status = lp_plan_check(&state->plan, call->program, repertoire, call->message);
   if (status != LP_DONE)
     return status;
   int threads = session->threads ? session->threads : (int)lp_max(call->threads, 1);
@@ -115,12 +118,22 @@ static lp_status run_call(lp_call *call) {
       [LP_TASK_MAP] = lp_map_run,
       [LP_TASK_REDUCE] = lp_reduce_run,
       [LP_TASK_PRODUCT] = lp_product_run,
+      [LP_TASK_MAXIMUM] = lp_maximum_run,
+      [LP_TASK_ROWS] = lp_softmax_run,
+      [LP_TASK_QUANTIZE] = lp_quantize_run,
+      [LP_TASK_SCALED_PRODUCT] = lp_product_run,
   };
   session_state *session = call->session->state;
   const call_state *state = call->state;
   session->engine.buffers = state->buffers;
-  for (int i = 0; i < state->plan.task_count; i++)
-    runners[state->plan.tasks[i].kind](&session->engine, &state->plan.tasks[i]);
+  for (int i = 0, taken; i < state->plan.task_count; i += taken) {
+    const lp_task *task = &state->plan.tasks[i];
+    taken = 1;
+    if (task->kind != LP_TASK_ROWS || task->steps[0].term < LP_TERM_LAYER_NORM)
+      runners[task->kind](&session->engine, task);
+    else if (!(taken = lp_norm_run(&session->engine, task, state->plan.task_count - i)))
+      return lp_status_explain(LP_FAILED, call->message, "out of memory");
+  }
   return LP_DONE;
 }
 

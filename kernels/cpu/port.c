@@ -3,15 +3,25 @@
 
 #include <string.h>
 
+lp_port lp_port_of(const lp_engine *engine, const lp_kernels *kernels, const lp_slot *slot,
+                   const lp_step *last) {
+  return (lp_port){kernels, engine->buffers[slot->buffer],
+                   lp_codec_make(&slot->format, kernels->lane_bits, last->rounding, last->saturate),
+                   false};
+}
+
 void lp_ports_open(lp_port *ports, const lp_engine *engine, const lp_kernels *kernels,
                    const lp_task *task) {
-  const lp_step *last = &task->steps[task->step_count - 1];
-  for (int i = 0; i < task->slot_count; i++) {
-    const lp_slot *slot = &task->slots[i];
-    ports[i] = (lp_port){
-        kernels, engine->buffers[slot->buffer],
-        lp_codec_make(&slot->format, kernels->lane_bits, last->rounding, last->saturate), false};
-  }
+  for (int i = 0; i < task->slot_count; i++)
+    if (task->slots[i].buffer != LP_NO_TENSOR)
+      ports[i] = lp_port_of(engine, kernels, &task->slots[i], &task->steps[task->step_count - 1]);
+}
+
+double lp_slot_factor(const lp_engine *engine, const lp_slot *slot) {
+  float factor = 1;
+  if (slot && slot->buffer != LP_NO_TENSOR)
+    memcpy(&factor, engine->buffers[slot->buffer] + slot->offset * sizeof factor, sizeof factor);
+  return factor;
 }
 
 static bool is_packed(const lp_port *port) { return port->codec.format->bits < 8; }
@@ -50,6 +60,20 @@ static void code_rows(const lp_port *port, const lp_box *box, char *to, const ch
   } while (lp_cursor_advance(&cursor, box));
 }
 
+/* Whether the box is one run of whole groups, which lanes can be laid over. */
+static bool is_lanes(const lp_port *port, const lp_box *box, lp_coding coding) {
+  return coding == LP_CODING_NATIVE && box->rank == 1 && has_whole_rows(port, box) &&
+         box->extents[0].length % LP_GROUP == 0;
+}
+
+static char *start_of(const lp_port *port, const lp_box *box) {
+  return port->data + box->position * port->codec.bytes;
+}
+
+void *lp_port_target(const lp_port *port, const lp_box *box, void *array) {
+  return !port->streams && is_lanes(port, box, port->codec.encoding) ? start_of(port, box) : array;
+}
+
 void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *staging) {
   const lp_codec *codec = &port->codec;
   if (has_whole_rows(port, box)) {
@@ -68,6 +92,8 @@ void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *sta
 void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, char *staging) {
   const lp_codec *codec = &port->codec;
   bool whole_rows = has_whole_rows(port, box), streams = port->streams && box->rank == 1;
+  if (is_lanes(port, box, codec->encoding) && lanes == start_of(port, box))
+    return;
   if (whole_rows && !streams) {
     code_rows(port, box, port->data, lanes, false);
     return;
@@ -79,8 +105,7 @@ void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, ch
     codes = staging;
   }
   if (whole_rows)
-    port->kernels->stream(port->data + box->position * codec->bytes, codes,
-                          plane.columns * codec->bytes);
+    port->kernels->stream(start_of(port, box), codes, plane.columns * codec->bytes);
   else if (is_packed(port))
     lp_box_pack(box, (uint8_t *)port->data, (const uint8_t *)codes, codec->format->bits);
   else
@@ -95,19 +120,20 @@ void lp_reader_start(lp_reader *reader, const lp_port *port, void *lanes, char *
 }
 
 const void *lp_reader_read(lp_reader *reader, const lp_box *box) {
-  const lp_port *port = reader->port;
+  if (!is_lanes(reader->port, box, reader->port->codec.decoding))
+    return lp_reader_copy(reader, box);
   reader->repeats = false;
-  if (port->codec.decoding == LP_CODING_NATIVE && box->rank == 1 && has_whole_rows(port, box) &&
-      box->extents[0].length % LP_GROUP == 0) {
-    reader->loaded.position = -1;
-    return port->data + box->position * port->codec.bytes;
-  }
+  reader->loaded.position = -1;
+  return start_of(reader->port, box);
+}
+
+const void *lp_reader_copy(lp_reader *reader, const lp_box *box) {
   size_t extent_bytes = box->rank * sizeof *box->extents;
   reader->repeats = box->position == reader->loaded.position && box->rank == reader->loaded.rank &&
                     memcmp(box->extents, reader->loaded.extents, extent_bytes) == 0;
   if (!reader->repeats) {
     memcpy(&reader->loaded, box, offsetof(lp_box, extents) + extent_bytes);
-    lp_port_load(port, box, reader->lanes, reader->staging);
+    lp_port_load(reader->port, box, reader->lanes, reader->staging);
   }
   return reader->lanes;
 }

@@ -14,9 +14,16 @@ typedef struct lp_port {
   bool streams; /* an output too large to stay in any cache */
 } lp_port;
 
-/* One for each slot. The output rounds as the last step says. */
+/* An output rounds as the step `last` says. */
+lp_port lp_port_of(const lp_engine *engine, const lp_kernels *kernels, const lp_slot *slot,
+                   const lp_step *last);
+
+/* One for each slot that is not left out. */
 void lp_ports_open(lp_port *ports, const lp_engine *engine, const lp_kernels *kernels,
                    const lp_task *task);
+
+/* The value of an f32 scalar, or 1 if the slot is NULL or left out. */
+double lp_slot_factor(const lp_engine *engine, const lp_slot *slot);
 
 /* The memory `distance` elements on from a box. */
 static inline lp_upcoming lp_port_upcoming(const lp_port *port, const lp_box *box,
@@ -24,6 +31,13 @@ static inline lp_upcoming lp_port_upcoming(const lp_port *port, const lp_box *bo
   int64_t bytes = (box->position + distance) * port->codec.format->bits / 8;
   return (lp_upcoming){(uintptr_t)port->data + bytes, port->codec.bytes};
 }
+
+static inline bool lp_port_should_stream(const lp_port *port, int64_t elements) {
+  return elements * port->codec.bytes >= 32 << 20;
+}
+
+/* Where lanes that will be stored are best computed: in the tensor itself, or else in `array`. */
+void *lp_port_target(const lp_port *port, const lp_box *box, void *array);
 
 void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *staging);
 void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, char *staging);
@@ -40,5 +54,6 @@ typedef struct lp_reader {
 
 void lp_reader_start(lp_reader *reader, const lp_port *port, void *lanes, char *staging);
 const void *lp_reader_read(lp_reader *reader, const lp_box *box);
+const void *lp_reader_copy(lp_reader *reader, const lp_box *box); /* never the tensor itself */
 
 #endif

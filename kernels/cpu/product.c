@@ -1,10 +1,10 @@
 /* Runs batches of matrix products, in blocks that are decoded as they are packed. Each output is
  * one chain of fused multiply-adds in the order of depth, so no choice of blocks changes a bit. */
 #include "accumulator.h"
-#include "port.h"
+#include "scales.h"
 #include "tiling.h"
 
-enum { OUTPUT, X, Y };
+enum { OUTPUT = LP_SCALED_OUT, X = LP_SCALED_X, Y = LP_SCALED_Y, ADDEND = LP_SCALED_ADDEND };
 
 enum {
   STRIP_ROWS = 8 * LP_PANEL_ROWS, /* of x, packed at once */
@@ -22,7 +22,9 @@ enum {
 typedef struct product {
   const lp_task *task;
   const lp_kernels *kernels;
-  lp_port ports[3];
+  lp_port ports[LP_TASK_SLOTS];
+  lp_scales x_scales, y_scales;
+  lp_epilogue epilogue;
   const lp_loop *rows, *columns, *depth;
   lp_tiling batches, summed_batches;
   int64_t strip_rows, block_rows, block_columns, block_depth;
@@ -31,16 +33,14 @@ typedef struct product {
   bool thin; /* y is used so few times that reading it takes most of the time */
 } product;
 
-typedef struct interval {
-  int64_t start, length;
-} interval;
+typedef lp_interval interval;
 
 /* One thread's place in the product, and its arrays. */
 typedef struct block {
   lp_tile batches, summed_batch;
   interval rows, columns, depth;
   int64_t pitch; /* of the sums: the columns, padded to a whole group */
-  char *staging, *x, *y, *sums;
+  char *staging, *x, *y, *sums, *spare;
 } block;
 
 static interval interval_at(int64_t start, int64_t most, int64_t end) {
@@ -58,6 +58,17 @@ static void add_batches(lp_box *box, const product *run, const block *at, int sl
   lp_box_repeat(box, &run->summed_batches, &at->summed_batch, slot, 0);
 }
 
+/* A scaled_matmul's integers become reals. */
+static void load_factors(const product *run, const block *at, int slot, const lp_box *box,
+                         char *lanes) {
+  const lp_format *format = &run->task->slots[slot].format;
+  const bool converts = format->kind != LP_FLOAT && run->task->steps[0].format.kind == LP_FLOAT;
+  lp_port_load(&run->ports[slot], box, converts ? at->spare : lanes, at->staging);
+  if (converts)
+    run->kernels->real_from_integer(lanes, at->spare, lp_box_reach(box), format,
+                                    LP_TO_NEAREST_EVEN);
+}
+
 /* Packs `count` panels of equal width, each with its rows of depth adjacent. */
 static void pack_panels(const product *run, const block *at, int64_t first_column, int64_t width,
                         int64_t count) {
@@ -70,7 +81,16 @@ static void pack_panels(const product *run, const block *at, int64_t first_colum
   add_batches(&box, run, at, Y, depth * at->pitch);
   if (run->thin)
     box.upcoming = lp_port_upcoming(&run->ports[Y], &box, depth * run->depth->strides[Y]);
-  lp_port_load(&run->ports[Y], &box, at->y + first_column * depth * run->lane_bytes, at->staging);
+  lp_scaled_lanes panel = {at->y + first_column * depth * run->lane_bytes,
+                           true,
+                           pitch,
+                           {at->columns.start + first_column, width}};
+  load_factors(run, at, Y, &box, panel.lanes);
+  for (int64_t i = 0; run->y_scales.with_terms && i < count; i++) {
+    lp_scales_apply_to_terms(&run->y_scales, &panel, at->depth);
+    panel.lanes += depth * pitch * run->lane_bytes;
+    panel.lines.start += width;
+  }
 }
 
 static void pack_y(const product *run, const block *at) {
@@ -90,7 +110,9 @@ static void pack_x(const product *run, const block *at, interval strip) {
   add_batches(&box, run, at, X, strip.length * at->depth.length);
   if (run->strip_rows < STRIP_ROWS)
     box.upcoming = lp_port_upcoming(&run->ports[X], &box, strip.length * run->rows->strides[X]);
-  lp_port_load(&run->ports[X], &box, at->x, at->staging);
+  load_factors(run, at, X, &box, at->x);
+  lp_scales_apply_to_terms(&run->x_scales,
+                           &(lp_scaled_lanes){at->x, false, at->depth.length, strip}, at->depth);
 }
 
 static void multiply_strip(const product *run, const block *at, int64_t rows, char *sums,
@@ -113,23 +135,46 @@ static void multiply_strip(const product *run, const block *at, int64_t rows, ch
     }
 }
 
+static void find_strip(lp_box *box, const product *run, const block *at, interval strip, int slot) {
+  lp_box_start(box, run->task->slots[slot].offset);
+  add_interval(box, run->columns, slot, at->columns, 1);
+  add_interval(box, run->rows, slot, strip, at->pitch);
+  add_batches(box, run, at, slot, strip.length * at->pitch);
+}
+
+static void finish_scaled_strip(const product *run, const block *at, interval strip, char *sums) {
+  const bool adds = run->task->slots[ADDEND].buffer != LP_NO_TENSOR;
+  lp_scales_apply_to_sums(&run->x_scales, &(lp_scaled_lanes){sums, false, at->pitch, strip},
+                          at->pitch);
+  lp_scales_apply_to_sums(&run->y_scales, &(lp_scaled_lanes){sums, true, at->pitch, at->columns},
+                          strip.length);
+  if (adds) {
+    lp_box box;
+    find_strip(&box, run, at, strip, ADDEND);
+    lp_port_load(&run->ports[ADDEND], &box, at->spare, at->staging);
+  }
+  run->kernels->finish_product(&run->epilogue, sums, adds ? at->spare : NULL,
+                               strip.length * at->pitch);
+}
+
 static void store_strip(const product *run, const block *at, interval strip, char *sums) {
   lp_box box;
-  lp_box_start(&box, run->task->slots[OUTPUT].offset);
-  add_interval(&box, run->columns, OUTPUT, at->columns, 1);
-  add_interval(&box, run->rows, OUTPUT, strip, at->pitch);
-  add_batches(&box, run, at, OUTPUT, strip.length * at->pitch);
+  find_strip(&box, run, at, strip, OUTPUT);
+  if (run->task->kind == LP_TASK_SCALED_PRODUCT)
+    finish_scaled_strip(run, at, strip, sums);
   lp_accumulator_finish(run->kernels, run->task, sums, lp_box_reach(&box));
   lp_port_store(&run->ports[OUTPUT], &box, sums, at->staging);
 }
 
 static void add_depth_block(const product *run, const block *at, bool first, bool last) {
-  pack_y(run, at);
+  if (at->depth.length)
+    pack_y(run, at);
   for (int64_t row = 0; row < at->rows.length; row += run->strip_rows) {
     interval strip =
         interval_at(at->rows.start + row, run->strip_rows, at->rows.start + at->rows.length);
     char *sums = at->sums + (first && last ? 0 : row * at->pitch * run->lane_bytes);
-    pack_x(run, at, strip);
+    if (at->depth.length)
+      pack_x(run, at, strip);
     multiply_strip(run, at, strip.length, sums, !first);
     if (last)
       store_strip(run, at, strip, sums);
@@ -140,7 +185,7 @@ static void run_block(const product *run, block *at) {
   const int64_t summed_count = run->summed_batches.tile_count, depth = run->depth->length;
   for (int64_t summed = 0; summed < summed_count; summed++) {
     lp_tile_locate(&at->summed_batch, &run->summed_batches, summed);
-    for (int64_t start = 0; start < depth; start += run->block_depth) {
+    for (int64_t start = 0; start < lp_max(depth, 1); start += run->block_depth) {
       at->depth = interval_at(start, run->block_depth, depth);
       add_depth_block(run, at, summed == 0 && start == 0,
                       summed + 1 == summed_count && start + at->depth.length == depth);
@@ -158,7 +203,9 @@ static void run_blocks(const void *context, int64_t first, int64_t end, char *wo
   block at;
   at.x = lp_workspace_take(&workspace, x_bytes);
   at.y = lp_workspace_take(&workspace, y_bytes);
-  at.staging = lp_workspace_take(&workspace, lp_max(lp_max(x_bytes, y_bytes), strip_bytes));
+  const int64_t most_bytes = lp_max(lp_max(x_bytes, y_bytes), strip_bytes);
+  at.staging = lp_workspace_take(&workspace, most_bytes);
+  at.spare = lp_workspace_take(&workspace, run->task->kind == LP_TASK_PRODUCT ? 0 : most_bytes);
   at.sums = workspace;
   for (int64_t job = first; job < end; job++) {
     int64_t column_block = job % run->column_blocks, rest = job / run->column_blocks;
@@ -196,7 +243,7 @@ static block_limits choose_limits(const product *run) {
 }
 
 static void choose_blocks(product *run, int threads) {
-  const int64_t rows = run->rows->length, depth = run->depth->length;
+  const int64_t rows = run->rows->length, depth = lp_max(run->depth->length, 1);
   const int64_t columns = lp_round_up(run->columns->length, LP_GROUP);
   const int64_t panel = run->kernels->panel_columns;
   int64_t row_blocks = lp_divide_up(rows, BLOCK_ROWS);
@@ -231,19 +278,25 @@ void lp_product_run(const lp_engine *engine, const lp_task *task) {
   run.depth = &task->summed.loops[task->summed.count - 1];
   int64_t rows = run.rows->length, columns = run.columns->length;
   double terms = (double)lp_nest_size(&task->summed);
-  int accumulator_bits = lp_accumulator_bits(task);
+  const bool scaled = task->kind == LP_TASK_SCALED_PRODUCT;
+  int accumulator_bits = scaled ? lp_scaled_product_bits(engine, task) : lp_accumulator_bits(task);
 
   /* Packing pays only where each packed element is used many times. */
   bool wide_row = columns >= WIDE_ROW && run.columns->strides[Y] == 1;
-  if ((rows == 1 && !wide_row) || columns == 1 ||
-      (double)(rows * columns) * terms <= TINY_PRODUCT || accumulator_bits > 64) {
-    lp_reduce_run(engine, task);
+  bool small =
+      (rows == 1 && !wide_row) || columns == 1 || (double)(rows * columns) * terms <= TINY_PRODUCT;
+  if ((small && !scaled) || accumulator_bits > 64) {
+    (scaled ? lp_scaled_product_run_wide : lp_reduce_run)(engine, task);
     return;
   }
   run.kernels = lp_engine_kernels(engine, accumulator_bits <= 32);
   run.lane_bytes = run.kernels->lane_bits / 8;
   run.thin = rows <= THIN_ROWS;
   lp_ports_open(run.ports, engine, run.kernels, task);
+  lp_scales_open(&run.x_scales, engine, run.kernels, task, LP_SCALED_X_SCALES);
+  lp_scales_open(&run.y_scales, engine, run.kernels, task, LP_SCALED_Y_SCALES);
+  if (scaled)
+    run.epilogue = lp_scaled_product_epilogue(engine, task);
   lp_tiling_start(&run.batches, task->outer.loops, task->outer.count - 2);
   lp_tiling_start(&run.summed_batches, task->summed.loops, task->summed.count - 1);
   lp_tiling_cut(&run.summed_batches, 1, 1);

@@ -106,7 +106,8 @@ static void sum_piece(const reduction *run, workbench *bench, const lp_tile *out
                                outputs->size * terms.size, run->integers);
   }
   if (run->wide)
-    memcpy(bench->sums, &(uint64_t){lp_wide_clamp(&total, &run->task->steps[0].format)}, 8);
+    memcpy(bench->sums,
+           &(uint64_t){lp_wide_finish(&total, 1, 0, NULL, &run->task->steps[0].format)}, 8);
   else
     fold(run, bench->sums, rows, outputs->size);
 }

@@ -32,14 +32,16 @@ void lp_wide_step(const lp_step *step, void *to, const void *const *arguments, i
   const bool is_signed = step->format.kind == LP_SIGNED, saturate = step->saturate;
   const int64_t least = lp_format_least_integer(&step->format);
   const uint64_t largest = lp_format_largest_integer(&step->format);
-  const void *left = arguments[0], *right = arguments[step->argument_count - 1];
+  const void *left = arguments[0], *right = arguments[step->argument_count > 1];
   for (int64_t i = 0; i < count; i++) {
     __int128 a = extend(left, i, is_signed), b = extend(right, i, is_signed);
     __int128 exact = term == LP_TERM_ADD   ? a + b
                      : term == LP_TERM_SUB ? a - b
                      : term == LP_TERM_MUL ? multiply(a, b, is_signed)
                      : term == LP_TERM_DIV ? divide(a, b, is_signed)
-                                           : -a;
+                     : term == LP_TERM_FMA
+                         ? multiply(a, b, is_signed) + extend(arguments[2], i, is_signed)
+                         : -a;
     ((lane *)to)[i] = saturate ? clamp(exact, least, largest) : (uint64_t)exact;
   }
 }
@@ -58,8 +60,13 @@ void lp_wide_accumulate(lp_wide_total *total, const void *a, const void *b, int6
   *total = (lp_wide_total){high + (__int128)(low >> 64), (uint64_t)low};
 }
 
-uint64_t lp_wide_clamp(const lp_wide_total *total, const lp_format *format) {
-  __int128 high = total->high < -2 ? -2 : total->high > 1 ? 1 : total->high;
-  return clamp(high * LANE_RANGE + total->low, lp_format_least_integer(format),
-               lp_format_largest_integer(format));
+/* No addend can bring a total back into range from beyond 2^96. */
+uint64_t lp_wide_finish(const lp_wide_total *total, int64_t alpha, int64_t beta, const void *addend,
+                        const lp_format *format) {
+  const __int128 far = (__int128)1 << 32;
+  __int128 high = total->high < -far ? -far : total->high > far ? far : total->high;
+  __int128 exact = alpha * (high * LANE_RANGE + total->low);
+  if (beta)
+    exact += beta * extend(addend, 0, format->kind == LP_SIGNED);
+  return clamp(exact, lp_format_least_integer(format), lp_format_largest_integer(format));
 }

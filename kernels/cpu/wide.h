@@ -4,7 +4,7 @@
 
 #include "kernels.h"
 
-/* A step of + - * / or negation, which clamps if the step saturates. */
+/* A step of + - * /, fma or negation, which clamps if the step saturates. */
 void lp_wide_step(const lp_step *step, void *to, const void *const *arguments, int64_t count);
 
 /* The value high * 2^64 + low. */
@@ -16,6 +16,9 @@ typedef struct lp_wide_total {
 /* Adds each a[i], or a[i] * b[i] if b is not NULL. */
 void lp_wide_accumulate(lp_wide_total *total, const void *a, const void *b, int64_t count,
                         bool is_signed);
-uint64_t lp_wide_clamp(const lp_wide_total *total, const lp_format *format);
+
+/* alpha * total + beta * addend[0], clamped. Neither factor may pass 2^24 in magnitude. */
+uint64_t lp_wide_finish(const lp_wide_total *total, int64_t alpha, int64_t beta, const void *addend,
+                        const lp_format *format);
 
 #endif

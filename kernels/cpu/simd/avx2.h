@@ -1,6 +1,8 @@
 /* Primitives for AVX2 with FMA and F16C. vector.h says what each does. */
 #include <immintrin.h>
 
+#define LP_ORDERS_REALS
+
 enum { PANEL_VECTORS = 2 };
 
 INLINE void stream_store(void *to, words value) { _mm256_stream_si256(to, (__m256i)value); }
@@ -38,6 +40,9 @@ INLINE void narrow_half(void *to, reals value) {
 INLINE words lesser(words a, words b) { return (words)_mm256_min_epi32((__m256i)a, (__m256i)b); }
 INLINE words greater(words a, words b) { return (words)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 INLINE reals multiply_add(reals a, reals b, reals c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE reals smaller(reals a, reals b) { return _mm256_min_ps(a, b); }
+INLINE reals larger(reals a, reals b) { return _mm256_max_ps(a, b); }
+INLINE reals square_root(reals a) { return _mm256_sqrt_ps(a); }
 #else
 INLINE words widen(const void *from, int bytes) {
   int32_t four_bytes;
@@ -54,4 +59,7 @@ INLINE words greater(words a, words b) {
   return (words)_mm256_blendv_pd((reals)b, (reals)a, (reals)((signed_words)a > (signed_words)b));
 }
 INLINE reals multiply_add(reals a, reals b, reals c) { return _mm256_fmadd_pd(a, b, c); }
+INLINE reals smaller(reals a, reals b) { return _mm256_min_pd(a, b); }
+INLINE reals larger(reals a, reals b) { return _mm256_max_pd(a, b); }
+INLINE reals square_root(reals a) { return _mm256_sqrt_pd(a); }
 #endif

@@ -2,6 +2,8 @@
 #include <immintrin.h>
 
 #define LP_HAS_MASKS
+#define LP_ORDERS_REALS
+#define LP_SCALES
 
 enum { PANEL_VECTORS = 4 };
 
@@ -35,6 +37,10 @@ INLINE words if_exceeds(words a, words b, words then, words otherwise) {
                                         (__m512i)otherwise, (__m512i)then);
 }
 INLINE reals multiply_add(reals a, reals b, reals c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE reals smaller(reals a, reals b) { return _mm512_min_ps(a, b); }
+INLINE reals larger(reals a, reals b) { return _mm512_max_ps(a, b); }
+INLINE reals square_root(reals a) { return _mm512_sqrt_ps(a); }
+INLINE reals scale(reals a, reals exponent) { return _mm512_scalef_ps(a, exponent); }
 #else
 INLINE words widen(const void *from, int bytes) {
   return (words)(bytes == 1   ? _mm512_cvtepu8_epi64(_mm_loadu_si64(from))
@@ -58,4 +64,8 @@ INLINE words if_exceeds(words a, words b, words then, words otherwise) {
                                         (__m512i)otherwise, (__m512i)then);
 }
 INLINE reals multiply_add(reals a, reals b, reals c) { return _mm512_fmadd_pd(a, b, c); }
+INLINE reals smaller(reals a, reals b) { return _mm512_min_pd(a, b); }
+INLINE reals larger(reals a, reals b) { return _mm512_max_pd(a, b); }
+INLINE reals square_root(reals a) { return _mm512_sqrt_pd(a); }
+INLINE reals scale(reals a, reals exponent) { return _mm512_scalef_pd(a, exponent); }
 #endif

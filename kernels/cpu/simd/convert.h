@@ -55,13 +55,14 @@ INLINE words without_nan(words value) {
   return value & ~(words)exceeds(value & ~SIGN, splat(INFINITE));
 }
 
-/* Both limits must be exact as reals. */
-static void truncate_to_small(void *to, const void *from, int64_t count, real min, real max) {
-  const words below = (words)(-min + (reals){0}), above = (words)(max + (reals){0});
+/* Toward zero or to nearest even. Both limits must be exact when added to the anchor. */
+static void round_to_small(void *to, const void *from, int64_t count, real min, real max,
+                           bool truncates) {
   for (int64_t i = 0; i < count; i += LANES) {
-    words value = without_nan(load(from, i));
-    words held = lesser(value & ~SIGN, choose(is_negative(value), below, above)) | (value & SIGN);
-    store(to, i, (words) __builtin_convertvector((reals)held, signed_words));
+    reals held = larger(smaller((reals)without_nan(load(from, i)), constant(max)), constant(min));
+    store(to, i,
+          truncates ? (words) __builtin_convertvector(held, signed_words)
+                    : (words)(held + INTEGER_ANCHOR) - (words)constant(INTEGER_ANCHOR));
   }
 }
 
@@ -69,8 +70,9 @@ static void integer_from_real(void *to, const void *from, int64_t count, const l
                               lp_rounding_mode rounding) {
   const int64_t min = lp_format_least_integer(target);
   const uint64_t max = lp_format_largest_integer(target);
-  if (rounding == LP_TOWARD_ZERO && target->bits <= FRACTION_BITS) {
-    truncate_to_small(to, from, count, (real)min, (real)max);
+  bool truncates = rounding == LP_TOWARD_ZERO;
+  if ((truncates || rounding == LP_TO_NEAREST_EVEN) && target->bits < FRACTION_BITS - 1) {
+    round_to_small(to, from, count, (real)min, (real)max, truncates);
     return;
   }
   const rounding_rule rule = rule_of(rounding);

@@ -61,6 +61,9 @@ INLINE words decode_vector(const decoder *format, const char *from, lp_coding co
     return code;
   if (coding == LP_CODING_INTEGER)
     return (code ^ format->sign) - format->sign;
+  if (coding == LP_CODING_POWER) /* the first code is subnormal, and the last is NaN */
+    return if_exceeds(code, splat(2 * BIAS), splat(~SIGN),
+                      greater(code << FRACTION_BITS, splat((word)1 << (FRACTION_BITS - 1))));
   if (coding == LP_CODING_UPPER)
     return code << (format->fraction_shift - format->padding_bits) & ~(word)0
                                                                          << format->fraction_shift;
@@ -87,6 +90,8 @@ static void decode(const lp_codec *codec, const lp_plane *plane) {
     decode_plane(float_decoder(codec), *plane, LP_CODING_HALF, 2);
   } else if (codec->decoding == LP_CODING_UPPER) {
     decode_plane(float_decoder(codec), *plane, LP_CODING_UPPER, codec->bytes);
+  } else if (codec->decoding == LP_CODING_POWER) {
+    decode_plane((decoder){0}, *plane, LP_CODING_POWER, 1);
   } else if (codec->bytes == 1) {
     decode_plane(float_decoder(codec), *plane, LP_CODING_GENERAL, 1);
   } else {

@@ -41,6 +41,7 @@ INLINE words greater(words a, words b) { return (words)vmaxq_s32((int32x4_t)a, (
 INLINE reals multiply_add(reals a, reals b, reals c) {
   return (reals)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b);
 }
+INLINE reals square_root(reals a) { return (reals)vsqrtq_f32((float32x4_t)a); }
 #else
 INLINE words lesser(words a, words b) {
   return (words)vbslq_u64(vcltq_s64((int64x2_t)a, (int64x2_t)b), (uint64x2_t)a, (uint64x2_t)b);
@@ -51,4 +52,5 @@ INLINE words greater(words a, words b) {
 INLINE reals multiply_add(reals a, reals b, reals c) {
   return (reals)vfmaq_f64((float64x2_t)c, (float64x2_t)a, (float64x2_t)b);
 }
+INLINE reals square_root(reals a) { return (reals)vsqrtq_f64((float64x2_t)a); }
 #endif

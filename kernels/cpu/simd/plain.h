@@ -38,3 +38,9 @@ static inline reals multiply_add(reals a, reals b, reals c) {
     c[i] = _Generic(c[i], float : fmaf, double : fma)(a[i], b[i], c[i]);
   return c;
 }
+
+static inline reals square_root(reals a) {
+  for (int i = 0; i < LANES; i++)
+    a[i] = _Generic(a[i], float : sqrtf, double : sqrt)(a[i]);
+  return a;
+}

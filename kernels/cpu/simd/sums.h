@@ -40,7 +40,6 @@ INLINE void accumulate_columns(void *sums, int64_t column, int vectors, int64_t 
 }
 
 INLINE void accumulate_terms(void *sums, int64_t width, terms source, int64_t count) {
-  static const word places[LP_GROUP] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   int64_t whole = count < width ? 0 : count - count % width, column = 0;
   for (; whole && column + CHAINS * LANES <= width; column += CHAINS * LANES)
     accumulate_columns(sums, column, CHAINS, width, source, whole);
@@ -48,8 +47,7 @@ INLINE void accumulate_terms(void *sums, int64_t width, terms source, int64_t co
     accumulate_columns(sums, column, 1, width, source, whole);
   for (int64_t i = 0; i < count - whole; i += LANES) {
     words sum = load(sums, i);
-    signed_words wanted = exceeds(splat((word)(count - whole - i)), load(places, 0));
-    store(sums, i, choose(wanted, add_term(sum, source, whole + i), sum));
+    store(sums, i, up_to(count - whole - i, add_term(sum, source, whole + i), sum));
   }
 }
 
@@ -112,4 +110,20 @@ static void multiply(const lp_panel_product *product) {
     multiply_rows(product, row, LP_PANEL_ROWS);
   if (row < product->rows)
     multiply_rows(product, row, SHORT_PANEL_ROWS);
+}
+
+static void finish_product(const lp_epilogue *epilogue, void *sums, const void *addends,
+                           int64_t count) {
+  if (epilogue->integers) {
+    const word alpha = (word)(int64_t)epilogue->alpha, beta = (word)(int64_t)epilogue->beta;
+    for (int64_t i = 0; i < count; i += LANES)
+      store(sums, i, load(sums, i) * alpha + (addends ? load(addends, i) * beta : splat(0)));
+    return;
+  }
+  const reals alpha = constant((real)epilogue->alpha);
+  const real beta = (real)epilogue->beta, out_scale = (real)epilogue->out_scale;
+  for (int64_t i = 0; i < count; i += LANES) {
+    reals addend = addends ? (reals)load(addends, i) * beta : constant(-0.0F);
+    store(sums, i, (words)(multiply_add((reals)load(sums, i), alpha, addend) * out_scale));
+  }
 }

@@ -3,7 +3,18 @@
 
 typedef struct term_constants {
   reals min, max, count;
+  bool rounds_again; /* the step's format is narrower than the lanes */
 } term_constants;
+
+/* a * b + c rounded to odd, for factors whose product the lanes hold. Taking the sum from the
+ * larger term is exact, and adding the smaller then gives the error. */
+INLINE words multiply_add_to_odd(reals a, reals b, reals c) {
+  reals sum = multiply_add(a, b, c);
+  reals error = if_above(magnitude_of(c), magnitude_of(a * b), multiply_add(a, b, c - sum),
+                         multiply_add(a, b, -sum) + c);
+  words odd = ((words)sum + (words)is_negative((words)sum ^ (words)error)) | 1;
+  return choose(magnitude_of(error) > 0, odd, (words)sum);
+}
 
 INLINE words real_term_vector(lp_term term, const term_constants *constants, reals a, reals b,
                               reals c) {
@@ -13,13 +24,14 @@ INLINE words real_term_vector(lp_term term, const term_constants *constants, rea
   case LP_TERM_SUB: return (words)(a - b);
   case LP_TERM_MUL: return (words)(a * b);
   case LP_TERM_DIV: return (words)(a / b);
-  case LP_TERM_CLIP:
-    return choose(a < constants->min, (words)constants->min,
-                  choose(a > constants->max, (words)constants->max, (words)a));
+  case LP_TERM_CLIP: return (words)larger(constants->min, smaller(constants->max, a));
   case LP_TERM_CLIP_GRADIENT:
     return (words)a & (words)(b >= constants->min) & (words)(b <= constants->max);
   case LP_TERM_DIV_GRADIENT: return (words)(-a * b / (c * c));
   case LP_TERM_SHARE: return (words)(a / constants->count);
+  case LP_TERM_FMA:
+    return constants->rounds_again ? multiply_add_to_odd(a, b, c) : (words)multiply_add(a, b, c);
+  case LP_TERM_SQRT: return (words)square_root(a);
   default: return (words)a;
   }
 }
@@ -34,12 +46,13 @@ INLINE words divide_small_integers(words a, words b) {
   return (words) __builtin_convertvector(in_range, signed_words);
 }
 
-INLINE words integer_term_vector(lp_term term, words a, words b) {
+INLINE words integer_term_vector(lp_term term, words a, words b, words c) {
   switch (term) {
   case LP_TERM_NEG: return -a;
   case LP_TERM_ADD: return a + b;
   case LP_TERM_SUB: return a - b;
   case LP_TERM_MUL: return a * b;
+  case LP_TERM_FMA: return a * b + c;
   default: return divide_small_integers(a, b);
   }
 }
@@ -48,12 +61,12 @@ INLINE void term_loop(lp_term term, bool integers, const lp_step *step, void *to
                       const void *const *arguments, int64_t count) {
   const void *a = arguments[0], *b = arguments[step->argument_count > 1];
   const void *c = arguments[step->argument_count - 1];
-  const reals zero = {0};
-  const term_constants constants = {(real)step->min.real - zero, (real)step->max.real - zero,
-                                    (real)step->count - zero};
+  const term_constants constants = {constant((real)step->min.real), constant((real)step->max.real),
+                                    constant((real)step->count),
+                                    step->format.fraction_bits < FRACTION_BITS};
   for (int64_t i = 0; i < count; i += LANES)
     store(to, i,
-          integers ? integer_term_vector(term, load(a, i), load(b, i))
+          integers ? integer_term_vector(term, load(a, i), load(b, i), load(c, i))
                    : real_term_vector(term, &constants, (reals)load(a, i), (reals)load(b, i),
                                       (reals)load(c, i)));
 }
@@ -65,6 +78,9 @@ INLINE void any_term(bool integers, const lp_step *step, void *to, const void *c
   case LP_TERM_ADD: term_loop(LP_TERM_ADD, integers, step, to, arguments, count); break;
   case LP_TERM_SUB: term_loop(LP_TERM_SUB, integers, step, to, arguments, count); break;
   case LP_TERM_MUL: term_loop(LP_TERM_MUL, integers, step, to, arguments, count); break;
+  case LP_TERM_DIV: term_loop(LP_TERM_DIV, integers, step, to, arguments, count); break;
+  case LP_TERM_FMA: term_loop(LP_TERM_FMA, integers, step, to, arguments, count); break;
+  case LP_TERM_CLIP: term_loop(LP_TERM_CLIP, false, step, to, arguments, count); break;
   default: term_loop(step->term, integers, step, to, arguments, count);
   }
 }

@@ -1,6 +1,10 @@
 /* One table of kernels. CMake compiles this file for each instruction set and lane width. */
+#include "activations.h"
+#include "conclude.h"
 #include "convert.h"
+#include "passes.h"
 #include "round.h"
+#include "select.h"
 #include "sums.h"
 #include "terms.h"
 
@@ -16,6 +20,11 @@ static void stream(void *to, const void *from, int64_t bytes) {
     memcpy(target + done, source + done, bytes - done);
 }
 
+static void fill(void *to, double value, int64_t count) {
+  for (int64_t i = 0; i < count; i += LANES)
+    store(to, i, (words)constant((real)value));
+}
+
 static void fence(void) { stream_fence(); }
 
 const lp_kernels LP_TABLE = {
@@ -23,15 +32,22 @@ const lp_kernels LP_TABLE = {
     .panel_columns = PANEL_VECTORS * LANES > LP_GROUP ? PANEL_VECTORS *LANES : LP_GROUP,
     .decode = decode,
     .encode = encode,
+    .fill = fill,
     .round = round_trip,
     .real_term = real_term,
     .integer_term = integer_term,
+    .selection = selection,
+    .activation = activation,
+    .round_stochastically = round_stochastically,
     .real_from_integer = real_from_integer,
     .integer_from_real = integer_from_real,
     .truth = truth,
     .clamp = clamp,
     .accumulate = accumulate,
     .multiply = multiply,
+    .finish_product = finish_product,
+    .pass = run_pass,
+    .conclude = conclude,
     .stream = stream,
     .fence = fence,
 };

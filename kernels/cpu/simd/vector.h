@@ -5,10 +5,12 @@
  *   PANEL_VECTORS                vectors in a row of a product's sums, as the registers allow
  *   widen, narrow                move codes narrower than a lane: zero-extend and truncate
  *   lesser, greater              signed minimum and maximum
- *   multiply_add                 rounded once
+ *   multiply_add, square_root    rounded once
  *   stream_store, stream_fence   an aligned store that bypasses the caches, and its barrier
  *   widen_half, narrow_half      f16 conversions, if it defines LP_CONVERTS_HALF
- *   if_exceeds                   a comparison and a choice in one, if it defines LP_HAS_MASKS */
+ *   if_exceeds                   a comparison and a choice in one, if it defines LP_HAS_MASKS
+ *   smaller, larger              as defined below, if it defines LP_ORDERS_REALS
+ *   scale                        as defined below, if it defines LP_SCALES */
 #ifndef LPRUN_CPU_VECTOR_H
 #define LPRUN_CPU_VECTOR_H
 
@@ -77,6 +79,57 @@ INLINE words if_exceeds(words a, words b, words then, words otherwise) {
 
 /* The bits of the real 2^exponent. */
 INLINE word power_of_two(int exponent) { return (word)(exponent + BIAS) << FRACTION_BITS; }
+
+INLINE reals constant(real value) { return value - (reals){0}; }
+INLINE reals magnitude_of(reals a) { return (reals)((words)a & ~SIGN); }
+INLINE reals with_sign_of(reals magnitude, reals a) {
+  return (reals)(((words)magnitude & ~SIGN) | ((words)a & SIGN));
+}
+
+/* Chooses by the order of two reals' bits, which is their own if neither is negative. */
+INLINE reals if_above(reals a, reals b, reals then, reals otherwise) {
+  return (reals)if_exceeds((words)a, (words)b, (words)then, (words)otherwise);
+}
+
+#ifndef LP_ORDERS_REALS
+/* Both give b if the two are equal, or either is NaN. */
+INLINE reals smaller(reals a, reals b) { return (reals)choose(a < b, (words)a, (words)b); }
+INLINE reals larger(reals a, reals b) { return (reals)choose(a > b, (words)a, (words)b); }
+#endif
+
+/* `ordinary`, or `a` where that is NaN. */
+INLINE reals unless_nan(reals a, reals ordinary) {
+  return if_above(magnitude_of(a), (reals)splat(INFINITE), a, ordinary);
+}
+
+/* Added to a small real, it rounds that to an integer, which it then holds in its low bits. */
+static const real INTEGER_ANCHOR = (real)((word)3 << (FRACTION_BITS - 1));
+
+#ifndef LP_SCALES
+/* a * 2^exponent, rounded once, for a near 1 and a whole exponent under twice the bias. */
+INLINE reals scale(reals a, reals exponent) {
+  words both = (words)(exponent + (INTEGER_ANCHOR + 2 * BIAS)), half = both >> 1;
+  return a * (reals)(half << FRACTION_BITS) * (reals)((both - half) << FRACTION_BITS);
+}
+#endif
+
+/* The bits that a positive real would have if the exponent field could be negative. */
+INLINE words normalized(reals a) {
+  words raised = (words)(a * (real)((word)1 << FRACTION_BITS));
+  return if_exceeds(splat(power_of_two(1 - BIAS)), (words)a,
+                    raised - ((word)FRACTION_BITS << FRACTION_BITS), (words)a);
+}
+
+/* Each lane's number. */
+INLINE words lane_places(void) {
+  static const word places[LP_GROUP] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load(places, 0);
+}
+
+/* `first` in the first `count` lanes, and `rest` in the others. */
+INLINE words up_to(int64_t count, words first, words rest) {
+  return if_exceeds(splat((word)count), lane_places(), first, rest);
+}
 
 /* A rounding mode as data, so that one loop serves all six. */
 typedef struct rounding_rule {

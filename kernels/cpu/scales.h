@@ -1,0 +1,43 @@
+/* What gemm and scaled_matmul add to a product: the operands' scales, and the lanes they need. */
+#ifndef LPRUN_CPU_SCALES_H
+#define LPRUN_CPU_SCALES_H
+
+#include "port.h"
+
+typedef struct lp_interval {
+  int64_t start, length;
+} lp_interval;
+
+/* As lp_accumulator_bits. Scales far from 1 take 64 bits, lest a product of them leave the range.
+ */
+int lp_scaled_product_bits(const lp_engine *engine, const lp_task *task);
+
+lp_epilogue lp_scaled_product_epilogue(const lp_engine *engine, const lp_task *task);
+
+/* A saturating integer gemm whose exact result may pass 64 bits, an output at a time. */
+void lp_scaled_product_run_wide(const lp_engine *engine, const lp_task *task);
+
+/* The scales of x or of y, whose lines are rows or columns. */
+typedef struct lp_scales {
+  lp_port port;
+  lp_block_shape block;
+  int64_t offset, line_stride, depth_stride;
+  bool with_terms, with_sums; /* where they are applied, if the task has them */
+} lp_scales;
+
+void lp_scales_open(lp_scales *scales, const lp_engine *engine, const lp_kernels *kernels,
+                    const lp_task *task, int slot);
+
+/* Lanes that hold some lines of an operand or of the sums, laid out as the rows of a pass. */
+typedef struct lp_scaled_lanes {
+  char *lanes;
+  bool across;
+  int64_t pitch;
+  lp_interval lines;
+} lp_scaled_lanes;
+
+void lp_scales_apply_to_terms(const lp_scales *scales, const lp_scaled_lanes *terms,
+                              lp_interval depth);
+void lp_scales_apply_to_sums(const lp_scales *scales, const lp_scaled_lanes *sums, int64_t length);
+
+#endif

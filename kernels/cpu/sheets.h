@@ -1,0 +1,97 @@
+/* Cuts a task into sheets, for work that goes over each row several times. A row is a point of
+ * `outer`, and its places are the points of `summed`. Slot 1 decides how sheets lie.
+ *
+ * Rows that fit a sheet are decoded once. Longer ones are read again in each sweep. The cut, and so
+ * the order of every sum, comes from the task alone. */
+#ifndef LPRUN_CPU_SHEETS_H
+#define LPRUN_CPU_SHEETS_H
+
+#include "port.h"
+#include "tiling.h"
+
+enum { LP_SHEET_SLOTS = 4 };
+
+typedef struct lp_desk lp_desk;
+
+typedef struct lp_sheets {
+  const lp_engine *engine;
+  const lp_task *task;
+  const lp_kernels *kernels;
+  lp_port ports[LP_SHEET_SLOTS];
+  lp_tiling rows, places;
+  bool across;
+  int threads;
+  int64_t job_count, tiles_per_job; /* of rows; a job's are done in order, by one thread */
+  int64_t pieces;                   /* of each sweep, which threads share if rows are few */
+  void (*work)(lp_desk *desk);      /* does all that one tile of rows needs */
+} lp_sheets;
+
+typedef struct lp_totals {
+  lp_row_array of[LP_PASS_TOTALS];
+  int64_t places[LP_SHEET_ROWS];
+} lp_totals;
+
+/* One thread's sheet, and its arrays. */
+struct lp_desk {
+  const lp_sheets *sheets;
+  int64_t job;
+  lp_tile rows, places;
+  lp_row_facts *facts;
+  lp_totals *totals; /* of the last sweep */
+  void *spare[2];    /* two more sheets */
+
+  lp_totals *sheet_totals;
+  lp_reader readers[LP_SHEET_SLOTS];
+  const void *loaded[LP_SHEET_SLOTS];
+  lp_upcoming upcoming[LP_SHEET_SLOTS];
+  char *staging, *output;
+};
+
+/* The caller has set `kernels` and `ports`. `revisits` says that rows are worth keeping whole.
+ * There will be at most `most_jobs` jobs. */
+void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *task, bool revisits,
+                   int64_t most_jobs);
+void lp_sheets_run(lp_sheets *sheets, void (*work)(lp_desk *desk));
+
+/* Deals with the desk's present sheet, and gives its totals if it has any. */
+typedef void lp_visit(lp_desk *desk, lp_totals *totals);
+typedef void lp_merge(const lp_desk *desk, lp_totals *totals, const lp_totals *later);
+
+/* Visits each sheet of the desk's rows. `merge` is NULL if there are no totals. */
+void lp_desk_sweep(lp_desk *desk, lp_visit *visit, lp_merge *merge);
+
+/* The present sheet of an input, or its part of a vector that all rows share. */
+const void *lp_desk_read(lp_desk *desk, int slot);
+const void *lp_desk_read_vector(lp_desk *desk, int slot);
+
+/* A pass over the present sheet of slot 1, for the caller to complete. `totals` may be NULL. */
+lp_pass lp_desk_pass(lp_desk *desk, lp_pass_kind kind, lp_totals *totals);
+
+/* Where a sheet of results is best put, and the call that then stores it. */
+void *lp_desk_output(const lp_desk *desk);
+void lp_desk_write(const lp_desk *desk, const void *lanes);
+
+/* Stores one lane for each row. */
+void lp_desk_write_rows(const lp_desk *desk, const lp_port *port, int slot, const void *lanes);
+
+lp_merge lp_desk_merge_sums;
+
+/* Keeps the greater of each row's first totals, which are values of `format`. */
+void lp_desk_merge_maxima(const lp_desk *desk, const lp_format *format, lp_totals *totals,
+                          const lp_totals *later);
+
+/* Of an array with a lane for each row, in whole groups. */
+static inline size_t lp_desk_row_bytes(const lp_desk *desk) {
+  return lp_round_up(desk->rows.size, LP_GROUP) * desk->sheets->kernels->lane_bits / 8;
+}
+
+static inline int64_t lp_desk_pitch(const lp_desk *desk) {
+  return desk->sheets->across ? lp_round_up(desk->rows.size, LP_GROUP) : desk->places.size;
+}
+
+/* The lanes of the present sheet, with its padding. */
+static inline int64_t lp_desk_lanes(const lp_desk *desk) {
+  return lp_desk_pitch(desk) * (desk->sheets->across ? desk->places.size : desk->rows.size);
+}
+
+#endif
