@@ -15,6 +15,8 @@ add_library(lprun-interp STATIC
 target_sources(lprun-interp PRIVATE
   blocks.c operators/formats.c operators/quantization.c plain/steps.c plain/quantization.c
   fast/operands.c fast/quantization.c)
+target_sources(lprun-interp PRIVATE
+  operators/normalization.c rows/rows.c rows/bounds.c rows/plain.c rows/estimates.c rows/fast.c)
 target_include_directories(lprun-interp PUBLIC .)
 # Neither option changes a value. They let the compiler turn selects into blends.
 target_compile_options(lprun-interp PUBLIC -fno-trapping-math -fno-math-errno)

@@ -12,6 +12,8 @@ const lp_operator *const lp_operators[] = {
     &lp_relu, &lp_exp, &lp_log, &lp_rsqrt, &lp_tanh, &lp_erf, &lp_sigmoid, &lp_silu, &lp_gelu,
     /* Reductions */
     &lp_sum, &lp_mean, &lp_reduced_max, &lp_argmax,
+    /* Normalization */
+    &lp_softmax, &lp_log_softmax, &lp_layer_norm, &lp_rms_norm,
     /* Products */
     &lp_matmul, &lp_bmm,
     /* Quantization */

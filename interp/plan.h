@@ -46,6 +46,7 @@ typedef struct lp_plan {
   bool flushes_result;
 
   lp_quantization quantization;
+  void *memo; /* what a composite's plain definition may use while its fast path runs, or NULL */
 } lp_plan;
 
 /* Plans a valid node's `result`th result. Factors are read from `sources`, by buffer, where that

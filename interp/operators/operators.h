@@ -13,6 +13,8 @@ extern const lp_operator lp_relu, lp_exp, lp_log, lp_rsqrt, lp_tanh, lp_erf, lp_
 
 extern const lp_operator lp_sum, lp_mean, lp_reduced_max, lp_argmax;
 
+extern const lp_operator lp_softmax, lp_log_softmax, lp_layer_norm, lp_rms_norm;
+
 extern const lp_operator lp_matmul, lp_bmm;
 
 extern const lp_operator lp_quantize, lp_quantize_static, lp_dequantize;
