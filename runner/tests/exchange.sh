@@ -4,13 +4,21 @@ source "$(dirname "$0")/lib.sh"
 far_side=$1
 plugins=$(dirname "$LPRUN")/../lib/lprun
 
+selection=(--tier quick)
+
 # agrees STATUS CASES FORM PLUG-IN [KEY=VALUE]: on the export in ./there.
 agrees() {
   "$far_side" there "${@:3}"
-  exits "$1" "$2" --backend "$4${5:+,$5}" --seed 3 --json live.json
+  exits "$1" "$2" "${selection[@]}" --backend "$4${5:+,$5}" --seed 3 --json live.json
   exits "$1" import there --json imported.json
   diff <(jq .cases live.json) <(jq .cases imported.json) || fail "import differs from a live run"
 }
+
+# So every operator has a form, also those that come later.
+exits 0 export "$SOURCE/corpus" "${selection[@]}" --seed 3 --max-size 1000 -o there
+agrees 0 "$SOURCE/corpus" elements "$plugins/cpu.so"
+rm -r there
+selection=()
 
 cases forms.lua <<'END'
 local dtypes = { "f64", "tf32", "bf16", "e4m3fn", "e3m4", "e3m2", "e2m1", "i4", "u64" }
