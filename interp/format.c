@@ -56,6 +56,30 @@ bool lp_format_equal(const lp_format *a, const lp_format *b) {
   return memcmp(&a->kind, &b->kind, sizeof *a - offsetof(lp_format, kind)) == 0;
 }
 
+const char *const lp_specials_names[] = {"none", "ieee", "fn", "fnuz", NULL};
+
+int lp_format_storage_bits(int used) {
+  return used <= 4 ? 4 : used <= 6 ? 6 : used <= 8 ? 8 : used <= 16 ? 16 : 32;
+}
+
+const char *lp_format_find_fault(const lp_format *format) {
+  if (format->bits != lp_format_storage_bits(format->bits))
+    return "an element is stored in 4, 6, 8, 16 or 32 bits";
+  if (format->exponent_bits + format->fraction_bits < 2)
+    return "it needs two bits besides the sign";
+  if (format->specials == LP_SPECIALS_IEEE && (format->exponent_bits < 2 || !format->fraction_bits))
+    return "IEEE's special values need two exponent bits and a fraction bit";
+  if (format->specials == LP_SPECIALS_FNUZ && !format->has_sign)
+    return "without a sign it has no code of -0 to give to NaN";
+  if (!format->has_zero && format->has_sign)
+    return "a format without zero has no sign either";
+  /* The strict profile's steps and sums are in f32. */
+  if (lp_format_largest(format) > lp_format_largest(lp_f32) ||
+      lp_format_least_step(format) < lp_format_least_step(lp_f32))
+    return "some of its values lie outside f32's range";
+  return NULL;
+}
+
 static uint64_t magnitude_mask(const lp_format *format) {
   return lp_format_mask(format) >> format->has_sign;
 }

@@ -38,6 +38,13 @@ extern const lp_format lp_formats[];
 extern const lp_format *const lp_f64, *const lp_f32, *const lp_tf32, *const lp_u8;
 
 const lp_format *lp_format_find(const char *name);
+/* By lp_specials; ends with NULL. */
+extern const char *const lp_specials_names[];
+/* The narrowest storage that holds this many bits, up to 32. */
+int lp_format_storage_bits(int used);
+/* Why the reference cannot work with a user's float format, or NULL. */
+const char *lp_format_find_fault(const lp_format *format);
+
 bool lp_format_equal(const lp_format *a, const lp_format *b);
 
 static inline bool lp_format_is_float(const lp_format *format) { return format->kind == LP_FLOAT; }

@@ -11,7 +11,7 @@ add_library(lprun-runner STATIC
   cases/case.c cases/corpus.c cases/selection.c
   cases/lua/arguments.c cases/lua/builder.c cases/lua/checks.c cases/lua/generators.c
   cases/lua/gradients.c cases/lua/operators.c cases/lua/sandbox.c cases/lua/script.c
-  cases/lua/tensors.c
+  cases/lua/formats.c cases/lua/tensors.c
   cases/lua/load.c exchange/safetensors.c
   exchange/packing.c exchange/part.c exchange/replies.c exchange/tour.c
   commands/export.c commands/import.c

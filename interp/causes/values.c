@@ -152,7 +152,8 @@ static bool fits_element(const lp_scene *scene, int64_t index, const void *conte
     return lp_mechanism_yields(mechanism, scene, index, values[0], values[0]);
 
   mpfr_ui_div(values[0], 1, factors[1], MPFR_RNDN);
-  lp_exact_narrow(values[0], lp_format_find(mechanism->format));
+  lp_exact_narrow(values[0],
+                  mechanism->format ? lp_format_find(mechanism->format) : plan->result.format);
   mpfr_mul(values[0], values[0], factors[0], MPFR_RNDN);
   lp_exact_narrow(values[0], plan->strict_format);
   return lp_mechanism_yields(mechanism, scene, index, values[0], values[0]);
@@ -185,12 +186,11 @@ bool lp_fits_pointwise(const lp_mechanism *mechanism, const lp_scene *scene) {
     return lp_scene_all(scene, fits_element, mechanism);
   if (!plan->formula->pointwise->divides || plan->is_integer)
     return false;
-  /* The reciprocal is rounded as a step, or as a tensor. */
-  lp_mechanism as_step = *mechanism, as_tensor = *mechanism;
+  /* The reciprocal is rounded as a step, or with no format named as a tensor. */
+  lp_mechanism as_step = *mechanism;
   as_step.format = plan->strict_format->name;
-  as_tensor.format = plan->result.format->name;
   return lp_scene_all(scene, fits_element, &as_step) ||
-         lp_scene_all(scene, fits_element, &as_tensor);
+         lp_scene_all(scene, fits_element, mechanism);
 }
 
 static bool holds_neighbour(const lp_scene *scene, int64_t index, const void *context) {

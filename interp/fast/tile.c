@@ -35,7 +35,8 @@ LP_CLONES void lp_tile_decode(const lp_format *format, int count, const uint64_t
   const int64_t first_normal = (int64_t)format->has_zero << format->fraction_bits;
   const int64_t greatest = (int64_t)(lp_format_greatest(format) >> padding);
   const int64_t last = last_number(format);
-  const uint64_t lone_nan = format->specials == LP_SPECIALS_FNUZ ? lp_format_nan(format) : SIGN;
+  const uint64_t lone_nan =
+      format->specials == LP_SPECIALS_FNUZ ? lp_format_nan(format) >> padding : SIGN;
 
   for (int i = 0; i < count; i++) {
     int64_t magnitude = (int64_t)((codes[i] & magnitude_mask) >> padding);
@@ -44,7 +45,7 @@ LP_CLONES void lp_tile_decode(const lp_format *format, int count, const uint64_t
     uint64_t subnormal = lp_to_bits(lp_from_bits(bits + HIDDEN_BIT) - lp_from_bits(least_normal));
     bits = magnitude < first_normal ? subnormal : bits;
     bits = magnitude > greatest ? (uint64_t)INFINITY_BITS : bits;
-    bits = ((magnitude > last) | (codes[i] == lone_nan)) ? NAN_BITS : bits;
+    bits = ((magnitude > last) | (codes[i] >> padding == lone_nan)) ? NAN_BITS : bits;
     values[i] = lp_from_bits(bits | (codes[i] << to_sign & sign));
   }
 }

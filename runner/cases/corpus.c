@@ -154,6 +154,8 @@ void lp_corpus_free(lp_corpus *corpus) {
   arrfree(corpus->roots);
   arrfree(corpus->files);
   arrfree(corpus->tests);
+  LP_EACH(format, corpus->formats) { free(*format); }
+  arrfree(corpus->formats);
   arrfree(corpus->cases);
   shfree(corpus->ids);
   for (ptrdiff_t i = 0; i < shlen(corpus->loaded); i++)

@@ -31,6 +31,7 @@ typedef struct lp_corpus {
   lp_file *files;
   lp_test *tests;
   lp_case *cases;
+  lp_format **formats; /* that lp.format has made */
   struct lp_known_id {
     char *key;
     int value; /* its file */

@@ -232,12 +232,31 @@ static void write_node(writer *to, int index) {
   fputs(is_named ? "\n" : ")\n", to->out);
 }
 
+static void write_own_formats(FILE *out, const lp_case *original) {
+  LP_EACH(tensor, original->tensors) {
+    const lp_format *format = &tensor->format;
+    const lp_tensor *first = original->tensors;
+    while (strcmp(first->format.name, format->name) != 0)
+      first++;
+    if (first == tensor && !lp_format_find(format->name))
+      fprintf(out,
+              "lp.format { name = \"%s\", exponent_bits = %d, fraction_bits = %d, bias = %d, "
+              "specials = \"%s\", bits = %d%s%s }\n\n",
+              format->name, format->exponent_bits, format->fraction_bits, format->bias,
+              lp_specials_names[format->specials], format->bits,
+              format->has_sign ? "" : ", has_sign = false",
+              format->has_zero ? "" : ", has_zero = false");
+  }
+}
+
 char *lp_specimen_to_lua(const lp_specimen *specimen) {
   char *text;
   size_t size;
   writer to = {specimen, open_memstream(&text, &size),
                calloc(arrlenu(specimen->original->tensors), sizeof(int)), .count = 0};
-  fputs("local lp = require \"lp\"\n\nlp.test \"shrunk\" {\n", to.out);
+  fputs("local lp = require \"lp\"\n\n", to.out);
+  write_own_formats(to.out, specimen->original);
+  fputs("lp.test \"shrunk\" {\n", to.out);
   if (specimen->is_fused)
     fputs("  fuse = true,\n", to.out);
   if (specimen->repeats > 1)

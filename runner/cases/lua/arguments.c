@@ -125,16 +125,16 @@ int lp_check_integers(lua_State *L, int index, const char *what, int64_t *intege
   return (int)count;
 }
 
-const lp_format *lp_check_format(lua_State *L, int index) {
-  if (lua_type(L, index) != LUA_TSTRING)
-    lp_mistake(L, "a format is a name such as \"bf16\", not %s", luaL_typename(L, index));
-  const lp_format *format = lp_format_find(lua_tostring(L, index));
-  if (format)
-    return format;
-  const char *known[MAX_KNOWN_NAMES + 1] = {0};
-  for (int i = 0; lp_formats[i].name[0]; i++)
-    known[i] = lp_formats[i].name;
-  lp_mistake_unknown(L, "format", lua_tostring(L, index), known);
+static const char NAME_CHARACTERS[] =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+-";
+
+const char *lp_check_name(lua_State *L, int index, const char *what) {
+  size_t length = 0;
+  const char *name = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &length) : "";
+  if (length == 0 || strspn(name, NAME_CHARACTERS) != length)
+    lp_mistake(L, "%s \"%s\" must be made of letters, digits and _.+-", what,
+               luaL_tolstring(L, index, NULL));
+  return name;
 }
 
 uint64_t lp_check_value(lua_State *L, int index, const lp_format *format) {

@@ -62,9 +62,16 @@ double lp_check_number(lua_State *L, int index, const char *what);
 int lp_check_integers(lua_State *L, int index, const char *what, int64_t *integers);
 /* The length of a table that is a list and nothing else. */
 int64_t lp_check_list(lua_State *L, int index, const char *what);
-const lp_format *lp_check_format(lua_State *L, int index);
+/* A name that needs no quoting in an ID. */
+const char *lp_check_name(lua_State *L, int index, const char *what);
 /* A number, rounded once. */
 uint64_t lp_check_value(lua_State *L, int index, const lp_format *format);
+
+/* ---- formats.c ---- */
+
+/* One of lprun's formats or of the file's own, or NULL. It lasts as long as the corpus. */
+const lp_format *lp_find_format(lua_State *L, const char *name);
+const lp_format *lp_check_format(lua_State *L, int index);
 
 /* ---- builder.c ---- */
 
@@ -102,6 +109,7 @@ lp_generator lp_constant_generator(uint64_t code);
 int lp_add_call(lua_State *L, const lp_operator *op, const int *operands, lp_demand demand);
 
 /* Each adds its names to the `lp` table at `module`, and to the tensors' methods at `methods`. */
+void lp_bind_formats(lua_State *L, int module);
 void lp_bind_generators(lua_State *L, int module);
 void lp_bind_tensors(lua_State *L, int module, int methods);
 void lp_bind_operators(lua_State *L, int module, int methods);

@@ -49,7 +49,7 @@ int lp_add_view(lua_State *L, const lp_tensor *tensor) {
 
 int lp_add_tensor(lua_State *L, const lp_tensor *tensor, lp_origin origin) {
   lp_case *built = lp_built(L);
-  lp_storage storage = {lp_format_find(tensor->format.name), .origin = origin, .last_fill = -1};
+  lp_storage storage = {lp_find_format(L, tensor->format.name), .origin = origin, .last_fill = -1};
   if (lp_tensor_count(tensor) > 0) {
     int64_t lowest, highest;
     lp_tensor_span(tensor, &lowest, &highest);

@@ -1,4 +1,4 @@
-/* lp.uniform and its kin, and lp.formats. */
+/* lp.uniform and its kin. */
 #include "binding.h"
 
 #include <math.h>
@@ -150,51 +150,6 @@ static int count(lua_State *L) {
   return 1;
 }
 
-static void set_integer(lua_State *L, const char *key, int64_t value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_number(lua_State *L, const char *key, double value) {
-  lua_pushnumber(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_flag(lua_State *L, const char *key, bool value) {
-  lua_pushboolean(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void push_facts(lua_State *L, const lp_format *format) {
-  static const char *const kinds[] = {"float", "signed", "unsigned", "bool"};
-  lua_newtable(L);
-  lua_pushstring(L, format->name);
-  lua_setfield(L, -2, "name");
-  lua_pushstring(L, kinds[format->kind]);
-  lua_setfield(L, -2, "kind");
-  set_integer(L, "bits", format->bits);
-  set_flag(L, "has_sign", format->has_sign);
-  set_flag(L, "has_zero", format->has_zero);
-  set_flag(L, "has_nan", lp_format_has_nan(format));
-  set_flag(L, "has_infinity", lp_format_has_infinity(format));
-  if (!lp_format_is_float(format)) {
-    uint64_t greatest = lp_format_greatest(format);
-    set_integer(L, "min", (int64_t)-lp_format_least(format));
-    set_integer(L, "max", greatest > INT64_MAX ? INT64_MAX : (int64_t)greatest);
-    return;
-  }
-  set_integer(L, "exponent_bits", format->exponent_bits);
-  set_integer(L, "fraction_bits", format->fraction_bits);
-  set_integer(L, "precision", lp_format_precision(format));
-  set_integer(L, "bias", format->bias);
-  set_integer(L, "min_exponent", lp_format_normal_exponent(format));
-  set_integer(L, "max_exponent", ilogb(lp_format_largest(format)));
-  set_number(L, "min", lp_format_to_double(format, lp_format_least(format)));
-  set_number(L, "max", lp_format_largest(format));
-  set_number(L, "min_normal", lp_format_least_normal(format));
-  set_number(L, "min_positive", lp_format_least_step(format));
-}
-
 void lp_bind_generators(lua_State *L, int module) {
   lp_bind(L, module,
           (const luaL_Reg[]){{"uniform", uniform},
@@ -212,13 +167,7 @@ void lp_bind_generators(lua_State *L, int module) {
   lua_newtable(L);
   lp_bind(L, -1, (const luaL_Reg[]){{"count", count}, {0}});
   lua_setfield(L, -2, "__index");
-  set_flag(L, "__metatable", false);
+  lua_pushboolean(L, false);
+  lua_setfield(L, -2, "__metatable");
   lua_pop(L, 1);
-
-  lua_newtable(L);
-  for (const lp_format *format = lp_formats; format->name[0]; format++) {
-    push_facts(L, format);
-    lua_setfield(L, -2, format->name);
-  }
-  lua_setfield(L, module, "formats");
 }

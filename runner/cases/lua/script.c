@@ -17,22 +17,10 @@ EMBED(order);
 EMBED(tests);
 EMBED(witness);
 
-static const char NAME_CHARACTERS[] =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+-";
-
-static const char *check_name(lua_State *L, int index, const char *what) {
-  size_t length = 0;
-  const char *name = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &length) : "";
-  if (length == 0 || strspn(name, NAME_CHARACTERS) != length)
-    lp_mistake(L, "%s \"%s\" must be made of letters, digits and _.+-", what,
-               luaL_tolstring(L, index, NULL));
-  return name;
-}
-
 /* ---- What tests.lua calls ---- */
 
 static int native_check_name(lua_State *L) {
-  check_name(L, 1, luaL_checkstring(L, 2));
+  lp_check_name(L, 1, luaL_checkstring(L, 2));
   return 0;
 }
 
@@ -62,7 +50,7 @@ static int native_test(lua_State *L) {
   lp_corpus *corpus = script->corpus;
   const lp_file *file = &corpus->files[script->file];
   lua_pushstring(L, luaL_gsub(L, file->name, "/", "-"));
-  check_name(L, -1, "the name, in IDs, of the file");
+  lp_check_name(L, -1, "the name, in IDs, of the file");
   lp_test test = {lp_print("%s:%s", file->name, luaL_checkstring(L, 1)), script->file,
                   .first_case = (int)arrlen(corpus->cases)};
   arrput(corpus->tests, test);
@@ -153,6 +141,7 @@ static int read_cases(lua_State *L) {
                              {"test", native_test},
                              {"case", native_case},
                              {0}});
+  lp_bind_formats(L, MODULE);
   lp_bind_generators(L, MODULE);
   lp_bind_tensors(L, MODULE, METHODS);
   lp_bind_operators(L, MODULE, METHODS);
@@ -192,7 +181,7 @@ static int read_manifest(lua_State *L) {
   if (!lua_isnil(L, 1))
     lp_check_keys(L, 1, "manifest key", (const char *const[]){"name", NULL});
   bool has_name = !lua_isnil(L, 1) && lua_getfield(L, 1, "name") != LUA_TNIL;
-  into->prefix = has_name ? lp_print("%s/", check_name(L, -1, "the name")) : strdup("");
+  into->prefix = has_name ? lp_print("%s/", lp_check_name(L, -1, "the name")) : strdup("");
   return 0;
 }
 
