@@ -59,3 +59,44 @@ lp.test "invalid" {
     end)
   end,
 }
+
+lp.test "comparisons" {
+  matrix = { op = { "minimum", "maximum", "eq", "ne", "lt", "le", "gt", "ge" } },
+  run = function(p)
+    lp.check(lp[p.op](input { 7, 9 }, input { 9 }))
+  end,
+}
+
+lp.test "where" {
+  run = function()
+    lp.check(lp.where(lp.input("bool", { 7, 9 }, lp.integers(0, 2)), input { 7, 9 }, input { 9 }))
+  end,
+}
+
+lp.test "activations" {
+  matrix = { op = { "relu", "exp", "tanh", "sigmoid", "silu", "gelu" } },
+  run = function(p)
+    local x = lp.input("f32", { 37 })
+    local y = lp[p.op](x, { approximate = p.op == "gelu" and "tanh" or nil })
+    lp.check(y, lp.grad(y, { x }, lp.normal(0, 1)))
+  end,
+}
+
+lp.test "rows" {
+  matrix = { op = { "softmax", "log_softmax", "layer_norm", "rms_norm" }, axis = { 0, -1 } },
+  run = function(p)
+    local x = lp.input("f32", { 19, 19 })
+    local weight = p.op:find "norm" and input { 19 } or nil
+    local bias = p.op == "layer_norm" and input { 19 } or nil
+    local y = lp[p.op](x, { axis = p.axis, weight = weight, bias = bias })
+    -- oneDNN gets rms_norm's gradient of x wrong.
+    lp.check(y, lp.grad(y, p.op == "rms_norm" and { weight } or { x, weight, bias }, lp.normal(0, 1)))
+  end,
+}
+
+lp.test "quantization" {
+  run = function()
+    local values = lp.quantize_static(input { 4, 64 }, input { 4 }, { dtype = "i8", axis = 0 })
+    lp.check(lp.dequantize(values, input { 4, 2 }, { block = 32 }))
+  end,
+}
