@@ -4,12 +4,13 @@ add_library(lprun-delegate STATIC delegate.c)
 target_include_directories(lprun-delegate PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(lprun-delegate PUBLIC lprun-abi ${CMAKE_DL_LIBS})
 
-add_library(lprun-scalar STATIC scalar.c variant.c)
+add_library(lprun-scalar STATIC scalar.c rows.c variant.c)
 target_link_libraries(lprun-scalar PUBLIC lprun-kernels-common)
 
 lprun_add_plugin(faulty orders.c plugin.c
   faults/bounds.c faults/history.c faults/layout.c faults/paths.c faults/range.c faults/rounding.c
   faults/size.c faults/sums.c faults/unchecked.c)
+target_sources(faulty-plugin PRIVATE row_orders.c faults/softmax.c faults/norms.c)
 target_link_libraries(faulty-plugin PRIVATE lprun-delegate lprun-scalar)
 add_dependencies(faulty-plugin cpu-plugin)
 

@@ -5,17 +5,18 @@
 #include <assert.h>
 #include <stdlib.h>
 
-enum { MAX_VARIANTS = 256 };
+enum { MAX_VARIANTS = 512 };
 
 typedef struct session_state {
   lp_delegate cpu;
   const lp_variant *variant; /* NULL for none */
 } session_state;
 
-static const lp_variant *const order_lists[] = {lp_orders, NULL};
+static const lp_variant *const order_lists[] = {lp_orders, lp_row_orders, NULL};
 static const lp_variant *const fault_lists[] = {
-    lp_rounding_faults, lp_range_faults,     lp_sum_faults,  lp_path_faults,    lp_bounds_faults,
-    lp_layout_faults,   lp_unchecked_faults, lp_size_faults, lp_history_faults, NULL};
+    lp_rounding_faults, lp_range_faults,   lp_sum_faults,       lp_path_faults,
+    lp_bounds_faults,   lp_layout_faults,  lp_unchecked_faults, lp_size_faults,
+    lp_history_faults,  lp_softmax_faults, lp_norm_faults,      NULL};
 
 static const lp_variant *find_variant(const lp_setting *setting) {
   const lp_variant *const *list = strcmp(setting->key, "order") == 0 ? order_lists : fault_lists;
@@ -76,9 +77,15 @@ static bool takes_any_task(const lp_variant *variant, const lp_plan *plan) {
 }
 
 /* The scalar kernels know no other tasks. */
-static bool is_arithmetic(const lp_plan *plan, const lp_program *program) {
+static bool is_known(const lp_variant *variant, const lp_plan *plan, const lp_program *program) {
+  lp_repertoire known = LP_ARITHMETIC_REPERTOIRE;
+  if (variant->recipe) {
+    known.kinds |= 1U << LP_TASK_ROWS;
+    known.terms |=
+        LP_BITS_THROUGH(LP_TERM_RMS_NORM_WEIGHT_GRADIENT) - LP_BITS_THROUGH(LP_TERM_SOFTMAX - 1);
+  }
   char reason[LP_MESSAGE_SIZE];
-  return lp_plan_check(plan, program, LP_ARITHMETIC_REPERTOIRE, reason) == LP_DONE;
+  return lp_plan_check(plan, program, known, reason) == LP_DONE;
 }
 
 static lp_status run_call(lp_call *call) {
@@ -91,7 +98,7 @@ static lp_status run_call(lp_call *call) {
   lp_plan plan;
   lp_status status = lp_plan_build(&plan, call->program, call->message);
   if (status == LP_DONE)
-    status = is_arithmetic(&plan, call->program) && takes_any_task(variant, &plan)
+    status = is_known(variant, &plan, call->program) && takes_any_task(variant, &plan)
                  ? lp_scalar_run(variant, &plan, call)
                  : lp_delegate_run(&state->cpu, call->program, call);
   lp_plan_free(&plan);

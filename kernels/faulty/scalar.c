@@ -1,6 +1,8 @@
 /* Interprets a plan one element at a time. */
 #include "scalar.h"
 
+#include "rows.h"
+
 #include <stdlib.h>
 
 static const lp_variant no_variant;
@@ -60,16 +62,19 @@ static double load(const kernel *state, int slot, int64_t position) {
   return state->hooks->load ? state->hooks->load(&state->element, code, value) : value;
 }
 
-static void store(const kernel *state, uint64_t code) {
-  uint8_t *data = state->launch->buffers[state->launch->task.slots[LP_OUT].buffer];
-  int64_t position = locate(state, LP_OUT, state->element.positions[LP_OUT]);
-  int bits = state->slots[LP_OUT].bits;
+void lp_store_any_code(uint8_t *data, int bits, int64_t position, uint64_t code) {
   if (bits >= 8) {
     lp_store_code(data, bits, position, code);
     return;
   }
   for (int64_t bit = position * bits; bit < (position + 1) * bits; bit++, code >>= 1)
     data[bit >> 3] = (data[bit >> 3] & ~(1U << (bit & 7))) | (code & 1) << (bit & 7);
+}
+
+static void store(const kernel *state, uint64_t code) {
+  lp_store_any_code(state->launch->buffers[state->launch->task.slots[LP_OUT].buffer],
+                    state->slots[LP_OUT].bits,
+                    locate(state, LP_OUT, state->element.positions[LP_OUT]), code);
 }
 
 /* ---- Arithmetic ---- */
@@ -120,8 +125,7 @@ static uint64_t map_element(const kernel *state) {
   return code;
 }
 
-/* Moves `positions` to the point of a nest that has this index. */
-static void advance(const lp_nest *nest, int64_t index, int64_t *positions) {
+void lp_nest_advance(const lp_nest *nest, int64_t index, int64_t *positions) {
   for (const lp_loop *loop = nest->loops + nest->count; index && loop-- > nest->loops;) {
     for (int slot = 0; slot < LP_TASK_SLOTS; slot++)
       positions[slot] += index % loop->length * loop->strides[slot];
@@ -136,7 +140,7 @@ static void gather_terms(kernel *state) {
   bool multiplies = task->steps[0].term == LP_TERM_MUL;
   for (int64_t first = 0; first < state->terms.count; first += depth->length) {
     lp_element start = state->element;
-    advance(&task->summed, first, start.positions);
+    lp_nest_advance(&task->summed, first, start.positions);
     for (int64_t i = 0; i < depth->length; i++) {
       for (int slot = LP_X; slot < task->slot_count; slot++)
         values[slot] = load(state, slot, start.positions[slot] + i * depth->strides[slot]);
@@ -166,13 +170,15 @@ static void run_element(kernel *state, int64_t index) {
                           index / columns % lp_task_rows(task)->length, .column = index % columns};
   for (int slot = 0; slot < task->slot_count; slot++)
     element->positions[slot] = task->slots[slot].offset;
-  advance(&task->outer, index, element->positions);
+  lp_nest_advance(&task->outer, index, element->positions);
   state->hooks = !variant->where || variant->where(element) ? variant : &no_variant;
   store(state, task->kind == LP_TASK_MAP ? map_element(state) : sum_element(state));
 }
 
 lp_status lp_launch_run(lp_launch *launch) {
   const lp_task *task = &launch->task;
+  if (task->kind == LP_TASK_ROWS)
+    return lp_launch_run_rows(launch);
   int64_t count = lp_nest_size(&task->summed);
   double *factors = malloc((2 * count + 1) * sizeof *factors);
   if (!factors)

@@ -67,6 +67,7 @@ struct lp_variant {
   double (*sum)(const lp_terms *terms);
   double (*divide)(double a, double b);
   double (*finish)(const lp_element *element, double value); /* just before the rounding */
+  const struct lp_row_recipe *recipe; /* for softmax and the norms; without it, cpu runs those */
 
   /* For the functions above. */
   const lp_format *format;
@@ -74,7 +75,8 @@ struct lp_variant {
 };
 
 /* Each list ends with a NULL name. Faults have a list for each kind. */
-extern const lp_variant lp_orders[];
+extern const lp_variant lp_orders[], lp_row_orders[];
+extern const lp_variant lp_softmax_faults[], lp_norm_faults[];
 extern const lp_variant lp_rounding_faults[], lp_range_faults[], lp_sum_faults[], lp_path_faults[],
     lp_bounds_faults[], lp_layout_faults[], lp_unchecked_faults[], lp_size_faults[],
     lp_history_faults[];

@@ -1,7 +1,8 @@
 # Measures the corpus: it catches every fault, passes every right order, and zeros never pass it.
 
 set(lprun ${PROJECT_BINARY_DIR}/bin/lprun)
-set(orders sequential reversed pairwise lanes split-k unfused f64 reciprocal-mean)
+set(orders sequential reversed pairwise lanes split-k unfused f64 reciprocal-mean
+  two-pass-rows streaming-rows merged-rows)
 
 function(lprun_add_script_test name script)
   add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
