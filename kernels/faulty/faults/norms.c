@@ -208,7 +208,7 @@ const lp_variant lp_norm_faults[] = {
      LP_RECIPE(.measure = drop_the_tail_of_the_mean)},
     {"bf16-wide-rms-norm-drops-its-tail", "rms_norm", "bf16", .terms = {16385}, .amount = 8,
      LP_RECIPE(.measure = drop_the_tail_of_the_squares)},
-    {"f32-weight-gradient-drops-an-odd-row", "rms_norm'", "f32", .rows = {129, 512},
+    {"f32-weight-gradient-drops-an-odd-row", "rms_norm'", "f32", .columns = {129, 512},
      .when = has_odd_row_count, LP_RECIPE(.accumulate = drop_the_last_row)},
 
     {"bf16-rms-norm-ignores-the-weight-stride", "rms_norm", "bf16", .when = has_stepped_weight,
