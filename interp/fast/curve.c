@@ -22,7 +22,7 @@ LP_INLINE void bound_values(const lp_plan *plan, const curve_tile *of, int count
   for (int i = 0; i < count; i++) {
     double size = fabs(sums->high[i]), x = fabs(of->x[i]);
     sums->error[i] = size < INFINITY ? size * LP_CURVE_ERROR : 0;
-    sums->radius[i] = unit * (2 * size + constant + (x < most_scale ? x : most_scale)) + underflow;
+    sums->radius[i] = 2 * unit * (size + constant + (x < most_scale ? x : most_scale)) + underflow;
     marks[i] = of->x[i] == lowest ? LP_MARK_UNPROVEN : 0;
   }
 }

@@ -70,8 +70,9 @@ bool lp_plain_allowance(const lp_plan *plan, mpfr_srcptr *factors, mpfr_srcptr v
   if (g)
     mpfr_mul(scale, scale, g, MPFR_RNDA);
   mpfr_abs(scale, scale, MPFR_RNDU);
+  mpfr_mul_2ui(scale, scale, !g, MPFR_RNDU);
 
-  /* k * (2^-p * (2|value| + scale) + t) */
+  /* ulps * (2^-p * (2|value| + scale) + t) */
   mpfr_abs(radius, value, MPFR_RNDU);
   mpfr_mul_2ui(radius, radius, 1, MPFR_RNDU);
   mpfr_add(radius, radius, scale, MPFR_RNDU);

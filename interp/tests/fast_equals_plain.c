@@ -22,6 +22,7 @@ static const char *const profiles[] = {
     RECIPROCAL,
     "'contraction': true",
     EXCESS ", " FLUSH,
+    "'allowance_ulps': 100",
 };
 
 static const char *const binaries[] = {"add", "sub", "mul", "div"};
@@ -132,6 +133,78 @@ static int fused(trial *t) {
   return random_below(4) ? chain_step(t, last) : reduce(t, last, 1);
 }
 
+static int activate(trial *t, int x, bool may_differentiate) {
+  static const char *const names[] = {"exp",     "log",  "rsqrt", "tanh", "erf",
+                                      "sigmoid", "silu", "gelu",  "gelu", "relu"};
+  const char *op = RANDOM_OF(names);
+  if (strcmp(op, "gelu") == 0 && random_below(2))
+    fixture_text(&t->f, "approximate", "tanh");
+  if (!may_differentiate || random_below(2))
+    return fixture_call(&t->f, op, x, NONE, NULL);
+  return fixture_gradient(&t->f, op, x, NONE, operand(t, t->format, SHAPE(40)), 0);
+}
+
+static int activation(trial *t) { return activate(t, operand(t, t->format, SHAPE(40)), true); }
+
+/* Each keeps x's shape and format, with operands of this shape beside it. */
+static int select_or_combine(trial *t, int x, shape beside) {
+  static const char *const tests[] = {"eq", "ne", "lt", "le", "gt", "ge"};
+  fixture *f = &t->f;
+  const lp_format *format = &f->tensors[x].format;
+  int y = operand(t, format, beside);
+  switch (random_below(5)) {
+  case 0: return fixture_call(f, random_below(2) ? "minimum" : "maximum", x, y, NULL);
+  case 1: return fixture_call(f, lp_format_is_float(format) ? "sqrt" : "abs", x, NONE, NULL);
+  case 2: return fixture_call(f, "abs", x, NONE, NULL);
+  case 3: return fixture_call_on(f, "fma", (int[]){x, y, operand(t, format, beside)}, NULL);
+  default: {
+    int condition = fixture_hide(f, fixture_call(f, RANDOM_OF(tests), x, y, NULL));
+    return fixture_call_on(f, "where", (int[]){condition, y, x}, NULL);
+  }
+  }
+}
+
+static const lp_format *random_number_format(const trial *t) {
+  static const char *const names[] = {"i64", "u64", "i32", "i8", "u4"};
+  return random_below(3) ? t->format : format_named(RANDOM_OF(names));
+}
+
+static int selection(trial *t) {
+  return select_or_combine(t, operand(t, random_number_format(t), SHAPE(3, 30)), SHAPE(30));
+}
+
+static int maximum(trial *t, int x, int axis) {
+  fixture_integers(&t->f, "axes", SHAPE(axis));
+  return fixture_call(&t->f, random_below(2) ? "max" : "argmax", x, NONE, NULL);
+}
+
+static int maxima(trial *t) {
+  int x = operand(t, random_number_format(t), SHAPE(1 + random_below(20), 1 + random_below(700)));
+  return maximum(t, x, random_below(2));
+}
+
+static int stochastic(trial *t) {
+  const lp_format *to = random_format();
+  int x = operand(t, t->format, SHAPE(60));
+  int random = fixture_random(&t->f, format_named("u32"), SHAPE(60), SPREAD);
+  fixture_integers(&t->f, "random_bits", SHAPE(1 + random_below(32)));
+  fixture_rounding(&t->f, (lp_rounding){.saturate = random_below(2)});
+  return fixture_call(&t->f, "stochastic_cast", x, random, to->has_zero ? to : lp_f32);
+}
+
+static int fused_epilogue(trial *t) {
+  fixture *f = &t->f;
+  int last = operand(t, t->format, SHAPE(6, 4));
+  for (int step = 0; step < 3; step++) {
+    int x = step ? fixture_hide(f, last) : last, choice = random_below(3);
+    last = choice == 0 ? activate(t, x, false)
+           : choice == 1
+               ? select_or_combine(t, x, SHAPE(4))
+               : fixture_call(f, RANDOM_OF(binaries), x, operand(t, t->format, SHAPE(4)), NULL);
+  }
+  return random_below(4) ? last : maximum(t, fixture_hide(f, last), 1);
+}
+
 /* ---- Results to judge ---- */
 
 /* A code at an end of an allowed range, or just inside or outside it. */
@@ -150,7 +223,7 @@ static void perturb(trial *t, int result) {
   lp_plan_build(&plan, &f->program, &f->nodes[f->program.node_count - 1], 0, f->canonical, profile);
   for (int64_t i = 0; i < fixture_count(f, result); i++) {
     lp_allowed allowed;
-    (plan.formula->pointwise ? lp_plain_pointwise : lp_plain_sum)(&plan, i, &allowed, NULL);
+    lp_plain_element(&plan, i, &allowed, NULL);
     uint64_t code = random_below(8) ? near_an_end(&allowed) : allowed.canonical;
     if (random_below(16) == 0)
       code = random_below(2) ? 0 : lp_format_overflow(allowed.format, false);
@@ -213,6 +286,11 @@ int main(void) {
       COMPARISON(broadcast, 1200),
       COMPARISON(kinks, 500),
       COMPARISON(fused, 1600),
+      COMPARISON(activation, 500),
+      COMPARISON(selection, 400),
+      COMPARISON(maxima, 100),
+      COMPARISON(stochastic, 200),
+      COMPARISON(fused_epilogue, 400),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,11 +67,14 @@ void fixture_real(fixture *f, const char *name, double value) {
   add_attribute(f, name, LP_ATTRIBUTE_REAL)->value.real = value;
 }
 
+void fixture_text(fixture *f, const char *name, const char *text) {
+  lp_attribute *attribute = add_attribute(f, name, LP_ATTRIBUTE_TEXT);
+  snprintf(attribute->value.text, sizeof attribute->value.text, "%s", text);
+}
+
 void fixture_rounding(fixture *f, lp_rounding rounding) {
-  if (rounding.mode != LP_NEAREST_EVEN) {
-    lp_attribute *round = add_attribute(f, "round", LP_ATTRIBUTE_TEXT);
-    snprintf(round->value.text, sizeof round->value.text, "%s", lp_round_mode_names[rounding.mode]);
-  }
+  if (rounding.mode != LP_NEAREST_EVEN)
+    fixture_text(f, "round", lp_round_mode_names[rounding.mode]);
   if (rounding.saturate)
     fixture_integers(f, "saturate", SHAPE(1));
 }
@@ -93,17 +96,25 @@ static lp_node *add_node(fixture *f, const char *op, int x, int y, const lp_tens
   return node;
 }
 
-int fixture_call(fixture *f, const char *op, int x, int y, const lp_format *format) {
+int fixture_call_on(fixture *f, const char *op, const int *operands, const lp_format *format) {
   lp_signature call = {.op = lp_operator_find(op),
-                       .operands = {&f->tensors[x], y == NONE ? NULL : &f->tensors[y]},
                        .attributes = &f->attributes[f->unused_attribute],
                        .attribute_count = f->program.attribute_count - f->unused_attribute,
                        .result_formats = {format}};
+  for (int i = 0; i < call.op->operand_count; i++)
+    call.operands[i] = operands[i] == NONE ? NULL : &f->tensors[operands[i]];
   lp_inference inference;
   lp_signature_infer(&call, &inference);
   if (inference.validity != LP_VALID)
     fail_msg("%s: %s", op, inference.reason);
-  return add_node(f, op, x, y, inference.results)->results[0];
+  lp_node *node = add_node(f, op, NONE, NONE, inference.results);
+  node->operand_count = call.op->operand_count;
+  memcpy(node->operands, operands, node->operand_count * sizeof *operands);
+  return node->results[0];
+}
+
+int fixture_call(fixture *f, const char *op, int x, int y, const lp_format *format) {
+  return fixture_call_on(f, op, (int[LP_MAX_OPERANDS]){x, y}, format);
 }
 
 int fixture_gradient(fixture *f, const char *op, int x, int y, int upstream, int operand) {

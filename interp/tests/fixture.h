@@ -42,10 +42,12 @@ void fixture_free(fixture *f);
 /* Attributes for the next node. */
 void fixture_integers(fixture *f, const char *name, shape values);
 void fixture_real(fixture *f, const char *name, double value);
+void fixture_text(fixture *f, const char *name, const char *text);
 void fixture_rounding(fixture *f, lp_rounding rounding);
 
 /* Each adds a node and returns its result. `y` may be NONE, and `format` NULL for that of x. */
 int fixture_call(fixture *f, const char *op, int x, int y, const lp_format *format);
+int fixture_call_on(fixture *f, const char *op, const int *operands, const lp_format *format);
 int fixture_gradient(fixture *f, const char *op, int x, int y, int upstream, int operand);
 /* Makes a result an intermediate of a fused run, and returns it. */
 int fixture_hide(fixture *f, int tensor);

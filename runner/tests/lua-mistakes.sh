@@ -46,6 +46,18 @@ in_run 'lp.bits("e2m1", { 16 })' 'e2m1 has no code 0x10'
 in_run 'local deep = {} deep[1] = deep lp.tensor("f32", deep)' 'nest deeper'
 in_run 'while true do x = -x end' 'limit of 10000 nodes'
 in_run 'lp.witness.cancelling_sum("f32", { 2 }, 0)' 'needs at least 3 terms'
+in_run 'lp.grad(x:sqrt(), { x })' 'defines no gradient of sqrt'
+in_run 'lp.where(x, x, x)' 'the condition is f32, not bool'
+in_run 'lp.where(x:gt(0), 1, 2)' 'needs a tensor to take its format from'
+in_run 'x:rms_norm(x, { weight = x })' 'is given its weight twice'
+in_run 'x:layer_norm { wieght = x }' 'did you mean "weight"?'
+in_run 'x:quantize("i8", { out = x })' 'expected a table of results'
+in_run 'lp.format { name = "a", fraction_bits = 2 }' 'needs exponent_bits, from 1 to 8'
+in_run 'lp.format { exponent_bits = 3, fraction_bits = 2 }' "the format's name"
+in_run 'lp.format { name = "f16", exponent_bits = 4, fraction_bits = 11 }' 'already called f16'
+in_run 'lp.format { name = "a", exponent_bits = 8, fraction_bits = 7, specials = "fn" }' "outside f32's range"
+in_run 'lp.format { name = "a", exponent_bits = 3, fraction_bits = 0 }' "IEEE's special values need"
+in_run 'lp.format { name = "a", exponent_bits = 3, fraction_bits = 3, bits = 7 }' 'stored in 4, 6, 8, 16 or 32'
 in_run 'require "missing"' 'cannot require "missing"'
 
 # in_file TEXT MESSAGE
