@@ -66,7 +66,7 @@ end
 
 -- Normal values, larger in the first row and smaller in the first columns, so that scales differ.
 function schemes.data(dtype, shape, layout)
-  local x = lp.input(dtype, shape, lp.normal(0, 1), layout)
+  local x = common.input(dtype, shape, lp.normal(0, 1), layout)
   if #shape ~= 2 or shape[1] < 2 or shape[2] < 3 or (layout and common.has(layout.strides or {}, 0)) then
     return x
   end

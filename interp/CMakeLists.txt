@@ -14,7 +14,7 @@ add_library(lprun-interp STATIC
   fast/functions.c)
 target_sources(lprun-interp PRIVATE
   blocks.c operators/formats.c operators/quantization.c plain/steps.c plain/quantization.c
-  fast/operands.c fast/quantization.c)
+  fast/operands.c fast/quantization.c operators/scaled_product.c plain/scaled.c fast/scaled.c)
 target_sources(lprun-interp PRIVATE
   operators/normalization.c rows/rows.c rows/bounds.c rows/plain.c rows/estimates.c rows/fast.c)
 target_include_directories(lprun-interp PUBLIC .)

@@ -33,6 +33,23 @@ static bool inherit_from_any(const lp_plan *plan, const lp_doubts *of_buffer, in
   return present;
 }
 
+static bool has_doubtful_scaling(const lp_plan *plan, const lp_doubts *of_buffer, int64_t index) {
+  const lp_product_scaling *scaling = &plan->scaling;
+  int found = lp_doubts_at(of_buffer, plan->tensors[LP_ALPHA], 0) |
+              lp_doubts_at(of_buffer, plan->tensors[LP_OUT_SCALE], 0);
+  if (scaling->addend && of_buffer[scaling->addend->buffer].present)
+    found |=
+        of_buffer[scaling->addend->buffer].of_element[lp_view_position(&scaling->addends, index)];
+  for (int side = 0; side < 2 && scaling->has_scales; side++) {
+    const lp_blocks *blocks = &scaling->blocks[side];
+    int64_t line = side ? index % plan->columns : index / plan->columns;
+    for (int64_t block = 0; block < blocks->counts[!side]; block++)
+      found |= lp_doubts_at(of_buffer, plan->tensors[LP_SCALES + side],
+                            lp_scale_number(blocks, side, line, block * blocks->lengths[!side]));
+  }
+  return found & LP_DOUBTFUL_VALUE;
+}
+
 bool lp_doubts_inherit(const lp_plan *plan, const lp_doubts *of_buffer, int64_t first, int count,
                        uint64_t *doubts) {
   const lp_composite *composite = plan->formula->composite;
@@ -41,7 +58,9 @@ bool lp_doubts_inherit(const lp_plan *plan, const lp_doubts *of_buffer, int64_t 
                               : inherit_from_any(plan, of_buffer, count, doubts);
   const lp_pointwise *pointwise = plan->formula->pointwise;
   int factor_count = plan->formula->factor_count;
-  bool has_any = false;
+  bool has_any = plan->scaling.is_scaled;
+  for (int i = 0; has_any && i < count; i++)
+    doubts[i] = has_doubtful_scaling(plan, of_buffer, first + i) ? LP_DOUBTFUL_VALUE : LP_NO_DOUBT;
   for (int i = 0; i < factor_count; i++) {
     const lp_doubts *source = &of_buffer[plan->factors[i].tensor->buffer];
     /* The sign of a zero term changes no sum. */

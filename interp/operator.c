@@ -15,7 +15,7 @@ const lp_operator *const lp_operators[] = {
     /* Normalization */
     &lp_softmax, &lp_log_softmax, &lp_layer_norm, &lp_rms_norm,
     /* Products */
-    &lp_matmul, &lp_bmm,
+    &lp_matmul, &lp_bmm, &lp_gemm, &lp_scaled_matmul,
     /* Quantization */
     &lp_quantize, &lp_quantize_static, &lp_dequantize,
     /* The end */

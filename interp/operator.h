@@ -145,6 +145,7 @@ typedef struct lp_formula {
   bool is_negated;
   int denominator_power;
   bool is_averaged; /* divided by the number of terms in the operator's own sum */
+  void (*prepare)(struct lp_plan *plan); /* completes the plan of a sum, if not NULL */
 } lp_formula;
 
 typedef struct lp_operand {

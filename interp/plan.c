@@ -1,6 +1,7 @@
 /* Turns a node into views over its loops. */
 #include "plan.h"
 
+#include <math.h>
 #include <string.h>
 
 /* The loops that a tensor follows, as bits, and its stride along each. */
@@ -168,6 +169,8 @@ void lp_plan_build(lp_plan *plan, const lp_program *program, const lp_node *node
     plan->folded_batches = length_of(&loops, ~kept & batches);
   }
   choose_arithmetic(plan);
+  if (formula->prepare)
+    formula->prepare(plan);
   if (formula->composite && formula->composite->prepare)
     formula->composite->prepare(plan);
 }
@@ -187,19 +190,55 @@ bool lp_plan_cuts_factor(const lp_plan *plan, int factor) {
 }
 
 bool lp_plan_narrows_products(const lp_plan *plan) {
-  return lp_plan_declares(plan, LP_NARROW_STEPS) && plan->formula->factor_count == 2;
+  return lp_plan_declares(plan, LP_NARROW_STEPS) && plan->formula->factor_count == 2 &&
+         !plan->scaling.is_scaled;
 }
 
 const lp_format *lp_plan_narrow_format(const lp_plan *plan) {
   return plan->is_gradient ? plan->result.format : plan->factors[0].by_result.format;
 }
 
-bool lp_plan_stores_batches(const lp_plan *plan, lp_arithmetic *stored) {
-  if (!lp_plan_declares(plan, LP_NARROW_STEPS) || plan->folded_batches <= 1)
-    return false;
+int lp_plan_count_stores(const lp_plan *plan, lp_arithmetic *stored) {
+  const lp_product_scaling *scaling = &plan->scaling;
+  if (!lp_plan_declares(plan, LP_NARROW_STEPS) ||
+      (plan->folded_batches <= 1 && !scaling->is_scaled))
+    return 0;
   *stored = lp_arithmetic_of(plan->result.format);
   stored->departures = plan->arithmetic.departures & LP_FLUSH_SUBNORMALS;
-  return true;
+  if (scaling->is_scaled && !scaling->has_scales)
+    lp_arithmetic_narrow(stored, &plan->tensors[0]->format);
+  return scaling->is_scaled ? LP_SCALED_STEPS : 1;
+}
+
+int64_t lp_plan_count_terms(const lp_plan *plan) {
+  return plan->term_count + (plan->scaling.addend != NULL);
+}
+
+static bool may_round(double factor) {
+  return factor != 0 && fabs(factor) != ldexp(1, ilogb(factor));
+}
+
+int64_t lp_plan_count_roundings(const lp_plan *plan) {
+  int64_t count = lp_plan_count_terms(plan);
+  if (!plan->scaling.is_scaled)
+    return count;
+  for (int side = 0; side < 2 && plan->scaling.has_scales; side++)
+    count += plan->tensors[LP_SCALES + side]->format.fraction_bits > 0;
+  lp_multipliers by = lp_plan_multipliers(plan);
+  return count + may_round(by.alpha) + may_round(by.beta) + may_round(by.out_scale);
+}
+
+lp_multipliers lp_plan_multipliers(const lp_plan *plan) {
+  return (lp_multipliers){plan->scaling.alpha * lp_plan_scalar(plan, LP_ALPHA), plan->scaling.beta,
+                          lp_plan_scalar(plan, LP_OUT_SCALE)};
+}
+
+double lp_plan_scale(const lp_plan *plan, int side, int64_t index, int64_t term) {
+  if (!plan->scaling.has_scales)
+    return 1;
+  int64_t line = side ? index % plan->columns : index / plan->columns;
+  return lp_plan_element(plan, LP_SCALES + side,
+                         lp_scale_number(&plan->scaling.blocks[side], side, line, term));
 }
 
 const lp_format *lp_plan_step_format(const lp_plan *plan) {
@@ -209,20 +248,18 @@ const lp_format *lp_plan_step_format(const lp_plan *plan) {
 
 lp_arithmetic lp_plan_division(const lp_plan *plan) {
   lp_arithmetic arithmetic = plan->arithmetic;
-  if (lp_plan_declares(plan, LP_NARROW_STEPS) && plan->is_gradient) {
-    lp_arithmetic narrow = lp_arithmetic_of(plan->result.format);
-    arithmetic.precision = (int)lp_min(arithmetic.precision, narrow.precision);
-    arithmetic.least_step = (int)lp_max(arithmetic.least_step, narrow.least_step);
-    arithmetic.least_normal = (int)lp_max(arithmetic.least_normal, narrow.least_normal);
-  }
+  if (lp_plan_declares(plan, LP_NARROW_STEPS) && plan->is_gradient)
+    lp_arithmetic_narrow(&arithmetic, plan->result.format);
   return arithmetic;
 }
 
-double lp_plan_scalar(const lp_plan *plan, int tensor) {
-  if (!plan->tensors[tensor])
-    return 1;
+double lp_plan_element(const lp_plan *plan, int tensor, int64_t index) {
   lp_view view = lp_view_of(plan->tensors[tensor], plan->data[tensor]);
-  return lp_format_to_double(view.format, lp_view_code_at(&view, view.offset));
+  return lp_format_to_double(view.format, lp_view_code_at(&view, lp_view_position(&view, index)));
+}
+
+double lp_plan_scalar(const lp_plan *plan, int tensor) {
+  return plan->tensors[tensor] ? lp_plan_element(plan, tensor, 0) : 1;
 }
 
 void lp_plan_load_terms(const lp_factor *factor, int64_t index, int64_t first_term, int count,

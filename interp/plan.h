@@ -46,6 +46,7 @@ typedef struct lp_plan {
   bool flushes_result;
 
   lp_quantization quantization;
+  lp_product_scaling scaling;
   void *memo; /* what a composite's plain definition may use while its fast path runs, or NULL */
 } lp_plan;
 
@@ -71,8 +72,18 @@ bool lp_plan_cuts_factor(const lp_plan *plan, int factor);
 bool lp_plan_narrows_products(const lp_plan *plan);
 const lp_format *lp_plan_narrow_format(const lp_plan *plan);
 
-/* Whether each batch's share of a gradient may be stored as a tensor, and in which arithmetic. */
-bool lp_plan_stores_batches(const lp_plan *plan, lp_arithmetic *stored);
+/* How often a term may be rounded outside the accumulator, and in which arithmetic: where each
+ * batch's share of a gradient is stored as a tensor, or a scaled product's steps are narrow. */
+int lp_plan_count_stores(const lp_plan *plan, lp_arithmetic *stored);
+
+/* A sum's n, which counts an addend, and the roundings that rule 2 allows each term. */
+int64_t lp_plan_count_terms(const lp_plan *plan);
+int64_t lp_plan_count_roundings(const lp_plan *plan);
+
+lp_multipliers lp_plan_multipliers(const lp_plan *plan);
+
+/* The scale of a factor for one term of one result element; 1 if it has none. */
+double lp_plan_scale(const lp_plan *plan, int side, int64_t index, int64_t term);
 
 /* The format of a formula's steps, and the arithmetic that divides by a count. */
 const lp_format *lp_plan_step_format(const lp_plan *plan);
@@ -98,6 +109,8 @@ static inline bool lp_is_reciprocal_normal(int64_t count, const lp_arithmetic *a
   return 63 - __builtin_clzll(count) < -arithmetic->least_normal || count == 1;
 }
 
+/* The value of an element of one of the plan's tensors, by its logical index. */
+double lp_plan_element(const lp_plan *plan, int tensor, int64_t index);
 /* The value of a scalar among the plan's tensors; 1 if it is left out. */
 double lp_plan_scalar(const lp_plan *plan, int tensor);
 

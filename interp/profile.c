@@ -169,6 +169,14 @@ static bool selects(const json_t *names, const char *wanted) {
 }
 
 /* A departure permits and never requires, so each limit becomes the looser of the two. */
+void lp_arithmetic_narrow(lp_arithmetic *arithmetic, const lp_format *format) {
+  lp_arithmetic other = lp_arithmetic_of(format);
+  arithmetic->precision = (int)lp_min(arithmetic->precision, other.precision);
+  arithmetic->least_step = (int)lp_max(arithmetic->least_step, other.least_step);
+  arithmetic->least_normal = (int)lp_max(arithmetic->least_normal, other.least_normal);
+  arithmetic->largest = fmin(arithmetic->largest, other.largest);
+}
+
 void lp_profile_apply(const lp_profile *profile, const lp_operator *op, const lp_format *format,
                       lp_arithmetic *arithmetic) {
   for (size_t i = 0; profile && i < profile->count; i++) {
@@ -178,13 +186,8 @@ void lp_profile_apply(const lp_profile *profile, const lp_operator *op, const lp
       continue;
     arithmetic->departures |= declared->departures;
     arithmetic->allowance = (int)lp_max(arithmetic->allowance, declared->allowance);
-    if (declared->accumulator) {
-      lp_arithmetic other = lp_arithmetic_of(declared->accumulator);
-      arithmetic->precision = (int)lp_min(arithmetic->precision, other.precision);
-      arithmetic->least_step = (int)lp_max(arithmetic->least_step, other.least_step);
-      arithmetic->least_normal = (int)lp_max(arithmetic->least_normal, other.least_normal);
-      arithmetic->largest = fmin(arithmetic->largest, other.largest);
-    }
+    if (declared->accumulator)
+      lp_arithmetic_narrow(arithmetic, declared->accumulator);
     if (declared->accumulator_bits)
       arithmetic->precision = (int)lp_min(arithmetic->precision, declared->accumulator_bits);
     /* Fewer bits in the same exponent range leave a coarser step among the subnormals. */

@@ -40,6 +40,9 @@ struct json_t *lp_profile_departures(const lp_profile *profile);
 /* Sums and steps in a format, with no departure. */
 lp_arithmetic lp_arithmetic_of(const lp_format *format);
 
+/* Leaves it no more precision and no more range than this format has. */
+void lp_arithmetic_narrow(lp_arithmetic *arithmetic, const lp_format *format);
+
 /* Loosens `arithmetic` by all that is declared for this operator on this format. */
 void lp_profile_apply(const lp_profile *profile, const lp_operator *op, const lp_format *format,
                       lp_arithmetic *arithmetic);

@@ -106,8 +106,13 @@ static lp_text name_cause(const lp_scene *scene) {
   static const lp_mechanism unrounded = {.name = "does not round an intermediate"};
   const lp_plan *plan = &scene->plan;
   tally fitting = {0};
-  for (size_t i = 0; i < sizeof mechanisms / sizeof *mechanisms && !plan->formula->composite &&
-                     !(fitting.families_differ && fitting.formats_differ);
+  const lp_mechanism scaling = {.name =
+                                    lp_plan_is_scaled(plan) ? lp_scaling_cause_find(scene) : NULL};
+  if (scaling.name)
+    count(&fitting, &scaling);
+  for (size_t i = 0;
+       i < sizeof mechanisms / sizeof *mechanisms && !plan->formula->composite &&
+       !plan->scaling.is_scaled && !(fitting.families_differ && fitting.formats_differ);
        i++)
     if ((plan->formula->pointwise ? lp_fits_pointwise : lp_fits_sum)(&mechanisms[i], scene))
       count(&fitting, &mechanisms[i]);

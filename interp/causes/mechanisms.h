@@ -83,6 +83,11 @@ bool lp_fits_swapped_pairs(const lp_scene *scene);
 /* Whether a fused run's results are right for intermediates that were left wide. */
 bool lp_fits_unrounded(const lp_evidence *evidence);
 
+/* Whether it quantizes, dequantizes or is a scaled product. */
+bool lp_plan_is_scaled(const lp_plan *plan);
+/* For such a plan, the one mechanism that fits, or NULL. */
+const char *lp_scaling_cause_find(const lp_scene *scene);
+
 /* Describes a small set of places or of values that holds every wrong element, or is empty. */
 lp_text lp_region_find(const lp_scene *scene);
 

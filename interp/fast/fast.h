@@ -56,7 +56,8 @@ void lp_fast_sum(const lp_plan *plan, lp_sink sink);
 /* Tries again, more finely, to prove one float sum's canonical code. Returns its marks. */
 uint64_t lp_fast_sum_one(const lp_sum_rule *rule, int64_t index, uint64_t *code);
 
-/* For large matrix products whose terms are exact in f64. Returns false for any other plan. */
+/* For large matrix products whose factors, with their scales, are exact in f64. Returns false for
+ * any other plan. */
 bool lp_fast_product(const lp_plan *plan, lp_sink sink);
 
 #endif

@@ -2,6 +2,7 @@
  *
  * The lanes run across result elements, or across one element's terms and are then folded. */
 #include "fast.h"
+#include "scaled.h"
 
 #include <string.h>
 
@@ -16,6 +17,7 @@ typedef struct lanes {
 typedef struct terms {
   _Alignas(64) uint64_t codes[LP_MAX_FACTORS][LP_TILE];
   double values[LP_MAX_FACTORS][LP_TILE];
+  double scales[2][LP_TILE]; /* of a scaled_matmul */
 } terms;
 
 LP_INLINE double least(double a, double b) { return a < b ? a : b; }
@@ -45,15 +47,22 @@ LP_INLINE void add_pair(lp_sums *sums, int lane, double high, double low, double
 }
 
 LP_INLINE void add_products(const lp_plan *plan, lanes *restrict to, const double *restrict x,
-                            const double *restrict y, int count, bool has_y) {
+                            const double *restrict y, const double *restrict x_scales,
+                            const double *restrict y_scales, int count, bool has_y,
+                            bool has_scales) {
   const double sign = plan->formula->is_negated ? -1 : 1;
   const double x_normal = lp_raising_threshold(plan, 0);
   const double y_normal = has_y ? lp_raising_threshold(plan, 1) : 0;
   for (int i = 0; i < count; i++) {
     double a = sign * x[i], b = has_y ? y[i] : 1;
+    double weight = lp_raised(a, x_normal) * lp_raised(b, y_normal);
+    if (has_scales) {
+      a *= x_scales[i];
+      b *= y_scales[i];
+      weight *= x_scales[i] * y_scales[i];
+    }
     double product = a * b;
-    add_pair(&to->sums, i, product, has_y ? fma(a, b, -product) : 0,
-             lp_raised(a, x_normal) * lp_raised(b, y_normal));
+    add_pair(&to->sums, i, product, has_y ? fma(a, b, -product) : 0, weight);
     to->sums.grain[i] = least(to->sums.grain[i], lp_grain_of(a));
     if (has_y)
       to->second_grain[i] = least(to->second_grain[i], lp_grain_of(b));
@@ -93,6 +102,13 @@ LP_CLONES static void add_shifts(const lp_plan *plan, lp_sums *restrict to, term
                                  int count, int width) {
   lp_shifts shifts;
   lp_shift_terms(plan, count, from->values, &shifts);
+  for (int i = 0; i < (plan->scaling.has_scales ? count : 0); i++) {
+    double scale = from->scales[0][i] * from->scales[1][i];
+    double below = shifts.below[i], above = shifts.above[i];
+    shifts.below[i] = (scale < 0 ? above : below) * fabs(scale);
+    shifts.above[i] = (scale < 0 ? below : above) * fabs(scale);
+    shifts.weight[i] *= scale;
+  }
   for (int at = 0; at < count; at += width) {
     int length = (int)lp_min(count - at, width);
     for (int i = 0; i < length; i++) {
@@ -112,7 +128,7 @@ LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, ter
     if (plan->is_integer)
       lp_tile_extend(plan->constants.format, count, from->codes[i]);
     else
-      lp_tile_decode(plan->factors[i].by_result.format, count, from->codes[i], from->values[i]);
+      lp_tile_values(plan->factors[i].by_result.format, count, from->codes[i], from->values[i]);
 
   for (int at = 0; at < count; at += width) {
     int length = (int)lp_min(count - at, width);
@@ -126,10 +142,13 @@ LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, ter
       add_quotients(plan, to, first, from->values[1] + at, last, length, true);
     else if (power == 1)
       add_quotients(plan, to, first, NULL, last, length, false);
+    else if (plan->scaling.has_scales)
+      add_products(plan, to, first, last, from->scales[0] + at, from->scales[1] + at, length, true,
+                   true);
     else if (factors == 2)
-      add_products(plan, to, first, last, length, true);
+      add_products(plan, to, first, last, NULL, NULL, length, true, false);
     else
-      add_products(plan, to, first, NULL, length, false);
+      add_products(plan, to, first, NULL, NULL, NULL, length, false, false);
   }
   if (rule->is_shifted)
     add_shifts(plan, &to->sums, from, count, width);
@@ -165,6 +184,11 @@ static void add_across_terms(const lp_plan *plan, lanes *to, const lp_tile *tile
       int count = (int)lp_min(plan->term_count - term, LP_TILE);
       for (int i = 0; i < plan->formula->factor_count; i++)
         lp_plan_load_terms(&plan->factors[i], tile->first + lane, term, count, loaded.codes[i]);
+      for (int side = 0; side < 2 && plan->scaling.has_scales; side++) {
+        int64_t index = tile->first + lane;
+        lp_scaled_load(to->sums.rule, side, side ? index % plan->columns : index / plan->columns,
+                       term, true, count, loaded.scales[side]);
+      }
       add_terms(to->sums.rule, &partial, &loaded, count, FOLDED_LANES);
     }
     fold(to, lane, &partial);
@@ -195,11 +219,14 @@ LP_CLONES static void bound_errors(const lp_plan *plan, lanes *of, int count) {
   }
 }
 
-static void finish_integers(const lp_plan *plan, const lanes *of, lp_tile *tile) {
+static void finish_integers(const lp_plan *plan, lanes *of, lp_tile *tile) {
   const lp_format *format = plan->constants.format;
   /* A wrapped total is the true one if no sum of this many terms can pass 2^63. */
   int total_bits =
       format->bits * plan->formula->factor_count + 64 - __builtin_clzll(plan->term_count | 1);
+  if (plan->scaling.is_scaled)
+    total_bits =
+        lp_scaled_finish_integers(of->sums.rule, tile->first, tile->count, total_bits, of->wrapped);
   bool is_proven = !plan->constants.rounding.saturate || total_bits < 64;
   for (int i = 0; i < tile->count; i++)
     tile->marks[i] = is_proven ? 0 : LP_MARK_UNPROVEN;
@@ -216,6 +243,8 @@ static void add_up(const lp_sum_rule *rule, bool across_terms, lanes *totals, lp
     finish_integers(plan, totals, tile);
   } else {
     bound_errors(plan, totals, tile->count);
+    if (rule->scaled)
+      lp_scaled_finish(&totals->sums, tile->first, tile->count);
     lp_sums_round(&totals->sums, tile->count, tile->codes, tile->marks);
   }
 }
@@ -259,11 +288,14 @@ static bool is_cheaper_across_terms(const lp_plan *plan) {
 
 void lp_fast_sum(const lp_plan *plan, lp_sink sink) {
   lp_sum_rule rule = lp_sum_rule_of(plan);
+  lp_scaled scaled;
+  lp_scaled_open(&scaled, &rule);
   int64_t count = plan->result.count, terms_each = lp_max(plan->term_count, 1);
-  bool across_terms = is_cheaper_across_terms(plan);
+  bool across_terms = plan->scaling.has_scales || is_cheaper_across_terms(plan);
   /* Long sums go in short tiles, so that a few of them still occupy every thread. */
   int64_t length = across_terms ? lp_min(1 + LP_PARALLEL_WORK / terms_each, LP_TILE) : LP_TILE;
 #pragma omp parallel for schedule(dynamic) if (count >= LP_PARALLEL_WORK / terms_each)
   for (int64_t first = 0; first < count; first += length)
     sum_tile(&rule, first, (int)lp_min(count - first, length), across_terms, sink);
+  lp_scaled_close(&scaled);
 }

@@ -1,5 +1,6 @@
 /* Large matrix products through f64 GEMM: for the sums, and for their magnitudes. */
 #include "fast.h"
+#include "scaled.h"
 
 #include <cblas.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@ enum { VALUES, WEIGHTS, SIGNED_WEIGHTS, LEAST, SIGNED_LEAST, GREATEST, SIGNED_GR
 
 /* Rows of the first factor or columns of the second, for some of the terms. Stored term by term. */
 typedef struct panel {
+  int64_t first_line;
   int width;
   lp_view view;
   double *planes[PLANES];
@@ -42,30 +44,47 @@ static void aim(panel *at, const lp_factor *factor, int64_t first, int width, in
     at->grains[i] = INFINITY;
 }
 
-LP_CLONES static void pack(const lp_plan *plan, block *work, int factor, int64_t first_term,
+/* Multiplies one term of each line by its scale, which is exact. */
+LP_INLINE void scale_term(panel *of, bool is_shifted, int at, const double *restrict scales) {
+  static const int planes[] = {VALUES, WEIGHTS, LEAST, GREATEST};
+  for (int plane = 0; plane < (is_shifted ? 4 : 2); plane++) {
+    double *restrict values = of->planes[planes[plane]] + at;
+    for (int i = 0; i < of->width; i++)
+      values[i] *= plane == 0 ? scales[i] : fabs(scales[i]);
+  }
+}
+
+LP_CLONES static void pack(const lp_sum_rule *rule, block *work, int factor, int64_t first_term,
                            int depth) {
+  const lp_plan *plan = rule->plan;
   panel *to = &work->panels[factor];
   const int width = to->width, count = depth * width;
   const bool is_shifted = work->plane_count == PLANES;
   double *values = to->planes[VALUES];
   for (int at = 0; at < count; at += LP_TILE) {
-    _Alignas(64) uint64_t codes[LP_TILE];
     int length = (int)lp_min(count - at, LP_TILE);
-    lp_view_load(&to->view, first_term * width + at, length, codes);
-    lp_tile_decode(to->view.format, length, codes, values + at);
+    lp_tile_read(&to->view, first_term * width + at, length, values + at);
     if (is_shifted)
       lp_bound_factor(plan, factor, length, values + at, to->planes[LEAST] + at,
                       to->planes[GREATEST] + at);
   }
   const double least_normal = lp_raising_threshold(plan, factor);
   const double *greatest = is_shifted ? to->planes[GREATEST] : values;
-  double *restrict weights = to->planes[WEIGHTS], *restrict grains = to->grains;
-  for (int at = 0; at < count; at += width)
+  double *weights = to->planes[WEIGHTS], *restrict grains = to->grains;
+  _Alignas(64) double scales[BLOCK];
+  for (int64_t term = first_term, at = 0; at < count; term++, at += width) {
+    for (int i = 0; i < width; i++)
+      weights[at + i] = fabs(lp_raised(greatest[at + i], least_normal));
+    if (plan->scaling.has_scales) {
+      if (at == 0 || term % plan->scaling.blocks[factor].lengths[!factor] == 0)
+        lp_scaled_load(rule, factor, to->first_line, term, false, width, scales);
+      scale_term(to, is_shifted, (int)at, scales);
+    }
     for (int i = 0; i < width; i++) {
       double grain = lp_grain_of(values[at + i]);
       grains[i] = grain < grains[i] ? grain : grains[i];
-      weights[at + i] = fabs(lp_raised(greatest[at + i], least_normal));
     }
+  }
   for (int plane = SIGNED_WEIGHTS; plane < work->plane_count; plane += 2) {
     const double *magnitudes = to->planes[plane - 1];
     double *signed_values = to->planes[plane];
@@ -81,8 +100,8 @@ static void multiply(const block *of, int plane, int depth, bool is_first) {
               is_first ? 0 : 1, of->sums[plane], columns->width);
 }
 
-/* Products are exact, so only sums round: not at all while S is under 2^51 grains, and otherwise
- * by under n*S*2^-52 in any order. The totals of each sign are exact wherever rule 1 could hold. */
+/* Nothing rounds while S is under 2^51 grains, and otherwise products and sums err by under
+ * n*S*2^-52 in any order. The totals of each sign are exact wherever rule 1 could hold. */
 LP_CLONES static void read_row(const lp_plan *plan, const block *from, int row,
                                lp_sums *restrict to) {
   const int width = from->panels[1].width;
@@ -115,10 +134,12 @@ static void compute_block(const lp_sum_rule *rule, block *work, int64_t first, i
   const lp_plan *plan = rule->plan;
   aim(&work->panels[0], &plan->factors[0], first, height, plan->columns);
   aim(&work->panels[1], &plan->factors[1], first, width, 1);
+  work->panels[0].first_line = first / plan->columns;
+  work->panels[1].first_line = first % plan->columns;
   for (int64_t term = 0; term < plan->term_count; term += BLOCK) {
     int depth = (int)lp_min(plan->term_count - term, BLOCK);
-    pack(plan, work, 0, term, depth);
-    pack(plan, work, 1, term, depth);
+    pack(rule, work, 0, term, depth);
+    pack(rule, work, 1, term, depth);
     for (int plane = 0; plane < work->plane_count; plane++)
       multiply(work, plane, depth, term == 0);
   }
@@ -129,6 +150,8 @@ static void compute_block(const lp_sum_rule *rule, block *work, int64_t first, i
   for (int row = 0; row < height; row++) {
     lp_tile_start(&tile, first + row * plan->columns, width, &sums);
     read_row(plan, work, row, &sums);
+    if (rule->scaled)
+      lp_scaled_finish(&sums, tile.first, width);
     lp_sums_round(&sums, width, tile.codes, tile.marks);
     for (int i = 0; i < width; i++)
       if (tile.marks[i] & LP_MARK_UNPROVEN)
@@ -150,6 +173,8 @@ bool lp_fast_product(const lp_plan *plan, lp_sink sink) {
   if (!is_suitable(plan))
     return false;
   lp_sum_rule rule = lp_sum_rule_of(plan);
+  lp_scaled scaled;
+  lp_scaled_open(&scaled, &rule);
   int64_t rows = plan->rows, columns = plan->columns;
   int64_t batches = plan->result.count / (rows * columns);
   int64_t side = lp_min(lp_max(lp_max(rows, columns), plan->term_count), BLOCK);
@@ -172,5 +197,6 @@ bool lp_fast_product(const lp_plan *plan, lp_sink sink) {
                         (int)lp_min(rows - row, BLOCK), (int)lp_min(columns - column, BLOCK), sink);
     free(memory);
   }
+  lp_scaled_close(&scaled);
   return true;
 }

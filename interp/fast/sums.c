@@ -27,10 +27,12 @@ static void describe_terms(lp_sum_rule *rule) {
 
 lp_sum_rule lp_sum_rule_of(const lp_plan *plan) {
   const lp_arithmetic *arithmetic = &plan->arithmetic;
-  const double count = (double)plan->term_count;
+  const double count = (double)lp_plan_count_terms(plan);
+  const double steps = count * (plan->scaling.is_scaled ? LP_SCALED_STEPS : 1);
   lp_sum_rule rule = {.plan = plan,
-                      .sum_growth = growth(lp_arithmetic_unit(arithmetic), plan->term_count),
-                      .underflow = ldexp(count, lp_arithmetic_underflow(arithmetic)),
+                      .sum_growth =
+                          growth(lp_arithmetic_unit(arithmetic), lp_plan_count_roundings(plan)),
+                      .underflow = ldexp(steps, lp_arithmetic_underflow(arithmetic)),
                       .least_grain = ldexp(1, lp_arithmetic_least_grain(arithmetic)),
                       .grain_limit = ldexp(1, arithmetic->precision),
                       .batch_limit = INFINITY,
@@ -40,11 +42,15 @@ lp_sum_rule lp_sum_rule_of(const lp_plan *plan) {
     return rule;
   describe_terms(&rule);
   lp_arithmetic stored;
-  if (lp_plan_stores_batches(plan, &stored)) {
-    rule.batch_growth = ldexp(1, -stored.precision);
-    rule.batch_underflow = ldexp((double)plan->folded_batches, lp_arithmetic_underflow(&stored));
+  int stores = lp_plan_count_stores(plan, &stored);
+  if (stores) {
+    rule.batch_growth = growth(-stored.precision, stores);
+    rule.batch_underflow = ldexp(plan->scaling.is_scaled ? steps : (double)plan->folded_batches,
+                                 lp_arithmetic_underflow(&stored));
     rule.batch_limit = stored.largest;
   }
+  rule.gain_limit = fmin(arithmetic->largest, rule.batch_limit) /
+                    (2 * fmax(count, 1) * (1 + rule.sum_growth) * (1 + rule.slack));
   if (plan->divisor > 1) {
     lp_arithmetic division = lp_plan_division(plan);
     rule.division_growth = growth(lp_arithmetic_unit(&division),
@@ -55,7 +61,7 @@ lp_sum_rule lp_sum_rule_of(const lp_plan *plan) {
   return rule;
 }
 
-LP_INLINE void find_radii(lp_sums *sums, int count) {
+LP_INLINE void find_radii(lp_sums *sums, int count, bool is_scaled) {
   const lp_sum_rule rule = *sums->rule;
   const double term_growth = rule.step_growth + rule.sum_growth * (1 + rule.step_growth);
   const double largest = rule.has_ranges ? rule.plan->arithmetic.largest : -1;
@@ -65,10 +71,15 @@ LP_INLINE void find_radii(lp_sums *sums, int count) {
     double larger = positive > negative ? positive : negative;
     bool is_exact =
         (sums->grain[i] >= rule.least_grain) & (larger < sums->grain[i] * rule.grain_limit);
-    double radius = is_exact ? 0 : term_growth * total + rule.underflow;
+    double gain = is_scaled ? sums->gain[i] : 1;
+    if (is_scaled)
+      is_exact &= sums->floor[i] >= rule.least_grain;
+    double radius = is_exact ? 0 : term_growth * total + rule.underflow * gain;
     double stored = total + radius;
-    radius = total == 0 ? 0 : radius + rule.batch_growth * stored + rule.batch_underflow;
+    radius = total == 0 ? 0 : radius + rule.batch_growth * stored + rule.batch_underflow * gain;
     bool is_safe = ((larger + radius) * margin < largest) & (stored * margin < rule.batch_limit);
+    if (is_scaled)
+      is_safe &= gain < rule.gain_limit;
     sums->radius[i] = is_safe ? radius : NAN;
   }
 }
@@ -115,7 +126,10 @@ LP_CLONES void lp_sums_round(lp_sums *sums, int count, uint64_t *restrict codes,
     memset(sums->below, 0, count * sizeof *sums->below);
     memset(sums->above, 0, count * sizeof *sums->above);
   }
-  find_radii(sums, count);
+  if (rule.scaled) /* as a constant, so that the loop vectorises */
+    find_radii(sums, count, true);
+  else
+    find_radii(sums, count, false);
   if (rule.plan->divisor > 1)
     divide(sums, count);
 

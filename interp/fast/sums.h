@@ -14,6 +14,7 @@
 /* The sum rule's constants for one plan. */
 typedef struct lp_sum_rule {
   const lp_plan *plan;
+  const struct lp_scaled *scaled;                    /* NULL unless lp_scaled_open set it */
   double step_growth;                                /* of a quotient's own roundings */
   double sum_growth;                                 /* (1 + u)^n - 1 */
   double division_growth;                            /* of dividing by the count */
@@ -22,10 +23,11 @@ typedef struct lp_sum_rule {
   double grain_limit;                                /* 2^p */
   double batch_growth, batch_underflow, batch_limit; /* of storing each batch's share */
   double division_underflow;
-  double slack;     /* relative error of every bound computed here, generously */
-  bool is_shifted;  /* departures move the terms */
-  bool has_ranges;  /* false if only the plain definition can tell whether a range exists */
-  bool fits_double; /* no finite terms overflow f64, so a sum that is not finite is truly so */
+  double gain_limit; /* below which no partial sum of a scaled product overflows */
+  double slack;      /* relative error of every bound computed here, generously */
+  bool is_shifted;   /* departures move the terms */
+  bool has_ranges;   /* false if only the plain definition can tell whether a range exists */
+  bool fits_double;  /* no finite terms overflow f64, so a sum that is not finite is truly so */
 } lp_sum_rule;
 
 lp_sum_rule lp_sum_rule_of(const lp_plan *plan);
@@ -38,6 +40,9 @@ typedef struct lp_sums {
   double grain[LP_TILE]; /* q: infinite for zeros, 0 if a value is irregular */
   /* If the rule is shifted, how far the terms' sum may move; NaN if it may be undetermined. */
   double below[LP_TILE], above[LP_TILE];
+  /* Of a scaled product: no product of some of a term's factors is above the gain, and the floor
+   * divides each. An infinite gain leaves the range to the plain definition. */
+  double gain[LP_TILE], floor[LP_TILE];
   /* Set by lp_sums_round: B, and rule 4's share. NaN where only the plain definition knows. */
   double radius[LP_TILE];
   const lp_sum_rule *rule;
@@ -92,8 +97,9 @@ LP_INLINE double lp_raised(double value, double least_normal) {
 }
 
 static inline double lp_raising_threshold(const lp_plan *plan, int factor) {
-  bool raises = plan->arithmetic.departures & LP_ANY_ROUNDING;
-  return raises ? lp_format_least_normal(plan->factors[factor].by_result.format) : 0;
+  const lp_format *format = plan->factors[factor].by_result.format;
+  bool raises = plan->arithmetic.departures & LP_ANY_ROUNDING && lp_format_is_float(format);
+  return raises ? lp_format_least_normal(format) : 0;
 }
 
 #endif

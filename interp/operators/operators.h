@@ -15,7 +15,7 @@ extern const lp_operator lp_sum, lp_mean, lp_reduced_max, lp_argmax;
 
 extern const lp_operator lp_softmax, lp_log_softmax, lp_layer_norm, lp_rms_norm;
 
-extern const lp_operator lp_matmul, lp_bmm;
+extern const lp_operator lp_matmul, lp_bmm, lp_gemm, lp_scaled_matmul;
 
 extern const lp_operator lp_quantize, lp_quantize_static, lp_dequantize;
 

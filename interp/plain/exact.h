@@ -41,6 +41,11 @@ bool lp_exact_round_integer(const lp_format *format, mpfr_srcptr value, lp_round
 /* Replaces a value with the nearest in a float format. Returns false if that is not finite. */
 bool lp_exact_narrow(mpfr_ptr value, const lp_format *format);
 
+/* The exponent of the largest power of two that divides a finite value other than zero. */
+static inline int64_t lp_exact_grain(mpfr_srcptr value) {
+  return mpfr_get_exp(value) - mpfr_min_prec(value);
+}
+
 bool lp_exact_is_subnormal(mpfr_srcptr value, const lp_format *format);
 
 /* Widens [low, high] to hold a value. NaN in `low` and `high` stands for the empty range. */

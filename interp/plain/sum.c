@@ -3,6 +3,7 @@
 #include "terms.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* Rule 1. A lone quotient is not summed, and its own steps are already in its bounds. */
 static bool never_rounds(const lp_plan *plan, const lp_totals *totals) {
@@ -15,20 +16,33 @@ static bool never_rounds(const lp_plan *plan, const lp_totals *totals) {
     return plan->term_count == 1;
   int least = lp_arithmetic_least_grain(arithmetic);
   int64_t limit = totals->grain + arithmetic->precision;
-  return totals->grain >= least && mpfr_cmp_ui_2exp(positive, 1, limit) < 0 &&
-         mpfr_cmp_ui_2exp(negative, 1, limit) < 0;
+  return totals->grain >= least && !totals->may_underflow &&
+         mpfr_cmp_ui_2exp(positive, 1, limit) < 0 && mpfr_cmp_ui_2exp(negative, 1, limit) < 0;
 }
 
-/* Adds growth * magnitude + count * 2^least_step to a bound. */
+/* Adds growth * magnitude + count * 2^least_step * gain to a bound. `gain` may be NULL. */
 static void add_error(mpfr_ptr bound, mpfr_srcptr magnitude, int unit, int64_t roundings,
-                      int64_t count, int least_step) {
+                      int64_t count, int least_step, mpfr_srcptr gain) {
   lp_exact scratch;
   mpfr_ptr part = lp_exact_init(&scratch, LP_WORKING_BITS);
   lp_exact_growth(part, unit, roundings);
   mpfr_mul(part, part, magnitude, MPFR_RNDU);
   mpfr_add(bound, bound, part, MPFR_RNDU);
   mpfr_set_ui_2exp(part, count, least_step, MPFR_RNDU);
+  if (gain)
+    mpfr_mul(part, part, gain, MPFR_RNDU);
   mpfr_add(bound, bound, part, MPFR_RNDU);
+}
+
+/* Whether a partial sum of a scaled product may overflow, under some of its factors. */
+static bool may_overflow(const lp_plan *plan, const lp_totals *totals, double largest) {
+  lp_exact storage;
+  mpfr_ptr reach = lp_exact_init(&storage, LP_WORKING_BITS);
+  lp_exact_growth(reach, lp_arithmetic_unit(&plan->arithmetic), lp_plan_count_roundings(plan));
+  mpfr_add_ui(reach, reach, 1, MPFR_RNDU);
+  mpfr_mul(reach, reach, totals->gain.value, MPFR_RNDU);
+  mpfr_mul_ui(reach, reach, 2 * lp_max(lp_plan_count_terms(plan), 1), MPFR_RNDU);
+  return mpfr_cmp_d(reach, largest) > 0;
 }
 
 /* Rule 2's B, or 0 under rule 1. */
@@ -38,22 +52,26 @@ static void bound_error(const lp_plan *plan, lp_totals *totals, mpfr_ptr bound) 
   mpfr_ptr magnitude = lp_exact_init(&storage, LP_WORKING_BITS);
   mpfr_add(magnitude, totals->signs[LP_POSITIVE].value, totals->signs[LP_NEGATIVE].value,
            MPFR_RNDU);
+  const bool is_scaled = plan->scaling.is_scaled;
+  const int64_t steps = lp_plan_count_terms(plan) * (is_scaled ? LP_SCALED_STEPS : 1);
   if (!never_rounds(plan, totals))
-    add_error(bound, magnitude, lp_arithmetic_unit(arithmetic), plan->term_count, plan->term_count,
-              lp_arithmetic_underflow(arithmetic));
+    add_error(bound, magnitude, lp_arithmetic_unit(arithmetic), lp_plan_count_roundings(plan),
+              steps, lp_arithmetic_underflow(arithmetic), totals->gain.value);
 
-  /* Each batch's product may be stored as a tensor before the batches are added up. */
-  lp_arithmetic stored;
-  if (lp_plan_stores_batches(plan, &stored) && !mpfr_zero_p(magnitude)) {
+  lp_arithmetic stored = *arithmetic;
+  int stores = lp_plan_count_stores(plan, &stored);
+  if (stores && !mpfr_zero_p(magnitude)) {
     mpfr_add(magnitude, magnitude, bound, MPFR_RNDU);
     totals->is_undetermined |= mpfr_cmp_d(magnitude, stored.largest) > 0;
-    add_error(bound, magnitude, -stored.precision, 1, plan->folded_batches,
-              lp_arithmetic_underflow(&stored));
+    add_error(bound, magnitude, -stored.precision, stores, is_scaled ? steps : plan->folded_batches,
+              lp_arithmetic_underflow(&stored), totals->gain.value);
   }
+  totals->is_undetermined |=
+      is_scaled && may_overflow(plan, totals, fmin(arithmetic->largest, stored.largest));
 }
 
 static bool is_multiple_of(mpfr_srcptr value, int exponent) {
-  return mpfr_zero_p(value) || mpfr_get_exp(value) - mpfr_min_prec(value) >= exponent;
+  return mpfr_zero_p(value) || lp_exact_grain(value) >= exponent;
 }
 
 /* Rule 4. Returns false if the count's reciprocal is not a normal number. */
@@ -74,7 +92,8 @@ static bool divide(const lp_plan *plan, mpfr_ptr low, mpfr_ptr high) {
   lp_exact magnitude, error;
   mpfr_abs(lp_exact_init(&magnitude, LP_WORKING_BITS), larger, MPFR_RNDU);
   add_error(lp_exact_init(&error, LP_WORKING_BITS), magnitude.value,
-            lp_arithmetic_unit(&arithmetic), roundings, !stays_normal && !is_exact, least_step);
+            lp_arithmetic_unit(&arithmetic), roundings, !stays_normal && !is_exact, least_step,
+            NULL);
   mpfr_sub(low, low, error.value, MPFR_RNDD);
   mpfr_add(high, high, error.value, MPFR_RNDU);
   return lp_is_reciprocal_normal(plan->divisor, &arithmetic);
@@ -129,15 +148,16 @@ static bool is_canonical_value(const lp_allowed *allowed, mpfr_srcptr value) {
 static void explain(const lp_plan *plan, mpfr_srcptr bound, lp_derivation *derivation) {
   if (!derivation)
     return;
-  const char *plural = plan->term_count == 1 ? "" : "s";
+  const int64_t count = lp_plan_count_terms(plan);
+  const char *plural = count == 1 ? "" : "s";
   if (mpfr_zero_p(bound))
     snprintf(derivation->rule, sizeof derivation->rule,
-             "%" PRId64 " term%s, and no order of summation rounds at %d bits", plan->term_count,
-             plural, plan->arithmetic.precision);
+             "%" PRId64 " term%s, and no order of summation rounds at %d bits", count, plural,
+             plan->arithmetic.precision);
   else
     snprintf(derivation->rule, sizeof derivation->rule,
-             "%" PRId64 " term%s, which a %d-bit accumulator sums to within %.3g", plan->term_count,
-             plural, plan->arithmetic.precision, mpfr_get_d(bound, MPFR_RNDU));
+             "%" PRId64 " term%s, which a %d-bit accumulator sums to within %.3g", count, plural,
+             plan->arithmetic.precision, mpfr_get_d(bound, MPFR_RNDU));
 }
 
 void lp_plain_sum(const lp_plan *plan, int64_t index, lp_allowed *allowed,
@@ -152,6 +172,7 @@ void lp_plain_sum(const lp_plan *plan, int64_t index, lp_allowed *allowed,
   lp_allowed_start(allowed, plan->result.format);
   lp_allowed_set_canonical(allowed, determined, code);
   allowed->is_rounded = !plan->is_integer && !is_canonical_value(allowed, totals.exact.value);
+  allowed->is_undetermined |= totals.is_ambiguous;
   if (!determined || plan->is_integer || mpfr_nan_p(totals.exact.value))
     return;
 

@@ -1,12 +1,11 @@
 /* Adds up an element's terms exactly, with the bounds that steps and departures put on each. */
 #include "terms.h"
 
-enum { NO_GRAIN = 1 << 20 /* of no values at all: above any real one */ };
-
 typedef struct adder {
   const lp_plan *plan;
   lp_totals *totals;
   lp_exact factors[LP_MAX_FACTORS], term, low, high, scratch;
+  lp_exact scales[LP_MAX_FACTORS]; /* 1 but in a scaled_matmul */
   int64_t grains[LP_MAX_FACTORS];
   lp_exact growth;     /* of a quotient's roundings */
   lp_exact exact_high; /* with totals->exact, encloses a sum of quotients */
@@ -16,14 +15,19 @@ static const lp_format *factor_format(const lp_plan *plan, int factor) {
   return plan->factors[factor].by_result.format;
 }
 
+static int span_of(const lp_format *format) {
+  return lp_format_is_float(format) ? (1 << format->exponent_bits) + format->fraction_bits
+                                    : format->bits;
+}
+
 /* Enough for the exact sum of 2^64 products of any finite values. */
 static mpfr_prec_t precision_for(const lp_plan *plan) {
-  mpfr_prec_t bits = 128;
-  for (int i = 0; i < plan->formula->factor_count; i++) {
-    const lp_format *format = factor_format(plan, i);
-    bits += plan->is_integer ? format->bits : (1 << format->exponent_bits) + format->fraction_bits;
-  }
-  return plan->formula->denominator_power ? 2 * LP_WORKING_BITS : lp_max(bits, LP_WORKING_BITS);
+  mpfr_prec_t bits = 128; /* with room for alpha */
+  for (int i = 0; i < plan->formula->factor_count; i++)
+    bits += span_of(factor_format(plan, i)) +
+            (plan->scaling.has_scales ? span_of(&plan->tensors[LP_SCALES + i]->format) : 0);
+  bits = lp_min(lp_max(bits, LP_WORKING_BITS), LP_EXACT_MAX_BITS);
+  return plan->formula->denominator_power ? 2 * LP_WORKING_BITS : bits;
 }
 
 static void add_bounds(adder *sum, mpfr_srcptr low, mpfr_srcptr high) {
@@ -93,6 +97,10 @@ static void product_bounds(adder *sum, mpfr_ptr least, mpfr_ptr greatest, mpfr_p
     mpfr_mul(greatest, greatest, high.value, MPFR_RNDU);
     raise_subnormal(plan, i, high.value);
     mpfr_mul(weight, weight, high.value, MPFR_RNDU);
+    mpfr_abs(low.value, sum->scales[i].value, MPFR_RNDZ);
+    mpfr_mul(least, least, low.value, MPFR_RNDD);
+    mpfr_mul(greatest, greatest, low.value, MPFR_RNDU);
+    mpfr_mul(weight, weight, low.value, MPFR_RNDU);
   }
   if (lp_plan_narrows_products(plan) && mpfr_number_p(greatest))
     include_narrowed(sum, least, greatest);
@@ -105,10 +113,11 @@ static void add_product(adder *sum) {
   mpfr_ptr term = sum->term.value, least = sum->low.value, greatest = sum->high.value;
   mpfr_set_si(term, plan->formula->is_negated ? -1 : 1, MPFR_RNDZ);
   for (int i = 0; i < plan->formula->factor_count; i++) {
-    mpfr_srcptr factor = sum->factors[i].value;
+    mpfr_ptr factor = sum->scratch.value;
+    mpfr_mul(factor, sum->factors[i].value, sum->scales[i].value, MPFR_RNDZ);
     mpfr_mul(term, term, factor, MPFR_RNDZ);
     if (mpfr_regular_p(factor))
-      sum->grains[i] = lp_min(sum->grains[i], mpfr_get_exp(factor) - mpfr_min_prec(factor));
+      sum->grains[i] = lp_min(sum->grains[i], lp_exact_grain(factor));
   }
   bool negative = mpfr_signbit(term);
   totals->has_nan |= mpfr_nan_p(term);
@@ -229,6 +238,8 @@ static void add_terms(adder *sum, int64_t index, mpq_ptr rational) {
         lp_plan_load_terms(&plan->factors[i], index, term,
                            (int)lp_min(plan->term_count - term, LP_TILE), codes[i]);
       lp_exact_decode(sum->factors[i].value, factor_format(plan, i), codes[i][term % LP_TILE]);
+      if (plan->scaling.has_scales)
+        mpfr_set_d(sum->scales[i].value, lp_plan_scale(plan, i, index, term), MPFR_RNDN);
     }
     if (rational)
       add_rational(sum, rational);
@@ -269,10 +280,13 @@ void lp_totals_add_up(lp_totals *totals, const lp_plan *plan, int64_t index) {
     lp_exact_init(narrow[i], LP_WORKING_BITS);
   for (int i = 0; i < LP_MAX_FACTORS; i++) {
     lp_exact_init(&sum.factors[i], 64);
-    sum.grains[i] = NO_GRAIN;
+    mpfr_set_ui(lp_exact_init(&sum.scales[i], 64), 1, MPFR_RNDN);
+    sum.grains[i] = LP_NO_GRAIN;
   }
   totals->has_nan = totals->has_infinity[0] = totals->has_infinity[1] = false;
   totals->may_have_nan = totals->is_undefined = totals->is_undetermined = false;
+  totals->may_underflow = totals->is_ambiguous = false;
+  mpfr_set_ui(lp_exact_init(&totals->gain, LP_WORKING_BITS), 1, MPFR_RNDN);
 
   bool is_quotient = plan->formula->denominator_power;
   if (is_quotient)
@@ -287,6 +301,8 @@ void lp_totals_add_up(lp_totals *totals, const lp_plan *plan, int64_t index) {
     settle_quotients(&sum, index);
   else if (!plan->arithmetic.departures)
     add_bounds(&sum, totals->exact.value, totals->exact.value);
+  if (plan->scaling.is_scaled)
+    lp_totals_scale(totals, plan, index);
   if (mpfr_zero_p(totals->exact.value))
     mpfr_set_zero(totals->exact.value, 1);
 }

@@ -5,6 +5,7 @@
 #include "plan.h"
 
 enum { LP_POSITIVE, LP_NEGATIVE };
+enum { LP_NO_GRAIN = 1 << 20 /* of no values at all: above any real one */ };
 
 /* Non-finite terms are left out of the numbers here. */
 typedef struct lp_totals {
@@ -17,8 +18,16 @@ typedef struct lp_totals {
   bool may_have_nan;    /* a departure can turn an infinite term into 0 times infinity */
   bool is_undefined;    /* a step leaves the normal range, whatever the profile */
   bool is_undetermined; /* a step leaves it under this profile */
+
+  /* Of a scaled product, whose factors may meet in any order. */
+  lp_exact gain;      /* no product of some of a term's factors is larger, and it is at least 1 */
+  bool may_underflow; /* some such product may be no multiple of the accumulator's least step */
+  bool is_ambiguous;  /* a scale or the addend leaves even NaN and infinity open */
 } lp_totals;
 
 void lp_totals_add_up(lp_totals *totals, const lp_plan *plan, int64_t index);
+
+/* Its last step, for a scaled product. */
+void lp_totals_scale(lp_totals *totals, const lp_plan *plan, int64_t index);
 
 #endif
