@@ -51,7 +51,8 @@ bool lp_format_is_fp8(const lp_format *format) {
 
 bool lp_program_only_multiplies(const lp_program *program) {
   for (const lp_node *node = program->nodes; node < program->nodes + program->node_count; node++)
-    if (strcmp(node->op, "matmul") != 0 && strcmp(node->op, "bmm") != 0)
+    if (strcmp(node->op, "matmul") != 0 && strcmp(node->op, "bmm") != 0 &&
+        strcmp(node->op, "gemm") != 0 && strcmp(node->op, "scaled_matmul") != 0)
       return false;
   return true;
 }

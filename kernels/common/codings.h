@@ -18,7 +18,7 @@ bool lp_format_holds(const lp_format *wide, const lp_format *narrow);
 /* Whether it is one of the two formats of fp8 matrix units. */
 bool lp_format_is_fp8(const lp_format *format);
 
-/* Whether every node is a matrix product or its gradient. */
+/* Whether every node is a matrix product, scaled or not, or its gradient. */
 bool lp_program_only_multiplies(const lp_program *program);
 
 /* LP_UNSUPPORTED for a descriptor that codes.h cannot serve. */

@@ -206,6 +206,10 @@ static inline const lp_format *lp_task_format_of(const lp_task *task, int argume
                                   : &task->steps[argument - LP_TASK_SLOTS].format;
 }
 
+/* Of a scaled product: the longest runs of depth within which neither scale changes, or 0 if no
+ * scale changes along the depth. */
+int64_t lp_task_granule(const lp_task *task);
+
 /* The number of points. */
 int64_t lp_nest_size(const lp_nest *nest);
 

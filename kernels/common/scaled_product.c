@@ -152,3 +152,13 @@ lp_status lp_scaled_matmul_lower(lp_scaled_node *call) {
   }
   return status;
 }
+
+static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
+
+int64_t lp_task_granule(const lp_task *task) {
+  int64_t granule = 0;
+  for (int side = ROWS; side <= COLUMNS; side++)
+    if (task->summed.loops[0].strides[LP_SCALED_X_SCALES + side])
+      granule = common_divisor(granule, task->scaling.blocks[side].depth);
+  return granule;
+}

@@ -4,8 +4,10 @@ if(LPRUN_KERNELS_ONLY)
   return()
 endif()
 
-set(host_sources backend.c map.c product.c reduce.c schedule.c stream.c)
-set(kernel_sources copy.cu map.cu mma.cu reduce.cu small.cu stream.cu tiles.cu)
+set(host_sources
+  backend.c map.c product.c quantize.c reduce.c rows.c scaled.c schedule.c stream.c teams.c)
+set(kernel_sources
+  copy.cu map.cu mma.cu quantize.cu reduce.cu rows.cu scaled.cu small.cu stream.cu tiles.cu)
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(TRANSFORM kernel_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/gpu/)
 

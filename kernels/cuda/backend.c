@@ -18,7 +18,7 @@ lp_status lp_open_kernels(lp_session *session, int ordinal) {
   }
   /* Only on Ada does mma.sync reach the short fp8 unit. H100 and B200 widen to f16. */
   bool ada = device->capability == LP_FIRST_FP8_CAPABILITY;
-  lp_write_profile(device->profile, false, ada ? LP_FP8_UNIT_PRECISION : LP_F32_PRECISION);
+  lp_write_profile(device->profile, 0, ada ? LP_FP8_UNIT_PRECISION : LP_F32_PRECISION);
   session->state = device;
   return LP_DONE;
 }
@@ -34,6 +34,10 @@ static lp_status prepare(lp_call *call) {
       [LP_TASK_MAP] = lp_schedule_map,
       [LP_TASK_REDUCE] = lp_schedule_reduction,
       [LP_TASK_PRODUCT] = lp_schedule_product,
+      [LP_TASK_MAXIMUM] = lp_schedule_reduction,
+      [LP_TASK_ROWS] = lp_schedule_rows,
+      [LP_TASK_QUANTIZE] = lp_schedule_quantization,
+      [LP_TASK_SCALED_PRODUCT] = lp_schedule_scaled_product,
   };
   lp_schedule *schedule = call->state = malloc(sizeof *schedule);
   if (!schedule)

@@ -136,12 +136,14 @@ static lp_status copy_buffers(const lp_memory *memory, lp_call *call, enum cudaM
 }
 
 lp_status lp_upload_program(lp_memory *memory, lp_call *call) {
+  const lp_repertoire known = {LP_BITS_THROUGH(LP_TASK_SCALED_PRODUCT),
+                               LP_BITS_THROUGH(LP_TERM_RMS_NORM_WEIGHT_GRADIENT)};
   const lp_program *program = call->program;
   lp_status status = lp_check_formats(program, call->message);
   if (status == LP_DONE)
     status = lp_plan_build(&memory->plan, program, call->message);
   if (status == LP_DONE)
-    status = lp_plan_check(&memory->plan, program, LP_ARITHMETIC_REPERTOIRE, call->message);
+    status = lp_plan_check(&memory->plan, program, known, call->message);
   for (int i = 0; status == LP_DONE && i < memory->plan.buffer_count; i++)
     if (i < program->buffer_count && program->buffers[i].data)
       status =

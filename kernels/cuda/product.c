@@ -26,8 +26,8 @@ static bool fills_large_tiles(const lp_schedule *schedule, lp_task *task) {
          count_tiles(task, LARGE_SIDE) >= schedule->device->multiprocessors;
 }
 
-static lp_matrix describe_matrix(const lp_schedule *schedule, const lp_task *task, int slot,
-                                 const lp_loop *lines, const lp_loop *along) {
+lp_matrix lp_describe_matrix(const lp_schedule *schedule, const lp_task *task, int slot,
+                             const lp_loop *lines, const lp_loop *along) {
   lp_place place = lp_place_slot(schedule, task, slot);
   return (lp_matrix){
       place, lines->strides[slot], along->strides[slot],
@@ -35,7 +35,8 @@ static lp_matrix describe_matrix(const lp_schedule *schedule, const lp_task *tas
           lp_slot_has_runs(task, slot, along, slot ? 32 / place.coding.bits : LP_MMA_RUN)};
 }
 
-static void launch(lp_schedule *schedule, lp_task *task, lp_product_kernel chosen) {
+static void launch(lp_schedule *schedule, lp_task *task, lp_product_kernel chosen,
+                   const lp_fusion *fusion) {
   const lp_loop *rows = lines_of(task, X), *columns = lines_of(task, Y);
   const lp_loop *depth = lp_innermost_loop(&task->summed);
   lp_product product = {
@@ -46,12 +47,14 @@ static void launch(lp_schedule *schedule, lp_task *task, lp_product_kernel chose
       .column_tiles = lp_divide_up(columns->length, chosen.side),
       .tiles = count_tiles(task, chosen.side),
       .folds = lp_nest_size(&task->summed) / depth->length,
-      .out = describe_matrix(schedule, task, OUT, rows, columns),
-      .x = describe_matrix(schedule, task, X, rows, depth),
-      .y = describe_matrix(schedule, task, Y, columns, depth),
+      .out = lp_describe_matrix(schedule, task, OUT, rows, columns),
+      .x = lp_describe_matrix(schedule, task, X, rows, depth),
+      .y = lp_describe_matrix(schedule, task, Y, columns, depth),
       .batch = task->outer,
       .folded = task->summed,
   };
+  if (fusion)
+    product.fusion = *fusion;
   product.batch.count -= 2;
   product.folded.count--;
   lp_add_launch(schedule, chosen.kernel, lp_divide_up(product.tiles, chosen.tiles_per_block),
@@ -67,7 +70,7 @@ static void schedule_tiles(lp_schedule *schedule, lp_task *task) {
   int64_t side = lp_least(lp_most(rows, columns), 2 * lp_least(rows, columns));
   if (!fills_large_tiles(schedule, task))
     side = lp_least(side, LARGE_SIDE / 2);
-  launch(schedule, task, lp_find_tiles_kernel(domain, side));
+  launch(schedule, task, lp_find_tiles_kernel(domain, side), NULL);
 }
 
 /* The format in which tensor cores can take both operands, or NULL. A gradient's may differ. */
@@ -120,10 +123,12 @@ static bool is_ready(lp_task *task, int slot, const lp_loop *loop, const lp_form
          lp_slot_has_runs(task, slot, loop, 8 * LP_VECTOR_BYTES / format->bits);
 }
 
-static void schedule_mma(lp_schedule *schedule, lp_task *task, lp_format format) {
+void lp_schedule_mma(lp_schedule *schedule, lp_task *task, lp_format format,
+                     const lp_fusion *fusion) {
+  bool in_granules = fusion && fusion->granules;
   /* ldmatrix transposes only 16-bit elements. */
   lp_majors majors = LP_BOTH_BY_DEPTH;
-  if (format.bits == 16 && is_ready(task, Y, lines_of(task, Y), &format))
+  if (format.bits == 16 && !in_granules && is_ready(task, Y, lines_of(task, Y), &format))
     majors = is_ready(task, X, lines_of(task, X), &format) ? LP_BOTH_BY_LINES : LP_Y_BY_LINES;
   for (int slot = X; slot <= Y - (int)majors; slot++)
     if (!is_ready(task, slot, lp_innermost_loop(&task->summed), &format))
@@ -131,16 +136,24 @@ static void schedule_mma(lp_schedule *schedule, lp_task *task, lp_format format)
   if (task->summed.count > 1)
     task->summed = (lp_nest){1, {{lp_nest_size(&task->summed), {[X] = 1, [Y] = 1}}}};
   lp_codec codec = lp_place_format(schedule, &format, LP_TO_NEAREST_EVEN, false).codec;
-  launch(schedule, task, lp_find_mma_kernel(codec, majors, fills_large_tiles(schedule, task)));
+  launch(schedule, task,
+         in_granules ? lp_find_scaled_mma_kernel(codec)
+                     : lp_find_mma_kernel(codec, majors, fills_large_tiles(schedule, task)),
+         fusion);
+}
+
+bool lp_check_fp8_unit(lp_schedule *schedule, const lp_task *task) {
+  if (!lp_format_is_fp8(&task->slots[X].format) || !lp_format_is_fp8(&task->slots[Y].format) ||
+      schedule->device->capability >= LP_FIRST_FP8_CAPABILITY)
+    return true;
+  schedule->status = lp_status_explain(LP_UNSUPPORTED, schedule->message,
+                                       "fp8 matrix units need compute capability 8.9");
+  return false;
 }
 
 void lp_schedule_product(lp_schedule *schedule, const lp_task *task) {
-  if (lp_format_is_fp8(&task->slots[X].format) && lp_format_is_fp8(&task->slots[Y].format) &&
-      schedule->device->capability < LP_FIRST_FP8_CAPABILITY) {
-    schedule->status = lp_status_explain(LP_UNSUPPORTED, schedule->message,
-                                         "fp8 matrix units need compute capability 8.9");
+  if (!lp_check_fp8_unit(schedule, task))
     return;
-  }
   lp_task work = *task;
   int64_t rows = lines_of(&work, X)->length, columns = lines_of(&work, Y)->length;
   int64_t depth = lp_nest_size(&task->summed);
@@ -150,10 +163,10 @@ void lp_schedule_product(lp_schedule *schedule, const lp_task *task) {
       (task->slots[OUT].format.kind != LP_FLOAT && !lp_sum_may_wrap(task)))
     lp_schedule_reduction(schedule, task);
   else if (mma_format && lp_most(rows, columns) > SMALL_SIDE && depth >= LEAST_PIPELINED_DEPTH)
-    schedule_mma(schedule, &work, *mma_format);
+    lp_schedule_mma(schedule, &work, *mma_format, NULL);
   else if (mma_format && lp_most(rows, columns) > TINY_SIDE && task->summed.count == 1 &&
            lp_formats_match(&task->slots[X].format, &task->slots[Y].format))
-    launch(schedule, &work, lp_find_small_kernel(lp_place_slot(schedule, task, X).codec));
+    launch(schedule, &work, lp_find_small_kernel(lp_place_slot(schedule, task, X).codec), NULL);
   else
     schedule_tiles(schedule, &work);
 }

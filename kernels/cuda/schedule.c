@@ -79,7 +79,7 @@ static lp_codec choose_float_codec(const lp_device *device, const lp_format *for
 
 /* Registers hold signed integers, so u32 and u64 have no codec. */
 static lp_codec choose_integer_codec(const lp_format *format) {
-  if (format->kind == LP_BOOL || (format->kind == LP_UNSIGNED && format->bits >= 32))
+  if (format->kind == LP_UNSIGNED && format->bits >= 32)
     return LP_CODEC_NONE;
   switch (format->bits) {
   case 4: return LP_CODEC_INT4;
@@ -93,6 +93,8 @@ static lp_codec choose_integer_codec(const lp_format *format) {
 
 lp_place lp_place_format(const lp_schedule *schedule, const lp_format *format,
                          lp_rounding_mode rounding, bool saturate) {
+  if (format->bits > 64) /* a kernel's own record */
+    return (lp_place){.coding.bits = format->bits};
   lp_place place = {.coding = lp_describe_coding(format, rounding, saturate)};
   if (format->kind != LP_FLOAT)
     place.codec = choose_integer_codec(format);
@@ -102,6 +104,8 @@ lp_place lp_place_format(const lp_schedule *schedule, const lp_format *format,
 }
 
 lp_place lp_place_slot(const lp_schedule *schedule, const lp_task *task, int slot) {
+  if (task->slots[slot].buffer == LP_NO_TENSOR)
+    return (lp_place){0};
   const lp_step *last = &task->steps[task->step_count - 1];
   lp_place place =
       lp_place_format(schedule, &task->slots[slot].format,

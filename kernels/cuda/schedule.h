@@ -25,6 +25,29 @@ typedef struct lp_schedule {
 void lp_schedule_map(lp_schedule *schedule, const lp_task *task);
 void lp_schedule_reduction(lp_schedule *schedule, const lp_task *task);
 void lp_schedule_product(lp_schedule *schedule, const lp_task *task);
+void lp_schedule_rows(lp_schedule *schedule, const lp_task *task);
+void lp_schedule_quantization(lp_schedule *schedule, const lp_task *task);
+void lp_schedule_scaled_product(lp_schedule *schedule, const lp_task *task);
+
+/* Schedules a product on tensor cores, first copying operands that they cannot take as they lie. */
+void lp_schedule_mma(lp_schedule *schedule, lp_task *task, lp_format format,
+                     const lp_fusion *fusion);
+
+/* Refuses the call, and returns false, if both factors are fp8 and the device has no such unit. */
+bool lp_check_fp8_unit(lp_schedule *schedule, const lp_task *task);
+
+lp_matrix lp_describe_matrix(const lp_schedule *schedule, const lp_task *task, int slot,
+                             const lp_loop *lines, const lp_loop *along);
+
+/* If each slot from `first_slot` on is contiguous or still along the nest's last loop, makes that a
+ * loop of runs. */
+bool lp_group_into_runs(lp_task *task, lp_nest *nest, int first_slot);
+
+/* Chooses lanes and pieces, and returns the number of blocks. */
+int64_t lp_share_out(lp_teams *teams, const lp_task *task, bool may_split);
+
+/* Gives a slot row-major strides that end in `stride`, and returns the next. */
+int64_t lp_lay_out(lp_nest *nest, int slot, int64_t stride);
 
 /* Schedules a map's first columns if the stream kernel can take them, and returns how many. */
 int64_t lp_schedule_stream(lp_schedule *schedule, const lp_task *task);
@@ -41,7 +64,7 @@ lp_slot lp_add_scratch(lp_schedule *schedule, const lp_format *format, int64_t e
 lp_place lp_place_format(const lp_schedule *schedule, const lp_format *format,
                          lp_rounding_mode rounding, bool saturate);
 
-/* The output's place rounds as the task's last step does. */
+/* The output's place rounds as the task's last step does. One that is left out has no data. */
 lp_place lp_place_slot(const lp_schedule *schedule, const lp_task *task, int slot);
 
 /* Whether a slot is contiguous along one of the task's loops, from multiples of `run` elements. */

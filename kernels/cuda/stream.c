@@ -77,78 +77,179 @@ static void fetch(compiler *state, int argument) {
   state->in_value = argument;
 }
 
-/* These two return whether the register is known to hold a value of the step's format. */
+/* The first shelf that no step from `reader` on needs, which is then kept until `last_reader`. */
+static int take_shelf(compiler *state, int reader, int last_reader) {
+  int shelf = 0;
+  while (shelf < LP_STREAM_SHELVES - 1 && state->kept_until[shelf] >= reader)
+    shelf++;
+  state->refused |= state->kept_until[shelf] >= reader;
+  state->kept_until[shelf] = last_reader;
+  state->shelves = (int)lp_most(state->shelves, shelf + 1);
+  return shelf;
+}
+
+/* Emits term(a, b), starting from whichever of them is the running value. */
+static lp_order *emit_pair(compiler *state, lp_term term, lp_domain domain, int a, int b) {
+  bool reversed = state->in_value == b;
+  fetch(state, reversed ? b : a);
+  lp_order *order = emit(state, term, domain);
+  order->reversed = reversed;
+  set_argument(state, order, reversed ? a : b);
+  return order;
+}
+
+static void emit_triple(compiler *state, const lp_step *step, lp_domain domain) {
+  int first = step->arguments[0], index = (int)(step - state->task->steps), shelf;
+  if (first < LP_TASK_SLOTS) {
+    fetch(state, first);
+    open_order(state)->shelf = (int8_t)(shelf = take_shelf(state, index, index));
+  } else {
+    shelf = state->shelf_of[first - LP_TASK_SLOTS];
+  }
+  fetch(state, step->arguments[1]);
+  lp_order *order = emit(state, step->term, domain);
+  set_argument(state, order, step->arguments[2]);
+  order->first_shelf = shelf;
+  order->to_odd = step->format.bits < 32;
+}
+
+/* These return whether the register is known to hold a value of the step's format. */
 
 static bool compile_cast(compiler *state, const lp_step *step) {
   int argument = step->arguments[0];
   const lp_format *to = &step->format;
-  const lp_format *from = argument < LP_TASK_SLOTS
-                              ? &state->task->slots[argument].format
-                              : &state->task->steps[argument - LP_TASK_SLOTS].format;
+  const lp_format *from = lp_task_format_of(state->task, argument);
+  state->refused |= to->kind == LP_BOOL;
   fetch(state, argument);
   if (domain_of(from) != domain_of(to)) {
     lp_order *order = emit(state, LP_TERM_COPY, domain_of(to));
     order->former_domain = domain_of(from);
     order->to_odd = domain_of(to) == LP_FLOATS && to->bits < 32 && from->bits > 16;
+    order->to_nearest = step->rounding == LP_TO_NEAREST_EVEN;
   }
   if (to->kind == LP_FLOAT)
     return to->specials == LP_SPECIALS_IEEE && !step->saturate && lp_format_holds(to, from);
   if (from->kind != LP_FLOAT && !step->saturate)
     return false;
-  state->refused |= from->kind == LP_FLOAT && step->rounding != LP_TOWARD_ZERO;
+  state->refused |= from->kind == LP_FLOAT && step->rounding != LP_TOWARD_ZERO &&
+                    step->rounding != LP_TO_NEAREST_EVEN;
   if (to->bits < state->word_bits)
     emit_clip_to_range(state, to);
   return true;
 }
 
-static bool compile_arithmetic(compiler *state, const lp_step *step) {
-  const lp_format *format = &step->format;
-  lp_domain domain = domain_of(format);
-  lp_term term = step->term;
-  state->refused |= term == LP_TERM_DIV_GRADIENT || (term == LP_TERM_DIV && domain == LP_INTEGERS);
-  bool reversed = step->argument_count > 1 && state->in_value == step->arguments[1];
-  fetch(state, step->arguments[reversed]);
-  lp_order *order = emit(state, term, domain);
-  order->reversed = reversed;
-  if (step->argument_count > 1)
-    set_argument(state, order, step->arguments[!reversed]);
-  set_bounds(order, step->min, step->max);
-  if (term == LP_TERM_SHARE) {
-    state->refused |= domain == LP_FLOATS && (int64_t)(float)step->count != step->count;
-    order->words[0] = word_of(domain, (lp_bound){.real = (double)step->count});
-  }
-  if (domain != LP_INTEGERS || !step->saturate)
-    return false;
+static bool compile_comparison(compiler *state, const lp_step *step) {
+  static const lp_term mirrored[] = {
+      [LP_TERM_EQ] = LP_TERM_EQ, [LP_TERM_NE] = LP_TERM_NE, [LP_TERM_LT] = LP_TERM_GT,
+      [LP_TERM_LE] = LP_TERM_GE, [LP_TERM_GT] = LP_TERM_LT, [LP_TERM_GE] = LP_TERM_LE};
+  const int32_t *arguments = step->arguments;
+  lp_domain domain = domain_of(lp_task_format_of(state->task, arguments[0]));
+  lp_order *order = emit_pair(state, step->term, domain, arguments[0], arguments[1]);
+  if (order->reversed)
+    order->term = mirrored[step->term];
+  return true;
+}
 
-  /* To saturate, a word must hold the exact product. */
+static bool compile_function(compiler *state, const lp_step *step) {
+  int x = step->arguments[step->argument_count - 1], upstream = step->arguments[0];
+  state->refused |= state->word_bits == 64;
+  if (step->term == LP_TERM_LOG_GRADIENT) {
+    emit_pair(state, LP_TERM_DIV, LP_FLOATS, upstream, x);
+    return false;
+  }
+  fetch(state, x);
+  emit(state, step->term, LP_FLOATS);
+  state->in_value = NOTHING;
+  if (step->argument_count > 1)
+    set_argument(state, emit(state, LP_TERM_MUL, LP_FLOATS), upstream);
+  return false;
+}
+
+static bool compile_stochastic(compiler *state, const lp_step *step) {
+  const lp_format *format = &step->format;
+  state->refused |= state->word_bits == 64;
+  fetch(state, step->arguments[0]);
+  lp_order *order = emit(state, step->term, LP_FLOATS);
+  set_argument(state, order, step->arguments[1]);
+  order->random_bits = step->count;
+  order->fraction_bits = format->fraction_bits;
+  double least_normal = ldexp(1, 1 - format->bias);
+  set_bounds(order, (lp_bound){.real = least_normal},
+             (lp_bound){.real = ldexp(least_normal, -format->fraction_bits)});
+  return false;
+}
+
+/* To saturate, a word must hold the exact result. */
+static bool saturate_integer(compiler *state, const lp_step *step) {
+  const lp_format *format = &step->format;
+  if (format->kind == LP_FLOAT || !step->saturate)
+    return false;
   state->refused |= 2 * format->bits + (format->kind == LP_UNSIGNED) > state->word_bits;
   emit_clip_to_range(state, format);
   return true;
 }
 
-/* The shelf for a step's result, if any step but the next reads it. */
+static bool compile_triple(compiler *state, const lp_step *step) {
+  bool selects = step->term == LP_TERM_WHERE;
+  emit_triple(state, step, selects ? LP_INTEGERS : domain_of(&step->format));
+  return selects || saturate_integer(state, step);
+}
+
+static bool compile_arithmetic(compiler *state, const lp_step *step) {
+  lp_domain domain = domain_of(&step->format);
+  lp_term term = step->term;
+  state->refused |= term == LP_TERM_DIV && domain == LP_INTEGERS;
+  if (step->argument_count == 1)
+    fetch(state, step->arguments[0]);
+  lp_order *order = step->argument_count == 1
+                        ? emit(state, term, domain)
+                        : emit_pair(state, term, domain, step->arguments[0], step->arguments[1]);
+  set_bounds(order, step->min, step->max);
+  if (term == LP_TERM_SHARE) {
+    state->refused |= domain == LP_FLOATS && (int64_t)(float)step->count != step->count;
+    order->words[0] = word_of(domain, (lp_bound){.real = (double)step->count});
+  }
+  return saturate_integer(state, step);
+}
+
+static bool compile_term(compiler *state, const lp_step *step) {
+  state->refused |= step->term == LP_TERM_DIV_GRADIENT;
+  if (step->term == LP_TERM_COPY)
+    return compile_cast(state, step);
+  if (LP_IS_COMPARISON(step->term))
+    return compile_comparison(state, step);
+  if (step->term == LP_TERM_SQRT || LP_IS_ACTIVATION(step->term))
+    return compile_function(state, step);
+  if (step->term == LP_TERM_STOCHASTIC)
+    return compile_stochastic(state, step);
+  return step->argument_count == 3 ? compile_triple(state, step) : compile_arithmetic(state, step);
+}
+
+/* Whether a step can take that argument as the running value, and has no further need of it. */
+static bool consumes_at_once(const lp_step *step, int position) {
+  if (LP_IS_ACTIVATION(step->term))
+    return position == step->argument_count - 1;
+  return step->argument_count < 3 && (step->term != LP_TERM_STOCHASTIC || position == 0);
+}
+
+/* The shelf for a step's result, unless only the next step reads it, and at once. */
 static int choose_shelf(compiler *state, int index) {
-  int last_reader = index;
-  for (int i = index + 1; i < state->task->step_count; i++)
-    for (int j = 0; j < state->task->steps[i].argument_count; j++)
-      if (state->task->steps[i].arguments[j] == LP_TASK_SLOTS + index)
+  int last_reader = NOTHING;
+  for (int i = index + 1; i < state->task->step_count; i++) {
+    const lp_step *reader = &state->task->steps[i];
+    for (int j = 0; j < reader->argument_count; j++)
+      if (reader->arguments[j] == LP_TASK_SLOTS + index &&
+          (i > index + 1 || !consumes_at_once(reader, j)))
         last_reader = i;
-  if (last_reader <= index + 1)
+  }
+  if (last_reader == NOTHING)
     return NOTHING;
-  int shelf = 0;
-  while (shelf < LP_STREAM_SHELVES - 1 && state->kept_until[shelf] > index)
-    shelf++;
-  state->refused |= state->kept_until[shelf] > index;
-  state->kept_until[shelf] = last_reader;
-  state->shelf_of[index] = shelf;
-  state->shelves = (int)lp_most(state->shelves, shelf + 1);
-  return shelf;
+  return state->shelf_of[index] = take_shelf(state, index + 1, last_reader);
 }
 
 static void compile_step(compiler *state, int index) {
   const lp_step *step = &state->task->steps[index];
-  bool rounded =
-      step->term == LP_TERM_COPY ? compile_cast(state, step) : compile_arithmetic(state, step);
+  bool rounded = compile_term(state, step);
   lp_place place = lp_place_format(state->schedule, &step->format, step->rounding, step->saturate);
   if (place.codec == LP_CODEC_NONE && step->saturate) { /* wide codecs only overflow */
     emit_clip_to_range(state, &step->format);
@@ -197,10 +298,29 @@ static bool share_out(lp_stream *stream, const lp_nest *nest, int run, int runs_
   return teams <= INT32_MAX;
 }
 
+/* Registers hold signed integers, which random bits may pass for. */
+static bool is_only_random(const lp_task *task, int slot) {
+  for (const lp_step *step = task->steps; step < task->steps + task->step_count; step++)
+    for (int i = 0; i < step->argument_count; i++)
+      if (step->arguments[i] == slot && (step->term != LP_TERM_STOCHASTIC || i == 0))
+        return false;
+  return true;
+}
+
+static bool place_input(lp_place *place, const lp_task *task, int slot, const lp_loop *row) {
+  if (place->codec == LP_CODEC_NONE && is_only_random(task, slot) && place->coding.bits == 32)
+    place->codec = LP_CODEC_INT32;
+  if (row->strides[slot] == 0 && lp_formats_match(&task->slots[slot].format, &lp_e8m0))
+    place->codec = LP_CODEC_E8M0;
+  return place->codec != LP_CODEC_NONE;
+}
+
 int64_t lp_schedule_stream(lp_schedule *schedule, const lp_task *task) {
   if (task->outer.count == 0 || task->outer.count > LP_STREAM_LOOPS)
     return 0;
-  int run = choose_run_length(task), first_slot = task->steps[0].arguments[0];
+  const lp_step *first = task->steps;
+  int run = choose_run_length(task);
+  int first_slot = first->arguments[LP_IS_ACTIVATION(first->term) ? first->argument_count - 1 : 0];
   const lp_loop *row = &task->outer.loops[task->outer.count - 1];
   compiler state = {.schedule = schedule,
                     .task = task,
@@ -209,9 +329,11 @@ int64_t lp_schedule_stream(lp_schedule *schedule, const lp_task *task) {
                     .in_value = first_slot,
                     .refused = row->length < run};
   lp_stream *stream = &state.stream;
+  for (int shelf = 0; shelf < LP_STREAM_SHELVES; shelf++)
+    state.kept_until[shelf] = NOTHING;
   for (int slot = 0; slot < task->slot_count; slot++) {
     stream->places[slot] = lp_place_slot(schedule, task, slot);
-    state.refused |= slot > 0 && stream->places[slot].codec == LP_CODEC_NONE;
+    state.refused |= slot > 0 && !place_input(&stream->places[slot], task, slot, row);
     state.refused |= (slot == 0 || row->strides[slot]) && !lp_slot_has_runs(task, slot, row, run);
   }
   for (int i = 0; i < task->step_count && !state.refused; i++)

@@ -55,7 +55,8 @@ static lp_status open_model(lp_session *session) {
 
   lp_unit fp8;
   bool has_fp8 = find_unit(gpu, LP_UNIT_E4M3, LP_UNIT_E4M3, &fp8);
-  lp_write_profile(gpu->profile, true, has_fp8 ? lp_count_unit_bits(&fp8) : LP_F32_PRECISION);
+  lp_write_profile(gpu->profile, LP_ALSO_TF32,
+                   has_fp8 ? lp_count_unit_bits(&fp8) : LP_F32_PRECISION);
   session->device = gpu->device;
   session->profile = gpu->profile;
   return LP_DONE;
@@ -71,7 +72,8 @@ static lp_unit_input find_input(const lp_format *format) {
   return input;
 }
 
-/* A gradient's operands may differ in format. They are then widened, as a GEMM's caller would. */
+/* The operands of a gradient or a scaled product may differ in format. They are then widened, as a
+ * GEMM's caller would. */
 static lp_status choose_unit(lp_call *call, const lp_task *product, lp_unit *unit) {
   const model *gpu = call->session->state;
   const lp_format *x = &product->slots[1].format, *y = &product->slots[2].format;
@@ -89,6 +91,20 @@ static lp_status choose_unit(lp_call *call, const lp_task *product, lp_unit *uni
   return LP_DONE;
 }
 
+/* A unit can only be restarted between its steps. */
+static lp_status check_product(lp_call *call, const lp_task *product) {
+  lp_unit unit;
+  lp_status status = choose_unit(call, product, &unit);
+  if (status != LP_DONE || product->kind == LP_TASK_PRODUCT)
+    return status;
+  if (product->slots[LP_SCALED_ADDEND].format.bits == 64)
+    return lp_status_explain(LP_UNSUPPORTED, call->message, "an f32 epilogue adds no f64");
+  if (lp_task_granule(product) % unit.length)
+    return lp_status_explain(LP_UNSUPPORTED, call->message,
+                             "scales cannot change within a step of %d products", unit.length);
+  return LP_DONE;
+}
+
 static lp_status check_program(lp_call *call, lp_plan *plan) {
   const lp_program *program = call->program;
   if (!lp_program_only_multiplies(program))
@@ -96,10 +112,9 @@ static lp_status check_program(lp_call *call, lp_plan *plan) {
   lp_status status = lp_check_formats(program, call->message);
   if (status == LP_DONE)
     status = lp_plan_build(plan, program, call->message);
-  lp_unit unit;
   for (int i = 0; status == LP_DONE && i < plan->task_count; i++)
-    if (plan->tasks[i].kind == LP_TASK_PRODUCT)
-      status = choose_unit(call, &plan->tasks[i], &unit);
+    if (plan->tasks[i].kind != LP_TASK_MAP)
+      status = check_product(call, &plan->tasks[i]);
   return status;
 }
 

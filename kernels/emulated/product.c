@@ -1,4 +1,4 @@
-/* Decodes both operands, sums each element in order of depth in f32, and rounds it once. */
+/* Decodes both operands, sums each element in order of depth in f32, scales it and rounds it. */
 #include "product.h"
 
 #include "common/codings.h"
@@ -21,6 +21,10 @@ static int64_t locate(const lp_nest *nest, int count, int slot, int64_t point) {
   return position;
 }
 
+static double load(const tensor *input, int64_t position) {
+  return lp_decode_real(&input->coding, lp_load_code(input->data, input->coding.bits, position));
+}
+
 /* Lays an operand's rows or columns end to end. */
 static void decode_lines(float *values, const tensor *operand, const lp_task *product, int slot,
                          int64_t batch) {
@@ -31,8 +35,7 @@ static void decode_lines(float *values, const tensor *operand, const lp_task *pr
   for (int64_t k = 0; k < depth; k++) {
     int64_t position = first + locate(&product->summed, product->summed.count, slot, k);
     for (int64_t line = 0; line < lines->length; line++, position += lines->strides[slot])
-      values[line * depth + k] = (float)lp_decode_real(
-          &operand->coding, lp_load_code(operand->data, operand->coding.bits, position));
+      values[line * depth + k] = (float)load(operand, position);
   }
 }
 
@@ -47,14 +50,50 @@ static void store(const tensor *out, int64_t position, float sum) {
     out->data[bit / 8] = (out->data[bit / 8] & ~(1U << bit % 8)) | (code & 1) << bit % 8;
 }
 
+/* A scaled product's input for one term of one result, as f32. It is 1 if it is left out. */
+static float find_factor(const tensor *tensors, const lp_task *product, int slot, int64_t point,
+                         int64_t k) {
+  if (!tensors[slot].data)
+    return 1;
+  lp_block_shape block = {1, 1};
+  if (slot < LP_SCALED_ADDEND)
+    block = product->scaling.blocks[slot - LP_SCALED_X_SCALES];
+  const lp_loop *rows = product->outer.loops, *columns = rows + 1;
+  return (float)load(&tensors[slot],
+                     tensors[slot].offset +
+                         point / columns->length / block.lines * rows->strides[slot] +
+                         point % columns->length / block.lines * columns->strides[slot] +
+                         k / block.depth * product->summed.loops[0].strides[slot]);
+}
+
+/* The unit starts from zero wherever a scale may change, and its sums are scaled and added in f32.
+ */
+static float sum_scaled(const lp_unit *unit, const tensor *tensors, const lp_task *product,
+                        const float *x, const float *y, int64_t point) {
+  int64_t depth = product->summed.loops[0].length, granule = lp_task_granule(product);
+  granule = granule ? granule : depth;
+  float sum = 0;
+  for (int64_t k = 0; k < depth; k += granule)
+    sum = fmaf(lp_sum_on_unit(unit, x + k, y + k, granule < depth - k ? granule : depth - k, 0),
+               find_factor(tensors, product, LP_SCALED_X_SCALES, point, k) *
+                   find_factor(tensors, product, LP_SCALED_Y_SCALES, point, k),
+               sum);
+  sum *= (float)product->scaling.alpha * find_factor(tensors, product, LP_SCALED_ALPHA, point, 0);
+  if (tensors[LP_SCALED_ADDEND].data)
+    sum = fmaf((float)product->scaling.beta,
+               find_factor(tensors, product, LP_SCALED_ADDEND, point, 0), sum);
+  return sum * find_factor(tensors, product, LP_SCALED_OUT_SCALE, point, 0);
+}
+
 bool lp_multiply_on_unit(const lp_unit *unit, const lp_task *product, uint8_t *const *buffers,
                          int threads) {
-  tensor tensors[3];
-  for (int i = 0; i < 3; i++) {
+  tensor tensors[LP_TASK_SLOTS] = {0};
+  for (int i = 0; i < product->slot_count; i++) {
     const lp_slot *slot = &product->slots[i];
-    tensors[i] =
-        (tensor){buffers[slot->buffer], slot->offset,
-                 lp_describe_coding(&slot->format, LP_TO_NEAREST_EVEN, product->steps[0].saturate)};
+    if (i <= Y || slot->buffer != LP_NO_TENSOR)
+      tensors[i] = (tensor){
+          buffers[slot->buffer], slot->offset,
+          lp_describe_coding(&slot->format, LP_TO_NEAREST_EVEN, product->steps[0].saturate)};
   }
   const lp_nest *outer = &product->outer;
   int64_t rows = outer->loops[outer->count - 2].length;
@@ -69,8 +108,12 @@ bool lp_multiply_on_unit(const lp_unit *unit, const lp_task *product, uint8_t *c
     decode_lines(x, &tensors[X], product, X, batch);
     decode_lines(y, &tensors[Y], product, Y, batch);
 #pragma omp parallel for num_threads(threads) if (count * depth >= TERMS_WORTH_THREADS)
-    for (int64_t i = 0; i < count; i++)
-      sums[i] = lp_sum_on_unit(unit, x + i / columns * depth, y + i % columns * depth, depth, 0);
+    for (int64_t i = 0; i < count; i++) {
+      const float *row = x + i / columns * depth, *column = y + i % columns * depth;
+      sums[i] = product->kind == LP_TASK_PRODUCT
+                    ? lp_sum_on_unit(unit, row, column, depth, 0)
+                    : sum_scaled(unit, tensors, product, row, column, i);
+    }
     for (int64_t i = 0; i < count; i++)
       store(&tensors[OUT],
             tensors[OUT].offset + locate(outer, outer->count, OUT, batch * count + i), sums[i]);

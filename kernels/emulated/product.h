@@ -1,4 +1,4 @@
-/* A batch of matrix products, computed as a GEMM on one tensor core would. */
+/* A batch of matrix products or a scaled product, computed as a GEMM on one tensor core would. */
 #ifndef LPRUN_EMULATED_PRODUCT_H
 #define LPRUN_EMULATED_PRODUCT_H
 

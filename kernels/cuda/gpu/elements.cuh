@@ -79,9 +79,31 @@ LP_INLINE void store_code(const lp_place &place, int64_t position, uint64_t code
   }
 }
 
+/* A kernel's own records, in scratch. */
+template <class Record> LP_INLINE Record load_record(const lp_place &place, int64_t position) {
+  return aligned<Record>(place.data + position * sizeof(Record));
+}
+
+template <class Record>
+LP_INLINE void store_record(const lp_place &place, int64_t position, Record record) {
+  aligned<Record>(place.data + position * sizeof(Record)) = record;
+}
+
+/* An integer's code, extended to 64 bits. */
+LP_INLINE uint64_t extend_integer(const lp_coding &coding, uint64_t code) {
+  uint64_t sign = coding.kind == LP_SIGNED ? coding.largest + 1 : 0;
+  return (code ^ sign) - sign;
+}
+
+LP_INLINE float decode_e8m0(uint32_t code) {
+  return code == 0xff ? NAN : cast_bits<float>(code ? code << 23 : 1U << 22);
+}
+
 /* The general conversions are long, so unrolled loops call them. */
 [[maybe_unused]] static __device__ __noinline__ double decode_any(const lp_place &place,
                                                                   uint64_t code) {
+  if (place.coding.kind != LP_FLOAT) /* a narrow factor of a scaled product */
+    return static_cast<int32_t>(extend_integer(place.coding, code));
   return lp_decode_real(&place.coding, code);
 }
 
@@ -100,6 +122,15 @@ template <class Real> LP_INLINE Real decode_real(const lp_place &place, uint64_t
   if (std::is_same_v<Real, double> && place.codec == LP_CODEC_RAW64)
     return cast_bits<double>(code);
   return decode_any(place, code);
+}
+
+template <class Real> LP_INLINE Real load_real(const lp_place &place, int64_t position) {
+  return decode_real<Real>(place, load_code(place, position));
+}
+
+/* An f32 scalar, which is 1 if it is left out. */
+LP_INLINE float load_factor(const lp_place &place) {
+  return place.data ? load_record<float>(place, place.offset) : 1;
 }
 
 LP_INLINE void store_real(const lp_place &place, int64_t position, float value) {

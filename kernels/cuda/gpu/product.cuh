@@ -9,6 +9,7 @@ template <lp_codec codec> constexpr int mma_element_bits = codec >= LP_CODEC_E4M
 struct Tile {
   int64_t out, x, y; /* the positions of its corner */
   int rows, columns; /* that lie inside the matrix */
+  int64_t first_row, first_column;
 };
 
 /* Tiles go down bands of a few rows, so that those in flight share their operands in L2. */
@@ -28,9 +29,13 @@ LP_INLINE Tile place_tile(const lp_product &product, int64_t index, int side) {
                        product.x.place.offset + row * product.x.line_stride,
                        product.y.place.offset + column * product.y.line_stride};
   locate(corner, product.batch, product.batch.count, 0, batch);
-  return {corner[0], corner[1], corner[2],
+  return {corner[0],
+          corner[1],
+          corner[2],
           static_cast<int>(smaller<int64_t>(product.rows - row, side)),
-          static_cast<int>(smaller<int64_t>(product.columns - column, side))};
+          static_cast<int>(smaller<int64_t>(product.columns - column, side)),
+          row,
+          column};
 }
 
 LP_INLINE int64_t locate_output(const lp_product &product, const Tile &tile, int row, int column) {
@@ -40,17 +45,11 @@ LP_INLINE int64_t locate_output(const lp_product &product, const Tile &tile, int
 /* Rounds and writes those of `length` adjacent sums in a row that lie inside the tile. */
 template <int length>
 LP_INLINE void write_run(const lp_product &product, const Tile &tile, int row, int column,
-                         const float *sums) {
+                         const float (&sums)[length]) {
   const lp_place &out = product.out.place;
   int64_t position = locate_output(product, tile, row, column);
-  uint32_t words[length];
-#pragma unroll
-  for (int i = 0; i < length; i++)
-    words[i] = to_word<uint32_t>(sums[i]);
   if (product.out.has_runs && column + length <= tile.columns)
-    return with_codec<32, false>(out, [&](auto codec) {
-      store_runs<length, 1>(codec, out, {position, 0, 1}, words);
-    });
+    return store_reals(out, position, sums);
 #pragma unroll
   for (int i = 0; i < length; i++)
     if (column + i < tile.columns)

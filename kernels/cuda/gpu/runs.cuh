@@ -258,4 +258,36 @@ LP_INLINE void store_runs(const Codec &codec, const lp_place &place, Span span,
   }
 }
 
+/* A run of floats in any f32 codec, or one element of any float format. */
+template <class Real, int length>
+LP_INLINE void load_reals(const lp_place &place, int64_t position, bool broadcast,
+                          Real (&values)[length]) {
+  if constexpr (length == 1) {
+    values[0] = load_real<Real>(place, position);
+  } else {
+    uint32_t words[length] = {};
+    with_codec<32, false>(place, [&](auto codec) {
+      load_runs<length, 1>(codec, place, {position, 0, 1}, broadcast, words);
+    });
+#pragma unroll
+    for (int i = 0; i < length; i++)
+      values[i] = from_word<float>(words[i]);
+  }
+}
+
+template <class Real, int length>
+LP_INLINE void store_reals(const lp_place &place, int64_t position, const Real (&values)[length]) {
+  if constexpr (length == 1) {
+    store_real(place, position, values[0]);
+  } else {
+    uint32_t words[length];
+#pragma unroll
+    for (int i = 0; i < length; i++)
+      words[i] = to_word<uint32_t>(values[i]);
+    with_codec<32, false>(place, [&](auto codec) {
+      store_runs<length, 1>(codec, place, {position, 0, 1}, words);
+    });
+  }
+}
+
 #endif

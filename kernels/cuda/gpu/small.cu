@@ -55,7 +55,8 @@ __global__ void __launch_bounds__(LP_BLOCK_THREADS, 4)
   for (int i = 0; i < 4; i++) {
     int row = threadIdx.x % 32 / 4 + 8 * (i % 2), column = threadIdx.x % 4 * 2 + 8 * (i / 2);
     if (row < tile.rows)
-      write_run<2>(product, tile, row, column, &sums[i / 2][i % 2 * 2]);
+      write_run<2>(product, tile, row, column,
+                   {sums[i / 2][i % 2 * 2], sums[i / 2][i % 2 * 2 + 1]});
   }
 }
 

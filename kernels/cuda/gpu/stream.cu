@@ -2,6 +2,7 @@
  *
  * Every thread follows the same list of orders, each on 64 bytes of registers, so the cost of
  * reading an order is spread over 8 or 16 elements. */
+#include "functions.cuh"
 #include "runs.cuh"
 #include "terms.cuh"
 
@@ -19,6 +20,27 @@ template <class Wide> __device__ float narrow_to_odd(Wide wide) {
   return cast_bits<float>(cast_bits<uint32_t>(cut) | (static_cast<Wide>(cut) != wide));
 }
 
+/* Of the two roundings of an inexact value, one is odd. Upward, an exact zero has the right sign.
+ */
+__device__ float fuse_to_odd(float a, float b, float c) {
+  float down = __fmaf_rd(a, b, c), up = __fmaf_ru(a, b, c);
+  return cast_bits<uint32_t>(down) & 1 ? down : up;
+}
+
+/* Adds random bits below the last place that a narrower format keeps, and cuts the sum there. */
+__device__ uint32_t dither(uint32_t word, uint32_t random, const lp_order &order) {
+  constexpr uint32_t one = 1U << 23, infinity = 0xffU << 23;
+  uint32_t magnitude = word & INT32_MAX, field = magnitude < one ? 1 : magnitude >> 23;
+  int below_normal = static_cast<int>(order.words[0] >> 23) - static_cast<int>(field);
+  int shift = 23 - order.fraction_bits + clip(below_normal, 0, 40);
+  uint64_t significand = magnitude - ((field - 1) << 23);
+  auto fraction = static_cast<uint32_t>(significand << 32 >> shift);
+  uint32_t carry = fraction + (random << (32 - order.random_bits)) < fraction;
+  uint32_t kept = shift < 24 ? ((magnitude >> shift) + carry) << shift
+                             : carry * static_cast<uint32_t>(order.words[1]);
+  return magnitude < infinity ? kept | (word ^ magnitude) : word;
+}
+
 /* Where a thread's elements lie in the nest. */
 struct Whereabouts {
   uint32_t indices[LP_STREAM_LOOPS - 1];
@@ -31,7 +53,9 @@ template <int run_length> struct Machine {
   using Integer = std::make_signed_t<Word>;
   static constexpr int count = LP_STREAM_BYTES / sizeof(Word), runs = count / run_length;
   static constexpr int widest = 8 * LP_VECTOR_BYTES / run_length;
+  static constexpr int parts = LP_STREAM_BYTES / LP_VECTOR_BYTES, part_length = count / parts;
   using Words = Vector<Word, count>;
+  using Part = Vector<Word, part_length>;
 
   const lp_stream &stream;
   Whereabouts here;
@@ -50,6 +74,52 @@ template <int run_length> struct Machine {
     combine<Number>(value, [&](Number a, Number) { return operation(a); });
   }
 
+  /* Integers compute in Word, which wraps, and compare in Integer. */
+  template <class Number>
+  using Ordered = std::conditional_t<std::is_integral_v<Number>, Integer, Number>;
+
+  /* The first argument comes from its shelf a part at a time, as registers would not hold it. */
+  template <class Number>
+  __device__ void compute_triple(const lp_order &order, const Words &argument) {
+    auto combine_three = [&](auto operation) {
+#pragma unroll
+      for (int i = 0; i < parts; i++) {
+        Part first = shelved(order.first_shelf, i);
+#pragma unroll
+        for (int j = 0, k = i * part_length; j < part_length; j++, k++)
+          value.at[k] = operation(first.at[j], value.at[k], argument.at[k]);
+      }
+    };
+    auto fuse = [&](auto operation) {
+      combine_three([&](Word a, Word b, Word c) {
+        return to_word<Word>(
+            operation(from_word<Number>(a), from_word<Number>(b), from_word<Number>(c)));
+      });
+    };
+    if constexpr (std::is_integral_v<Number>) {
+      if (order.term == LP_TERM_WHERE)
+        return combine_three([](Word a, Word b, Word c) { return a ? b : c; });
+      fuse([](Number a, Number b, Number c) { return a * b + c; });
+    } else {
+      if constexpr (std::is_same_v<Number, float>)
+        if (order.to_odd)
+          return fuse([](float a, float b, float c) { return fuse_to_odd(a, b, c); });
+      fuse([](Number a, Number b, Number c) { return fma(a, b, c); });
+    }
+  }
+
+  template <class Number>
+  __device__ void compute_order(const lp_order &order, const Words &argument) {
+    using Key = Ordered<Number>;
+    if (LP_IS_COMPARISON(order.term)) {
+      uint32_t table = truth_table(order.term);
+      combine<Key>(argument, [&](Key a, Key b) { return Word{compare(table, a, b)}; });
+    } else {
+      bool greatest = order.term == LP_TERM_MAXIMUM;
+      combine<Key>(argument, [&](Key a, Key b) { return extreme(greatest, a, b); });
+    }
+  }
+
   template <class Number>
   __device__ void compute_pair(const lp_order &order, const Words &argument) {
     auto in_order = [&](auto operation) {
@@ -61,6 +131,10 @@ template <int run_length> struct Machine {
       combine<Number>(argument, [](Number a, Number b) { return a * b; });
     else if (order.term == LP_TERM_ADD)
       combine<Number>(argument, [](Number a, Number b) { return a + b; });
+    else if (order.term == LP_TERM_FMA || order.term == LP_TERM_WHERE)
+      compute_triple<Number>(order, argument);
+    else if (order.term >= LP_TERM_MINIMUM)
+      compute_order<Number>(order, argument);
     else if (std::is_integral_v<Number> || order.term == LP_TERM_SUB)
       in_order([](Number a, Number b) { return a - b; });
     else if (order.term == LP_TERM_DIV)
@@ -75,12 +149,34 @@ template <int run_length> struct Machine {
     return from_word<Number, Word>(order.words[index]);
   }
 
-  /* Integers compute in Word, which wraps, and compare in Integer. */
+  /* The functions are long, so a loop takes a part at a time, and rotates the registers. */
+  __device__ void activate(lp_term term) {
+#pragma unroll 1
+    for (int part = 0; part < parts; part++) {
+      float results[part_length];
+#pragma unroll
+      for (int i = 0; i < part_length; i++)
+        results[i] = from_word<float>(value.at[i]);
+      evaluate<part_length>(term, results);
+#pragma unroll
+      for (int i = 0; i < count; i++)
+        value.at[i] = i + part_length < count ? value.at[(i + part_length) % count]
+                                              : to_word<Word>(results[i % part_length]);
+    }
+  }
+
   template <class Number> __device__ void compute_single(const lp_order &order) {
-    using Ordered = std::conditional_t<std::is_integral_v<Number>, Integer, Number>;
-    auto first = word<Ordered>(order, 0), second = word<Ordered>(order, 1);
+    using Key = Ordered<Number>;
+    auto first = word<Key>(order, 0), second = word<Key>(order, 1);
     if (order.term == LP_TERM_CLIP)
-      change<Ordered>([&](Ordered a) { return clip(a, first, second); });
+      change<Key>([&](Key a) { return clip(a, first, second); });
+    else if (order.term == LP_TERM_ABS)
+      change<Number>([](Number a) {
+        if constexpr (std::is_integral_v<Number>)
+          return static_cast<Integer>(a) < 0 ? -a : a;
+        else
+          return fabs(a);
+      });
     else if (std::is_integral_v<Number> || order.term == LP_TERM_NEG)
       change<Number>([](Number a) { return -a; });
     else
@@ -99,6 +195,9 @@ template <int run_length> struct Machine {
     if constexpr (wide)
       if (order.domain == LP_DOUBLES)
         return change<From>([](From a) { return static_cast<double>(a); });
+    if constexpr (!std::is_integral_v<From>)
+      if (order.to_nearest)
+        change<From>([](From a) { return rint(a); });
     if constexpr (std::is_same_v<From, double>)
       change<From>([](From a) { return __double2ll_rz(a); });
     else if constexpr (std::is_same_v<From, float> && wide)
@@ -130,21 +229,22 @@ template <int run_length> struct Machine {
   }
 
   /* A shelf is shared memory that only its own thread uses, so it needs no barrier. */
+  static __device__ Part &shelved(int shelf, int part) {
+    return shared_memory<Part>()[(shelf * parts + part) * LP_BLOCK_THREADS + threadIdx.x];
+  }
+
   template <bool shelve> static __device__ void visit_shelf(int shelf, Words &words) {
-    constexpr int parts = LP_STREAM_BYTES / LP_VECTOR_BYTES, length = count / parts;
-    using Part = Vector<Word, length>;
-    Part *shelved = shared_memory<Part>() + shelf * parts * LP_BLOCK_THREADS + threadIdx.x;
 #pragma unroll
-    for (int i = 0; i < parts; i++, shelved += LP_BLOCK_THREADS) {
-      Part part = shelve ? Part() : *shelved;
+    for (int i = 0; i < parts; i++) {
+      Part part = shelve ? Part() : shelved(shelf, i);
 #pragma unroll
-      for (int j = 0; j < length; j++)
+      for (int j = 0; j < part_length; j++)
         if constexpr (shelve)
-          part.at[j] = words.at[i * length + j];
+          part.at[j] = words.at[i * part_length + j];
         else
-          words.at[i * length + j] = part.at[j];
+          words.at[i * part_length + j] = part.at[j];
       if constexpr (shelve)
-        *shelved = part;
+        shelved(shelf, i) = part;
     }
   }
 
@@ -164,6 +264,13 @@ template <int run_length> struct Machine {
 
   __device__ void load(int slot, Words &words) const {
     Span span = find(slot);
+    if (stream.places[slot].codec == LP_CODEC_E8M0) { /* a row's scale */
+      Word scale = to_word<Word>(decode_e8m0(stream.places[slot].data[span.position]));
+#pragma unroll
+      for (Word &word : words.at)
+        word = scale;
+      return;
+    }
     with_codec<widest, true>(stream.places[slot], [&](auto codec) {
       load_runs<run_length, runs>(codec, stream.places[slot], span, is_broadcast(slot), words.at);
     });
@@ -187,8 +294,12 @@ template <int run_length> struct Machine {
         argument = value;
       if (order.term == LP_TERM_COPY)
         value = argument;
+      else if (!wide && order.term == LP_TERM_STOCHASTIC)
+        combine<Word>(argument, [&](Word a, Word b) { return Word{dither(a, b, order)}; });
       else
         in_domain(order.domain, [&](auto type) { compute_pair<decltype(type)>(order, argument); });
+    } else if (!wide && order.term >= LP_TERM_SQRT) {
+      activate(static_cast<lp_term>(order.term));
     } else if (order.term != LP_TERM_COPY) {
       in_domain(order.domain, [&](auto type) { compute_single<decltype(type)>(order); });
     } else if (order.former_domain != order.domain) {
@@ -226,8 +337,9 @@ __device__ Whereabouts place_thread(const lp_stream &stream, uint32_t team) {
   return here;
 }
 
+/* Runs of 16 would spill in the 64 registers that four blocks leave a thread. */
 template <int run_length>
-__global__ void __launch_bounds__(LP_BLOCK_THREADS, 4)
+__global__ void __launch_bounds__(LP_BLOCK_THREADS, run_length == 16 ? 3 : 4)
     stream_rows(LP_PARAMETERS(lp_stream) stream, int64_t first_block) {
   uint32_t team =
       ((first_block + blockIdx.x) * LP_BLOCK_THREADS + threadIdx.x) >> stream.team_shift;

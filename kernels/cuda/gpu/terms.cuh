@@ -16,6 +16,21 @@ template <class Real> LP_INLINE Real clip_gradient(Real upstream, Real x, Real l
   return x >= low && x <= high ? upstream : 0;
 }
 
+/* NaN wins. */
+template <class Number> LP_INLINE Number extreme(bool greatest, Number a, Number b) {
+  if constexpr (std::is_same_v<Number, float>)
+    return greatest ? max_or_nan(a, b) : min_or_nan(a, b);
+  else
+    return (a < b) == greatest && a == a ? b : b == b ? a : b; // NOLINT(misc-redundant-expression)
+}
+
+/* A comparison's truth table has a bit for less, equal, greater and unordered. */
+LP_INLINE uint32_t truth_table(int term) { return 0x6431D2 >> 4 * (term - LP_TERM_EQ); }
+
+template <class Number> LP_INLINE uint32_t compare(uint32_t table, Number a, Number b) {
+  return table >> (a < b ? 0 : a == b ? 1 : a > b ? 2 : 3) & 1;
+}
+
 /* The terms that have no attributes. Rounding the double again gives the correctly rounded value
  * in any format of 25 bits or fewer. */
 LP_INLINE double compute_real(lp_term term, double a, double b, double c) {
@@ -35,11 +50,32 @@ struct ExactInteger {
   unsigned __int128 low;
   uint64_t high;
 
+  /* As scratch holds it. */
+  struct Words {
+    uint64_t at[3];
+
+    __device__ operator ExactInteger() const {
+      return {static_cast<unsigned __int128>(at[1]) << 64 | at[0], at[2]};
+    }
+  };
+
+  __device__ Words words() const {
+    return {{static_cast<uint64_t>(low), static_cast<uint64_t>(low >> 64), high}};
+  }
+
   __device__ ExactInteger operator-() const { return {-low, ~high + (low == 0)}; }
 
   __device__ ExactInteger operator+(const ExactInteger &other) const {
     unsigned __int128 sum = low + other.low;
     return {sum, high + other.high + (sum < low)};
+  }
+
+  __device__ ExactInteger operator*(int32_t factor) const {
+    auto magnitude = static_cast<uint64_t>(llabs(factor));
+    unsigned __int128 middle = (low >> 64) * magnitude + ((low & UINT64_MAX) * magnitude >> 64);
+    ExactInteger product = {low * magnitude,
+                            high * magnitude + static_cast<uint64_t>(middle >> 64)};
+    return factor < 0 ? -product : product;
   }
 };
 
@@ -52,6 +88,7 @@ LP_INLINE ExactInteger compute_integer(lp_term term, lp_number a, lp_number b) {
   bool opposite = a.negative != b.negative;
   switch (term) {
   case LP_TERM_NEG: return with_sign(!a.negative, a.significand);
+  case LP_TERM_ABS: return with_sign(false, a.significand);
   case LP_TERM_ADD:
   case LP_TERM_SUB:
     return with_sign(a.negative, a.significand) +
@@ -68,12 +105,6 @@ LP_INLINE uint64_t encode_exact(const lp_coding &coding, ExactInteger value) {
   ExactInteger magnitude = negative ? -value : value;
   return lp_pack_integer(&coding, negative, static_cast<uint64_t>(magnitude.low),
                          magnitude.high != 0 || magnitude.low >> 64 != 0, coding.saturate);
-}
-
-/* An integer's code, extended to 64 bits. */
-LP_INLINE uint64_t extend_integer(const lp_coding &coding, uint64_t code) {
-  uint64_t sign = coding.kind == LP_SIGNED ? coding.largest + 1 : 0;
-  return (code ^ sign) - sign;
 }
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "shim.h"
 
+#include <fenv.h>
 #include <limits>
 #include <stdlib.h>
 
@@ -36,6 +37,14 @@ template <class Integer> LP_INLINE Integer cut_to_integer(double value) {
   return static_cast<Integer>(value);
 }
 
+/* The volatile accesses keep the arithmetic between the changes of mode. */
+LP_INLINE float fuse_in_mode(int mode, volatile float a, float b, float c) {
+  fesetround(mode);
+  volatile float result = fmaf(a, b, c);
+  fesetround(FE_TONEAREST);
+  return result;
+}
+
 // NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names
 #define __device__
 #define __global__
@@ -46,6 +55,8 @@ template <class Integer> LP_INLINE Integer cut_to_integer(double value) {
 #define __double2float_rz(value) cut_to_float(double{value})
 #define __ll2float_rz(value) cut_to_float(int64_t{value})
 #define __int2float_rz(value) cut_to_float(int32_t{value})
+#define __fmaf_rd(a, b, c) fuse_in_mode(FE_DOWNWARD, a, b, c)
+#define __fmaf_ru(a, b, c) fuse_in_mode(FE_UPWARD, a, b, c)
 #define __float2int_rz cut_to_integer<int32_t>
 #define __float2ll_rz(value) cut_to_integer<int64_t>(float{value})
 #define __double2ll_rz(value) cut_to_integer<int64_t>(double{value})

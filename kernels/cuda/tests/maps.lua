@@ -101,3 +101,60 @@ lp.test "transposes" {
     lp.check(lp.input(p.dtype, { 70, 3, 129 }, lp.codes(), { strides = p.strides }):cast(p.dtype))
   end,
 }
+
+local floats = { "f64", "f32", "f16", "bf16", "e4m3fn", "e5m2", "e3m4", "e2m1" }
+
+-- 4112 elements are streamed, and the last three take the general kernel.
+local function awkward(dtype, generator)
+  return lp.input(dtype, { 4115 }, generator or lp.edges())
+end
+
+lp.test "selections" {
+  matrix = { dtype = streamed, op = { "minimum", "maximum", "eq", "ne", "lt", "le", "gt", "ge" } },
+  fuse = true,
+  run = function(p)
+    local x, y = awkward(p.dtype), awkward(p.dtype, lp.edges()):abs()
+    local result = lp[p.op](x, y)
+    lp.check(result.dtype == "bool" and lp.where(result, x, awkward(p.dtype, lp.codes())) or result)
+  end,
+}
+
+-- Each of the three arguments is in turn the running value, an earlier value and a broadcast.
+lp.test "fma-arguments" {
+  matrix = { dtype = streamed, first = { 1, 2, 3 }, saturate = { false, true } },
+  fuse = true,
+  run = function(p)
+    local earlier = awkward(p.dtype, lp.codes()):abs()
+    local arguments = { earlier - ordinary(p.dtype, { 4115 }), earlier, ordinary(p.dtype, {}) }
+    local x, y, z = arguments[p.first], arguments[p.first % 3 + 1], arguments[(p.first + 1) % 3 + 1]
+    lp.check(lp.fma(x, y, z, { saturate = p.saturate }))
+  end,
+}
+
+lp.test "functions" {
+  matrix = {
+    dtype = floats,
+    op = { "sqrt", "exp", "log", "tanh", "sigmoid", "erf", "rsqrt", "silu", "gelu", "gelu-tanh" },
+    values = { "edges", "normal" },
+  },
+  run = function(p)
+    local x = awkward(p.dtype, p.values == "normal" and lp.normal(0, 4) or nil)
+    local y = p.op == "gelu-tanh" and x:gelu { approximate = "tanh" } or lp[p.op](x)
+    lp.check(y, p.op ~= "sqrt" and lp.grad(y, { x }, lp.normal(0, 2)) or {})
+  end,
+}
+
+lp.test "stochastic" {
+  matrix = {
+    from = { "f64", "f32", "bf16" },
+    to = floats,
+    random = { "u32", "u16", "u4" },
+    bits = { 1, 4, 32 },
+  },
+  run = function(p)
+    local attributes = { dtype = p.to, random_bits = math.min(p.bits, lp.formats[p.random].bits) }
+    local random = awkward(p.random, lp.codes())
+    lp.check(lp.stochastic_cast(awkward(p.from), random, attributes))
+    lp.check(lp.stochastic_cast(awkward(p.from, lp.normal(0, 0.02)), random, attributes))
+  end,
+}

@@ -49,3 +49,12 @@ lp.test "broadcast-gradients" {
     lp.check(lp.grad(lp[p.op](small(p.dtype, p.case.shape), y), { y }, lp.integers(-2, 3)))
   end,
 }
+
+-- Few values make many ties, which must go to the first across lanes and pieces.
+lp.test "maxima" {
+  matrix = { dtype = { "f64", "bf16", "e3m2", "u64", "i4" }, case = cases, values = { "ties", "codes" } },
+  run = function(p)
+    local x = lp.input(p.dtype, p.case.shape, p.values == "ties" and lp.integers(0, 3) or lp.codes())
+    lp.check(x:max { axes = p.case.axes }, x:argmax { axes = p.case.axes })
+  end,
+}

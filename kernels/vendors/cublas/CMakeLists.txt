@@ -5,7 +5,7 @@ if(NOT with_cuda OR NOT TARGET CUDA::cublasLt)
   return()
 endif()
 
-lprun_add_plugin(cublas backend.c gemm.c)
+lprun_add_plugin(cublas backend.c gemm.c scaling.c)
 target_compile_definitions(cublas-plugin PRIVATE LPRUN_CUBLAS_NAME="cublas")
 target_link_libraries(cublas-plugin PRIVATE lprun-cuda-device CUDA::cublasLt ${CMAKE_DL_LIBS})
 
@@ -14,7 +14,7 @@ if(NOT BUILD_TESTING)
 endif()
 
 # The same code without a GPU: the shim's runtime, built against NVIDIA's headers, and a stand-in.
-lprun_add_plugin(cublas-stand-in backend.c gemm.c tests/stand_in.c
+lprun_add_plugin(cublas-stand-in backend.c gemm.c scaling.c tests/stand_in.c
   ../../cuda/device.c ../../cuda/shim/runtime.c)
 target_compile_definitions(cublas-stand-in-plugin PRIVATE LPRUN_CUBLAS_NAME="cublas-stand-in")
 target_link_libraries(cublas-stand-in-plugin PRIVATE lprun-cuda-shim CUDA::cublasLt ${CMAKE_DL_LIBS})
@@ -24,6 +24,8 @@ set(stand_in $<TARGET_FILE:cublas-stand-in-plugin>)
 lprun_add_run_test(cublas-stand-in ARGUMENTS corpus/linalg corpus/paddle/bmm.lua --tier quick
   --backend ${stand_in})
 lprun_add_run_test(cublas-stand-in-layouts ARGUMENTS kernels/vendors/cublas/tests
+  --backend ${stand_in})
+lprun_add_run_test(cublas-stand-in-fast ARGUMENTS kernels/vendors/cublas/tests --filter result=bf16
   --backend ${stand_in},fast-accumulation=on)
-set_tests_properties(cublas-stand-in-layouts PROPERTIES
+set_tests_properties(cublas-stand-in-layouts cublas-stand-in-fast PROPERTIES
   PASS_REGULAR_EXPRESSION "passed, 0 failed, 0 skipped")
