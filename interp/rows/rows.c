@@ -70,7 +70,7 @@ void lp_rows_load(const lp_rows *rows, int tensor, int64_t first, int count, dou
 
 /* An element's plain definition reads its row, or all rows, and each step is dear. */
 static void prepare(lp_plan *plan) {
-  enum { COST_OF_A_STEP = 64 };
+  enum { COST_OF_A_STEP = 512 };
   const lp_tensor *x = plan->tensors[LP_ROW_X];
   plan->term_count =
       COST_OF_A_STEP * (plan->role == LP_ROW_WEIGHT ? lp_tensor_count(x) : x->shape[axis_of(plan)]);

@@ -15,3 +15,8 @@ target_link_libraries(test-interp-fast-paths PRIVATE PkgConfig::openblas)
 add_test(NAME interp-fast-equals-plain-long COMMAND test-interp-fast-equals-plain CONFIGURATIONS Long)
 set_tests_properties(interp-fast-equals-plain-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)
 add_subdirectory(outside)
+
+lprun_add_unit_test(interp-rows SOURCES rows.c row_kernels.c LIBRARIES interp-fixture)
+target_link_options(test-interp-rows PRIVATE LINKER:--wrap=lp_plain_element)
+add_test(NAME interp-rows-long COMMAND test-interp-rows CONFIGURATIONS Long)
+set_tests_properties(interp-rows-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)
