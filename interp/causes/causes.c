@@ -1,6 +1,8 @@
 /* The known mechanisms, and the choice among those that fit. */
 #include "mechanisms.h"
 
+#include "rows/rows.h"
+
 #include <string.h>
 
 /* Mechanisms are tried one element at a time, so larger sums get no name. */
@@ -101,15 +103,18 @@ static bool has_finite_wrong_result(const lp_scene *scene) {
   return false;
 }
 
+static bool has_rows(const lp_plan *plan) { return plan->formula->composite == &lp_row_composite; }
+
 static lp_text name_cause(const lp_scene *scene) {
   static const lp_mechanism swapped = {.name = "swaps the elements within a byte"};
   static const lp_mechanism unrounded = {.name = "does not round an intermediate"};
   const lp_plan *plan = &scene->plan;
   tally fitting = {0};
-  const lp_mechanism scaling = {.name =
-                                    lp_plan_is_scaled(plan) ? lp_scaling_cause_find(scene) : NULL};
-  if (scaling.name)
-    count(&fitting, &scaling);
+  const lp_mechanism special = {.name = lp_plan_is_scaled(plan) ? lp_scaling_cause_find(scene)
+                                        : has_rows(plan)        ? lp_row_cause_find(scene)
+                                                                : NULL};
+  if (special.name)
+    count(&fitting, &special);
   for (size_t i = 0;
        i < sizeof mechanisms / sizeof *mechanisms && !plan->formula->composite &&
        !plan->scaling.is_scaled && !(fitting.families_differ && fitting.formats_differ);
@@ -142,7 +147,8 @@ lp_text lp_cause_find(const lp_evidence *evidence) {
   lp_plan *plan = &scene.plan;
   lp_plan_build(plan, request->program, &request->program->nodes[judgement->node],
                 judgement->result, request->sources, request->profile);
-  if (!judgement->verdicts || plan->term_count > MOST_TERMS / plan->result.count)
+  if (!judgement->verdicts ||
+      (!has_rows(plan) && plan->term_count > MOST_TERMS / plan->result.count))
     return (lp_text){""};
   scene.delivered = lp_view_of(plan->target, evidence->delivered[plan->target->buffer]);
   scene.verdicts = judgement->verdicts;

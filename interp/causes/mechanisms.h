@@ -88,6 +88,9 @@ bool lp_plan_is_scaled(const lp_plan *plan);
 /* For such a plan, the one mechanism that fits, or NULL. */
 const char *lp_scaling_cause_find(const lp_scene *scene);
 
+/* The same for softmax and the norms. */
+const char *lp_row_cause_find(const lp_scene *scene);
+
 /* Describes a small set of places or of values that holds every wrong element, or is empty. */
 lp_text lp_region_find(const lp_scene *scene);
 
