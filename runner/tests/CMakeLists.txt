@@ -19,7 +19,7 @@ function(add_script_test name)
 endfunction()
 
 foreach(name workers command-line lua-surface lua-mistakes profiles baselines locks bench manual
-    eval explain)
+    without-python eval explain)
   add_script_test(${name})
 endforeach()
 

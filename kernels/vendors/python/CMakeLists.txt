@@ -3,3 +3,7 @@ configure_file(lprun-worker.py ${LPRUN_PLUGIN_DIR}/python/lprun-worker.py COPYON
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/lprun ${LPRUN_PLUGIN_DIR}/python/lprun SYMBOLIC)
 install(FILES lprun-worker.py DESTINATION lib/lprun/python)
 install(DIRECTORY lprun DESTINATION lib/lprun/python PATTERN __pycache__ EXCLUDE)
+
+if(BUILD_TESTING AND LPRUN_VENDORS AND NOT LPRUN_SANITIZE)
+  add_subdirectory(tests)
+endif()

@@ -14,6 +14,8 @@ _PROFILE: list[dict[str, Any]] = [
     {"formats": ["f64", "f32", "bf16"], "flush_subnormals": True},
     # xla_allow_excess_precision is on by default, and its code generator contracts into fma.
     {"excess_precision": True, "contraction": True},
+    # Its simplifier turns division by a broadcast value into a product.
+    {"operators": ["div"], "reciprocal_division": True},
 ]
 backend = Backend("jax", framework="jax", profile=_PROFILE)
 

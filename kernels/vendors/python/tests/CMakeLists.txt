@@ -1,0 +1,26 @@
+# What `./bootstrap vendors` runs of the Python package. LPRUN_VENDORS is its virtual environment.
+set(python ${LPRUN_VENDORS}/bin/python)
+set(package ${CMAKE_CURRENT_SOURCE_DIR}/..)
+set(environment LPRUN=${PROJECT_BINARY_DIR}/bin/lprun LPRUN_PYTHON=${python})
+
+function(add_python_test name folder)
+  add_test(NAME ${name} COMMAND ${ARGN} CONFIGURATIONS Vendors WORKING_DIRECTORY ${folder})
+  set_tests_properties(${name} PROPERTIES LABELS vendors ENVIRONMENT "${environment}")
+endfunction()
+
+# add_adapter_test(NAME BACKEND ARGUMENT...): a run that fails only as known-failures/ADAPTER.txt says.
+function(add_adapter_test name backend)
+  string(REGEX MATCH "^[^,]+" adapter ${backend})
+  add_python_test(${name} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/bin/lprun ${ARGN}
+    --backend ${backend} --jobs 1
+    --known-failures ${CMAKE_CURRENT_SOURCE_DIR}/known-failures/${adapter}.txt)
+endfunction()
+
+set(ruff_arguments --no-cache --config ${package}/pyproject.toml interp kernels runner)
+add_python_test(python-ruff ${PROJECT_SOURCE_DIR} ${python} -m ruff check ${ruff_arguments})
+add_python_test(python-format ${PROJECT_SOURCE_DIR} ${python} -m ruff format --check ${ruff_arguments})
+add_python_test(python-mypy ${package} ${python} -m mypy --cache-dir ${CMAKE_CURRENT_BINARY_DIR}/mypy)
+foreach(part files frameworks)
+  add_python_test(python-${part} ${package}
+    ${python} -m pytest --quiet -p no:cacheprovider tests/test_${part}.py)
+endforeach()
