@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax, nn
 
-from ... import Backend
+from ... import Backend, Unsupported
 from .. import limits
 from ..numpy.tensors import NAMES
 
@@ -97,3 +97,31 @@ def matmul(x: Any, y: Any, *, dtype: Any) -> Any:
 def bmm(x: Any, y: Any, *, dtype: Any) -> Any:
     limits.require_batches(x, y)
     return matmul(x, y, dtype=dtype)
+
+
+_ELEMENTS = ("e4m3fn", "e5m2", "e2m1")
+
+
+@backend.operator("scaled_matmul", _ELEMENTS)
+def scaled_matmul(
+    x: Any,
+    y: Any,
+    x_scales: Any,
+    y_scales: Any,
+    *,
+    dtype: Any,
+    x_block: Any = (),
+    y_block: Any = (),
+) -> Any:
+    scales = {NAMES[x_scales.dtype], NAMES[y_scales.dtype]}
+    if NAMES[y.dtype] not in _ELEMENTS or not scales <= {"e8m0", "e4m3fn"}:
+        raise Unsupported("lax.scaled_dot is for MX and NVFP4")
+    if NAMES[dtype] not in ("f32", "bf16"):
+        raise Unsupported("lax.scaled_dot gives f32 or bf16")
+    # It has no block length, but divides K by the number of scales.
+    for block, count in ((x_block, x_scales.shape[1:]), (y_block, y_scales.shape[:1])):
+        if len(block) != 1 or block[0] < 2 or x.shape[1:] != (block[0] * sum(count),) or 0 in count:
+            raise Unsupported("lax.scaled_dot takes whole blocks along K")
+    return lax.scaled_dot(
+        x, y, lhs_scale=x_scales, rhs_scale=y_scales, preferred_element_type=dtype
+    )

@@ -108,6 +108,8 @@ def argmax(x: Any, *, axes: Any = None, keepdims: bool = False, out: Any = None)
 @backend.operator("matmul")
 def matmul(x: Any, y: Any, *, dtype: Any, out: Any = None) -> Any:
     _require_loop(np.matmul, x, dtype)
+    if out is not None and out.ndim > max(x.ndim, y.ndim) - (1 in (x.ndim, y.ndim)):
+        raise Unsupported("numpy broadcasts a result into a larger out")
     return np.matmul(x, y, out=out)
 
 

@@ -1,5 +1,6 @@
 """lprun's operators as PyTorch calls."""
 
+import math
 from typing import Any
 
 import torch
@@ -11,10 +12,19 @@ from .tensors import DTYPES
 
 
 def _profile() -> list[dict[str, Any]]:
-    if backend.settings["mode"] == "eager":
-        return []
-    # Inductor keeps a fused chain of 16-bit operators in f32 (see emulate_precision_casts).
-    return [{"formats": ["f16", "bf16"], "excess_precision": True}]
+    departures: list[dict[str, Any]] = []
+    if backend.settings["device"].startswith("cpu"):
+        # oneDNN uses the processor's bf16 dot product, which flushes.
+        departures.append({"operators": ["product"], "formats": ["bf16"], "flush_subnormals": True})
+    if backend.settings["device"].startswith("cuda"):
+        narrow = ["f16", "bf16", "e4m3fn", "e5m2"]  # these go to the tensor cores
+        departures.append(
+            {"operators": ["product"], "formats": narrow, "accumulator_rounding": "any"}
+        )
+    if backend.settings["mode"] == "compiled":
+        # Inductor keeps a fused chain of 16-bit operators in f32 (see emulate_precision_casts).
+        departures.append({"formats": ["f16", "bf16"], "excess_precision": True})
+    return departures
 
 
 backend = Backend("torch", framework="torch", profile=_profile)
@@ -158,3 +168,44 @@ def _wider(x: Any, dtype: Any) -> Any:
     if x.dtype not in (torch.float16, torch.bfloat16) or dtype != torch.float32:
         raise Unsupported("out_dtype goes only from 16-bit floats to f32")
     return dtype
+
+
+@backend.operator("gemm")
+def gemm(
+    x: Any, y: Any, c: Any, *, dtype: Any, alpha: float = 1, beta: float = 1, out: Any = None
+) -> Any:
+    _require_policy(False, dtype)
+    if not (math.isfinite(alpha) and math.isfinite(beta)):
+        raise Unsupported("torch.addmm takes any alpha and beta")
+    if not x.is_floating_point():
+        if alpha % 1 or beta % 1:
+            raise Unsupported("torch.addmm truncates alpha and beta for integers")
+        alpha, beta = int(alpha), int(beta)
+    wider = {} if dtype == x.dtype else {"out_dtype": _wider(x, dtype)}
+    return torch.addmm(c, x, y, **wider, beta=beta, alpha=alpha, out=out)
+
+
+_FP8 = ["e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz"]
+
+
+@backend.operator("scaled_matmul", _FP8)
+def scaled_matmul(
+    x: Any,
+    y: Any,
+    x_scales: Any,
+    y_scales: Any,
+    bias: Any = None,
+    *,
+    dtype: Any,
+    saturate: bool = False,
+    out: Any = None,
+) -> Any:
+    """Without blocks, whose scales torch takes only in a GPU's own order."""
+    _require_policy(saturate, dtype)
+    if y.dtype not in [DTYPES[name] for name in _FP8] or x_scales.ndim != y_scales.ndim:
+        raise Unsupported("torch._scaled_mm takes fp8, scaled by tensor or by row and column")
+    if not x_scales.dtype == y_scales.dtype == torch.float32:
+        raise Unsupported("torch._scaled_mm takes f32 scales")
+    if x_scales.ndim == 1:
+        x_scales, y_scales = x_scales[:, None], y_scales[None, :]
+    return torch._scaled_mm(x, y, x_scales, y_scales, bias, out_dtype=dtype, out=out)

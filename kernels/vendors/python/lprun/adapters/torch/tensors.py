@@ -29,6 +29,7 @@ _CODES = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 # Nearly every error is a RuntimeError, so only its words tell what it means.
 _LACKS = re.compile(
+    r"Expected result to be contiguous|"
     r"not implemented for '|Promotion for .* is not supported|Could not run '|ZeroDivisionError"
 )
 _BREAKS = re.compile(
