@@ -40,6 +40,14 @@ bench("fused-square", { dtype = { "f32", "bf16" }, n = lengths }, function(p)
   return (x * x):cast("e4m3fn")
 end, true)
 
+bench("activation", { op = { "exp", "tanh", "gelu", "silu" }, dtype = { "f32", "bf16" }, n = lengths }, function(p)
+  return lp[p.op](lp.input(p.dtype, { p.n }, lp.normal(0, 1)))
+end)
+
+bench("maxima", { op = { "max", "argmax" }, axis = { 0, 1 } }, function(p)
+  return lp[p.op](lp.input("bf16", { 4096, 4096 }), { axes = { p.axis } })
+end)
+
 bench("sum", { axis = { 0, 1 } }, function(p)
   return lp.input("bf16", { 4096, 4096 }):sum { axes = { p.axis } }
 end)

@@ -105,6 +105,17 @@ static bool has_finite_wrong_result(const lp_scene *scene) {
 
 static bool has_rows(const lp_plan *plan) { return plan->formula->composite == &lp_row_composite; }
 
+static bool takes_mechanisms(const lp_scene *scene) {
+  const lp_judgement *judgement = scene->evidence->judgement;
+  const lp_example *examples = judgement->examples;
+  if (scene->plan.formula->composite || scene->plan.scaling.is_scaled)
+    return false;
+  /* An approximation that is off at one value looks like some way of rounding there. */
+  return !scene->plan.constants.curve ||
+         (judgement->example_count == LP_MAX_EXAMPLES && examples[0].code != examples[1].code &&
+          examples[1].code != examples[2].code);
+}
+
 static lp_text name_cause(const lp_scene *scene) {
   static const lp_mechanism swapped = {.name = "swaps the elements within a byte"};
   static const lp_mechanism unrounded = {.name = "does not round an intermediate"};
@@ -115,9 +126,8 @@ static lp_text name_cause(const lp_scene *scene) {
                                                                 : NULL};
   if (special.name)
     count(&fitting, &special);
-  for (size_t i = 0;
-       i < sizeof mechanisms / sizeof *mechanisms && !plan->formula->composite &&
-       !plan->scaling.is_scaled && !(fitting.families_differ && fitting.formats_differ);
+  for (size_t i = 0; i < sizeof mechanisms / sizeof *mechanisms && takes_mechanisms(scene) &&
+                     !(fitting.families_differ && fitting.formats_differ);
        i++)
     if ((plan->formula->pointwise ? lp_fits_pointwise : lp_fits_sum)(&mechanisms[i], scene))
       count(&fitting, &mechanisms[i]);

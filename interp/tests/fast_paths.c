@@ -86,6 +86,30 @@ static int64_t judge_fast(fixture *f, const char *departures) {
   return judgement.wrong;
 }
 
+static void activations_stay_fast(void **state) {
+  (void)state;
+  static const char *const operators[] = {"exp", "log",     "rsqrt", "tanh",
+                                          "erf", "sigmoid", "silu",  "gelu"};
+  random_seed(17);
+  for (int i = 0; i < 4 * COUNT(operators); i++) {
+    fixture f = {0};
+    const lp_format *format = i % 2 ? lp_f32 : format_named("bf16");
+    int x = fixture_random(&f, format, SHAPE(4000), POSITIVE);
+    int g = fixture_random(&f, format, SHAPE(4000), ORDINARY);
+    int result = i & 2 ? fixture_gradient(&f, operators[i / 4], x, NONE, g, 0)
+                       : fixture_call(&f, operators[i / 4], x, NONE, NULL);
+    fixture_judge(&f, NULL, false);
+    for (int64_t at = 0; at < fixture_count(&f, result); at++)
+      fixture_set_code(&f, result, at,
+                       code_after(format, fixture_canonical(&f, result, at), i % 2));
+    assert_int_equal(judge_fast(&f, NULL), 0);
+    for (int64_t at = 0; at < fixture_count(&f, result); at++)
+      fixture_set(&f, result, at, -50000);
+    assert_int_equal(judge_fast(&f, NULL), fixture_count(&f, result));
+    fixture_free(&f);
+  }
+}
+
 static void products_stay_fast_under_departures(void **state) {
   (void)state;
   static const struct {
@@ -165,6 +189,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_audit_catches_a_gemm_that_lies),
       cmocka_unit_test(products_agree_across_the_edges_of_blocks),
+      cmocka_unit_test(activations_stay_fast),
       cmocka_unit_test(products_stay_fast_under_departures),
       cmocka_unit_test(long_products_and_those_that_are_not_finite_stay_fast),
       cmocka_unit_test(ties_and_kinks_stay_fast),

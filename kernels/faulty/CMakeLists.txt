@@ -10,6 +10,7 @@ target_link_libraries(lprun-scalar PUBLIC lprun-kernels-common)
 lprun_add_plugin(faulty orders.c plugin.c
   faults/bounds.c faults/history.c faults/layout.c faults/paths.c faults/range.c faults/rounding.c
   faults/size.c faults/sums.c faults/unchecked.c)
+target_sources(faulty-plugin PRIVATE functions.c faults/formulas.c)
 target_sources(faulty-plugin PRIVATE row_orders.c faults/softmax.c faults/norms.c)
 target_link_libraries(faulty-plugin PRIVATE lprun-delegate lprun-scalar)
 add_dependencies(faulty-plugin cpu-plugin)

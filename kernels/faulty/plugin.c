@@ -12,11 +12,20 @@ typedef struct session_state {
   const lp_variant *variant; /* NULL for none */
 } session_state;
 
-static const lp_variant *const order_lists[] = {lp_orders, lp_row_orders, NULL};
-static const lp_variant *const fault_lists[] = {
-    lp_rounding_faults, lp_range_faults,   lp_sum_faults,       lp_path_faults,
-    lp_bounds_faults,   lp_layout_faults,  lp_unchecked_faults, lp_size_faults,
-    lp_history_faults,  lp_softmax_faults, lp_norm_faults,      NULL};
+static const lp_variant *const order_lists[] = {lp_orders, lp_function_orders, lp_row_orders, NULL};
+static const lp_variant *const fault_lists[] = {lp_rounding_faults,
+                                                lp_range_faults,
+                                                lp_sum_faults,
+                                                lp_path_faults,
+                                                lp_bounds_faults,
+                                                lp_layout_faults,
+                                                lp_unchecked_faults,
+                                                lp_size_faults,
+                                                lp_history_faults,
+                                                lp_formula_faults,
+                                                lp_softmax_faults,
+                                                lp_norm_faults,
+                                                NULL};
 
 static const lp_variant *find_variant(const lp_setting *setting) {
   const lp_variant *const *list = strcmp(setting->key, "order") == 0 ? order_lists : fault_lists;
@@ -79,6 +88,10 @@ static bool takes_any_task(const lp_variant *variant, const lp_plan *plan) {
 /* The scalar kernels know no other tasks. */
 static bool is_known(const lp_variant *variant, const lp_plan *plan, const lp_program *program) {
   lp_repertoire known = LP_ARITHMETIC_REPERTOIRE;
+  if (variant->formula || variant->maximum) {
+    known.kinds |= 1U << LP_TASK_MAXIMUM;
+    known.terms |= LP_BITS_THROUGH(LP_TERM_GELU_TANH_GRADIENT);
+  }
   if (variant->recipe) {
     known.kinds |= 1U << LP_TASK_ROWS;
     known.terms |=

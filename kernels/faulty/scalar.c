@@ -85,7 +85,10 @@ static double divide(const kernel *state, double a, double b) {
 
 static double evaluate(const kernel *state, const lp_step *step, const double *values) {
   double a = values[step->arguments[0]], b = values[step->arguments[step->argument_count > 1]];
-  switch (step->term) {
+  if (state->hooks->formula)
+    return state->hooks->formula(&state->element, a, b,
+                                 values[step->arguments[step->argument_count - 1]]);
+  switch (state->launch->task.kind == LP_TASK_MAXIMUM ? LP_TERM_COPY : step->term) {
   case LP_TERM_COPY: return a;
   case LP_TERM_NEG: return -a;
   case LP_TERM_ADD: return a + b;
@@ -153,6 +156,8 @@ static void gather_terms(kernel *state) {
 static uint64_t sum_element(kernel *state) {
   const lp_terms *terms = &state->terms;
   gather_terms(state);
+  if (state->hooks->maximum)
+    return encode(state, 0, state->hooks->maximum(terms));
   double sum =
       state->hooks->sum ? state->hooks->sum(terms) : lp_terms_sum(terms, 0, terms->count, 1);
   return encode(state, 0,

@@ -66,6 +66,9 @@ struct lp_variant {
   double (*load)(const lp_element *element, uint64_t code, double value);
   double (*sum)(const lp_terms *terms);
   double (*divide)(double a, double b);
+  /* Without these two, cpu runs the maps that are not plain arithmetic, and the maxima. */
+  double (*formula)(const lp_element *element, double a, double b, double c);
+  double (*maximum)(const lp_terms *terms);
   double (*finish)(const lp_element *element, double value); /* just before the rounding */
   const struct lp_row_recipe *recipe; /* for softmax and the norms; without it, cpu runs those */
 
@@ -76,6 +79,7 @@ struct lp_variant {
 
 /* Each list ends with a NULL name. Faults have a list for each kind. */
 extern const lp_variant lp_orders[], lp_row_orders[];
+extern const lp_variant lp_function_orders[], lp_formula_faults[];
 extern const lp_variant lp_softmax_faults[], lp_norm_faults[];
 extern const lp_variant lp_rounding_faults[], lp_range_faults[], lp_sum_faults[], lp_path_faults[],
     lp_bounds_faults[], lp_layout_faults[], lp_unchecked_faults[], lp_size_faults[],

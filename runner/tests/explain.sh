@@ -44,6 +44,16 @@ says "accepted an invalid call"
 shrinks "$MISBEHAVING,does=crash" 'lp.check(lp.input("f32", { 13 }) + lp.input("f32", { 13 }))'
 says "crash"
 
+# Optional operands, and a format of the user's own, reach the shrunk case.
+shrinks faulty,fault=f16-layer-norm-ignores-a-lone-bias \
+  'lp.check(lp.input("f16", { 9, 40 }):layer_norm { bias = lp.input("f16", { 40 }) })'
+says "bias=f16 1"
+shrinks faulty,fault=f32-where-blends \
+  'local own = lp.format { name = "own", exponent_bits = 3, fraction_bits = 3, specials = "fn" }
+  local x = lp.input("f32", { 99 }, lp.edges()) lp.check(lp.where(lp.input(own, { 99 }):gt(0), x, 1))'
+says "where(bool 1"
+grep -q "^lp.format { name = .own., exponent_bits = 3" small.lua || fail "the case lacks its format"
+
 # With no path it looks in the bundled corpus, and with no -o the case alone goes to standard output.
 exits 0 explain paddle/fp8-cast:square:dtype=f32,fuse=false,saturate=false --backend faulty,fault=f32-to-e4m3fn-through-f16
 cp out printed.lua

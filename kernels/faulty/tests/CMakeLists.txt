@@ -1,7 +1,7 @@
 # Measures the corpus: it catches every fault, passes every right order, and zeros never pass it.
 
 set(lprun ${PROJECT_BINARY_DIR}/bin/lprun)
-set(orders sequential reversed pairwise lanes split-k unfused f64 reciprocal-mean
+set(orders sequential reversed pairwise lanes split-k unfused f64 reciprocal-mean libm
   two-pass-rows streaming-rows merged-rows)
 
 function(lprun_add_script_test name script)
