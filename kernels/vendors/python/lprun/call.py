@@ -1,5 +1,6 @@
 """One call: its tensors go to the framework, and its results come back unchanged or not at all."""
 
+import functools
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any
@@ -32,6 +33,9 @@ class Call:
             raise Unsupported(f"{framework.name} resizes an out of the wrong shape")
         self.inputs = [framework.load(program.tensors[index]) for index in graph.inputs]
         self.out = framework.load(program.tensors[graph.outputs[0]]) if passes_out else None
+        if framework.binds_outputs and hint == Hint.VALID:
+            outputs = [framework.load(program.tensors[index]) for index in graph.outputs]
+            self.runnable = functools.partial(runnable, outputs=outputs)
 
     def _passes_out(self) -> bool:
         steps = self.graph.steps

@@ -31,6 +31,8 @@ class Framework(ABC):
     """Whether a kernel can write into what `load` returns, and `finish` brings that back."""
     resizes_out = False
     """Whether an `out` of the wrong shape is no mistake in this library."""
+    binds_outputs = False
+    """Whether what `compile` returns takes `outputs`, from `load`, to write a valid call into."""
 
     @abstractmethod
     def __init__(self, settings: Mapping[str, str]) -> None: ...
