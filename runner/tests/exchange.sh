@@ -3,8 +3,7 @@
 source "$(dirname "$0")/lib.sh"
 far_side=$1
 plugins=$(dirname "$LPRUN")/../lib/lprun
-
-selection=(--tier quick)
+selection=("${@:2}")
 
 # agrees STATUS CASES FORM PLUG-IN [KEY=VALUE]: on the export in ./there.
 agrees() {
@@ -14,11 +13,12 @@ agrees() {
   diff <(jq .cases live.json) <(jq .cases imported.json) || fail "import differs from a live run"
 }
 
-# So every operator has a form, also those that come later.
-exits 0 export "$SOURCE/corpus" "${selection[@]}" --seed 3 --max-size 1000 -o there
-agrees 0 "$SOURCE/corpus" elements "$plugins/cpu.so"
-rm -r there
-selection=()
+# Given a selection, it checks that much of the corpus, so that no operator lacks a form.
+if [ ${#selection[@]} != 0 ]; then
+  exits 0 export "$SOURCE/corpus" "${selection[@]}" --seed 3 --max-size 1000 -o there
+  agrees 0 "$SOURCE/corpus" elements "$plugins/cpu.so"
+  exit
+fi
 
 cases forms.lua <<'END'
 local dtypes = { "f64", "tf32", "bf16", "e4m3fn", "e3m4", "e3m2", "e2m1", "i4", "u64" }
