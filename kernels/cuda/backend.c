@@ -18,7 +18,8 @@ lp_status lp_open_kernels(lp_session *session, int ordinal) {
   }
   /* Only on Ada does mma.sync reach the short fp8 unit. H100 and B200 widen to f16. */
   bool ada = device->capability == LP_FIRST_FP8_CAPABILITY;
-  lp_write_profile(device->profile, 0, ada ? LP_FP8_UNIT_PRECISION : LP_F32_PRECISION);
+  lp_write_profile(device->profile, LP_ALSO_ANY_SCALED_MATMUL,
+                   ada ? LP_FP8_UNIT_PRECISION : LP_F32_PRECISION);
   session->state = device;
   return LP_DONE;
 }
