@@ -28,7 +28,7 @@ lprun_add_cpu_isa(plain plain.h 16 -O2)
 lprun_add_cpu_isa(plain512 plain.h 64 -O1 -Wno-psabi)
 
 if(BUILD_TESTING)
-  lprun_add_unit_test(cpu-kernels SOURCES tests/sketch.c tests/test_cpu.c
-    LIBRARIES lprun-abi ${CMAKE_DL_LIBS} ARGUMENTS $<TARGET_FILE:cpu-plugin>)
+  lprun_add_unit_test(cpu-kernels SOURCES tests/authors.c tests/sketch.c tests/test_cpu.c
+    LIBRARIES lprun-abi m ${CMAKE_DL_LIBS} ARGUMENTS $<TARGET_FILE:cpu-plugin>)
   add_dependencies(test-cpu-kernels cpu-plugin)
 endif()

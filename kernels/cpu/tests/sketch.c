@@ -185,6 +185,11 @@ void sketch_node(sketch *draft, const char *op, int x, int y, int result) {
   snprintf(node->op, sizeof node->op, "%s", op);
 }
 
+void sketch_operand(sketch *draft, int tensor) {
+  lp_node *node = &draft->nodes[draft->program.node_count - 1];
+  node->operands[node->operand_count++] = tensor;
+}
+
 lp_attribute *sketch_attribute(sketch *draft, const char *name, lp_attribute_type type) {
   lp_attribute *attribute = &draft->attributes[draft->program.attribute_count++];
   *attribute = (lp_attribute){.type = type};
@@ -201,12 +206,14 @@ void sketch_integer(sketch *draft, const char *name, int64_t value) {
 void sketch_gradients(sketch *draft) {
   lp_node *node = &draft->nodes[draft->program.node_count - 1];
   node->upstream = node->results[0];
-  node->result_count = node->operand_count;
+  node->result_count = 0;
   for (int i = 0; i < node->operand_count; i++) {
+    if (node->operands[i] == LP_NO_TENSOR)
+      continue;
     const lp_tensor *operand = &draft->tensors[node->operands[i]];
     shape size = {.rank = operand->rank};
     memcpy(size.lengths, operand->shape, sizeof size.lengths);
-    node->results[i] = sketch_tensor(draft, &operand->format, size);
+    node->results[node->result_count++] = sketch_tensor(draft, &operand->format, size);
     node->gradients |= 1U << i;
   }
 }

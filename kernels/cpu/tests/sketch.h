@@ -39,6 +39,7 @@ void sketch_hide(sketch *draft, int tensor);
 
 /* `y` may be LP_NO_TENSOR. Attributes and gradients apply to the latest node. */
 void sketch_node(sketch *draft, const char *op, int x, int y, int result);
+void sketch_operand(sketch *draft, int tensor); /* one more, which may be LP_NO_TENSOR */
 lp_attribute *sketch_attribute(sketch *draft, const char *name, lp_attribute_type type);
 void sketch_integer(sketch *draft, const char *name, int64_t value);
 /* Turns the node into the gradient of all its operands, with its result as the upstream value. */

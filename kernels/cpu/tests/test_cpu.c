@@ -1,6 +1,8 @@
 /* What the corpus cannot ask of the CPU kernels: that two ways of running a program agree. */
-#include "sketch.h"
+#include "authors.h"
 
+#include <float.h>
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,138 +10,13 @@
 
 #include <cmocka.h>
 
-enum { NONE = LP_NO_TENSOR, SMALL = 3000, LARGE = 1 << 19, SMALL_TRIALS = 400, LARGE_TRIALS = 8 };
+enum { NONE = LP_NO_TENSOR, SMALL_TRIALS = 400, LARGE_TRIALS = 8 };
 
 enum { MOST_ISAS = 8, DEFAULT_ISA = 0 };
 
 static const lp_backend *plugin;
 static const char *const *isas;
 static lp_session sessions[MOST_ISAS];
-
-/* Adds about `size` elements' worth of work to a sketch. */
-typedef void author(sketch *draft, int64_t size);
-
-static shape random_shape(sketch *draft, int64_t size) {
-  shape result = {.rank = (int)sketch_random(draft, size > SMALL ? 3 : LP_MAX_RANK)};
-  result.rank += size > SMALL || sketch_random(draft, 2);
-  for (int axis = 0; axis < result.rank; axis++) {
-    int64_t length = 1 + sketch_random(draft, sketch_random(draft, 3) || size < 4 ? 4 : size / 2);
-    result.lengths[axis] = length < size ? length : size;
-    size /= result.lengths[axis];
-  }
-  if (result.rank)
-    result.lengths[sketch_random(draft, result.rank)] *= sketch_random(draft, 30) ? size : 0;
-  return result;
-}
-
-static shape broadcast_from(sketch *draft, shape full) {
-  for (int axis = 0; axis < full.rank; axis++)
-    if (sketch_random(draft, 4) == 0)
-      full.lengths[axis] = 1;
-  return full;
-}
-
-/* Some nodes saturate, and some of the floats' become gradients. */
-static void vary_node(sketch *draft, bool floats) {
-  if (sketch_random(draft, 3) == 0)
-    sketch_integer(draft, "saturate", 1);
-  if (floats && sketch_random(draft, 3) == 0)
-    sketch_gradients(draft);
-}
-
-static int add_cast(sketch *draft, int x, shape size) {
-  static const char *const modes[] = {"nearest-even", "nearest-away", "toward-zero",
-                                      "up",           "down",         "odd"};
-  int result = sketch_tensor(draft, sketch_format(draft, false), size);
-  sketch_node(draft, "cast", x, NONE, result);
-  if (sketch_random(draft, 2))
-    snprintf(sketch_attribute(draft, "round", LP_ATTRIBUTE_TEXT)->value.text, 16, "%s",
-             modes[sketch_random(draft, 6)]);
-  vary_node(draft, false);
-  return result;
-}
-
-static int add_arithmetic(sketch *draft, int x, int y, shape size) {
-  static const char *const ops[] = {"add", "sub", "mul", "div", "neg"};
-  int64_t op = sketch_random(draft, 5);
-  int result = sketch_tensor(draft, &draft->tensors[x].format, size);
-  sketch_node(draft, ops[op], x, op < 4 ? y : NONE, result);
-  return result;
-}
-
-static void write_cast(sketch *draft, int64_t size) {
-  shape full = random_shape(draft, size);
-  add_cast(draft, sketch_tensor(draft, sketch_format(draft, false), full), full);
-}
-
-static void write_arithmetic(sketch *draft, int64_t size) {
-  const lp_format *format = sketch_format(draft, false);
-  shape full = random_shape(draft, size);
-  int x = sketch_tensor(draft, format, full);
-  add_arithmetic(draft, x, sketch_tensor(draft, format, broadcast_from(draft, full)), full);
-  vary_node(draft, format->kind == LP_FLOAT);
-}
-
-static void write_reduction(sketch *draft, int64_t size) {
-  const lp_format *format = sketch_format(draft, false);
-  shape full = random_shape(draft, size), reduced = {0};
-  lp_attribute axes = {0};
-  for (int axis = 0; axis < full.rank; axis++)
-    if (sketch_random(draft, 2))
-      axes.value.integers[axes.count++] = axis;
-    else
-      reduced.lengths[reduced.rank++] = full.lengths[axis];
-  int x = sketch_tensor(draft, format, full), result = sketch_tensor(draft, format, reduced);
-  bool averages = format->kind == LP_FLOAT && sketch_random(draft, 2);
-  sketch_node(draft, averages ? "mean" : "sum", x, NONE, result);
-  lp_attribute *attribute = sketch_attribute(draft, "axes", LP_ATTRIBUTE_INTEGERS);
-  attribute->count = axes.count;
-  attribute->value = axes.value;
-  vary_node(draft, format->kind == LP_FLOAT);
-}
-
-static void write_product(sketch *draft, int64_t size) {
-  static const int64_t lengths[] = {1, 2, 7, 16, 33, 70, 300, 1030};
-  int64_t rows, columns, depth;
-  do {
-    rows = lengths[sketch_random(draft, 8)];
-    columns = lengths[sketch_random(draft, 8)];
-    depth = lengths[sketch_random(draft, 8)];
-  } while (rows * columns * depth > 32 * size);
-  int64_t batch = 1 + size / (rows * columns + (rows + columns) * depth) / 2;
-  const lp_format *format = sketch_format(draft, false);
-  bool floats = format->kind == LP_FLOAT;
-  int x = sketch_tensor(draft, format, (shape){3, {batch, rows, depth}});
-  int y = sketch_tensor(draft, format,
-                        (shape){3, {sketch_random(draft, 2) ? batch : 1, depth, columns}});
-  const lp_format *wide = format_named(floats ? "f32" : "i32");
-  sketch_node(draft, "matmul", x, y,
-              sketch_tensor(draft, sketch_random(draft, 2) ? wide : format,
-                            (shape){3, {batch, rows, columns}}));
-  vary_node(draft, floats);
-}
-
-/* Arithmetic on the latest value and an earlier one, broken by casts. */
-static void write_chain(sketch *draft, int64_t size) {
-  shape full = random_shape(draft, size);
-  int latest = sketch_tensor(draft, sketch_format(draft, false), full), earlier = latest;
-  for (int64_t left = 2 + sketch_random(draft, 19); left > 0; left--) {
-    int64_t choice = sketch_random(draft, 4);
-    if (choice == 0) {
-      latest = earlier = add_cast(draft, latest, full);
-      continue;
-    }
-    if (choice == 1)
-      earlier = sketch_tensor(draft, &draft->tensors[latest].format, broadcast_from(draft, full));
-    int result = add_arithmetic(draft, latest, earlier, full);
-    vary_node(draft, false);
-    earlier = latest;
-    latest = result;
-  }
-  if (sketch_random(draft, 4) == 0)
-    sketch_node(draft, "sum", latest, NONE,
-                sketch_tensor(draft, &draft->tensors[latest].format, (shape){0}));
-}
 
 /* The same trial gives the same program and data. */
 static void write_trial(sketch *draft, author *write, int trial) {
@@ -259,6 +136,67 @@ static void a_chain_needs_no_scratch(void **state) {
   sketch_free(&draft);
 }
 
+static long double sigmoid(long double x) { return 1 / (1 + expl(-x)); }
+static long double rsqrt(long double x) { return 1 / sqrtl(x); }
+static long double silu(long double x) { return x * sigmoid(x); }
+static long double gelu(long double x) { return x * erfcl(-x / sqrtl(2)) / 2; }
+
+/* Of a real with `digits` bits, whose least normal value is 2^(least - 1). */
+static long double ulp_at(long double value, int digits, int least) {
+  int exponent = least;
+  if (value != 0)
+    frexpl(value, &exponent);
+  return ldexpl(1, (exponent > least ? exponent : least) - digits);
+}
+
+static long double real_at(const sketch *draft, int tensor, int64_t index) {
+  const void *data = draft->buffers[draft->tensors[tensor].buffer].data;
+  return draft->tensors[tensor].format.bits == 32 ? ((const float *)data)[index]
+                                                  : ((const double *)data)[index];
+}
+
+/* The bounds of docs/cpu.md, which are tighter than a verdict's. Half of the arguments are any
+ * code, and the others lie between 2^-8 and 2^10 in magnitude. */
+static void activations_keep_their_accuracy(void **state) {
+  (void)state;
+  static const struct {
+    const char *op;
+    long double (*exact)(long double);
+    double ulps, ulps_of_x;
+  } functions[] = {{"exp", expl, 2, 0},    {"log", logl, 2, 0},        {"tanh", tanhl, 2, 0},
+                   {"erf", erfl, 2, 0},    {"sigmoid", sigmoid, 2, 0}, {"rsqrt", rsqrt, 2, 0},
+                   {"silu", silu, 3, 0.5}, {"gelu", gelu, 3, 0.5}};
+  const shape size = {1, {40000}};
+  for (size_t trial = 0; trial < 2 * sizeof functions / sizeof *functions; trial++) {
+    const lp_format *format = format_named(trial % 2 ? "f64" : "f32");
+    const int digits = format->fraction_bits + 1;
+    sketch draft;
+    sketch_start(&draft, trial);
+    int x = sketch_tensor(&draft, format, size), y = sketch_tensor(&draft, format, size);
+    for (int64_t i = 0; i < size.lengths[0]; i += 2) {
+      uint64_t field = (2 * (uint64_t)format->bias + 1) << format->fraction_bits;
+      uint64_t exponent = format->bias - 8 + sketch_random(&draft, 18);
+      sketch_set_code(&draft, x, i,
+                      (sketch_code(&draft, x, i) & ~field) | exponent << format->fraction_bits);
+    }
+    sketch_node(&draft, functions[trial / 2].op, x, NONE, y);
+    run(&draft, DEFAULT_ISA, 1);
+    for (int64_t i = 0; i < size.lengths[0]; i++) {
+      long double argument = real_at(&draft, x, i), got = real_at(&draft, y, i);
+      long double exact = functions[trial / 2].exact(argument);
+      if (!isfinite(argument) || !(fabsl(exact) <= (trial % 2 ? DBL_MAX : FLT_MAX)))
+        continue;
+      long double bound =
+          fmaxl(functions[trial / 2].ulps * ulp_at(exact, digits, 2 - format->bias),
+                functions[trial / 2].ulps_of_x * ldexpl(fabsl(argument), 1 - digits));
+      if (!(fabsl(got - exact) <= bound))
+        fail_msg("%s(%La) in %s is %La, not %La", functions[trial / 2].op, argument, format->name,
+                 got, exact);
+    }
+    sketch_free(&draft);
+  }
+}
+
 static lp_status status_of(const char *op, const char *attribute, int64_t result_length) {
   sketch draft;
   sketch_start(&draft, 0);
@@ -314,10 +252,21 @@ int main(int argc, char **argv) {
       FOR_FAMILY(every_isa_and_thread_count_agrees, arithmetic),
       FOR_FAMILY(every_isa_and_thread_count_agrees, reduction),
       FOR_FAMILY(every_isa_and_thread_count_agrees, product),
+      FOR_FAMILY(every_isa_and_thread_count_agrees, pointwise),
+      FOR_FAMILY(every_isa_and_thread_count_agrees, maximum),
+      FOR_FAMILY(every_isa_and_thread_count_agrees, rows),
+      FOR_FAMILY(every_isa_and_thread_count_agrees, quantization),
+      FOR_FAMILY(every_isa_and_thread_count_agrees, scaled_product),
       FOR_FAMILY(only_results_are_written, cast),
       FOR_FAMILY(only_results_are_written, arithmetic),
       FOR_FAMILY(only_results_are_written, reduction),
       FOR_FAMILY(only_results_are_written, product),
+      FOR_FAMILY(only_results_are_written, pointwise),
+      FOR_FAMILY(only_results_are_written, maximum),
+      FOR_FAMILY(only_results_are_written, rows),
+      FOR_FAMILY(only_results_are_written, quantization),
+      FOR_FAMILY(only_results_are_written, scaled_product),
+      cmocka_unit_test(activations_keep_their_accuracy),
       cmocka_unit_test(fused_equals_unfused),
       cmocka_unit_test(an_output_may_overlap_an_input),
       cmocka_unit_test(a_chain_needs_no_scratch),
