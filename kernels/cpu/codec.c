@@ -28,7 +28,7 @@ bool lp_lanes_match(int lane_bits, const lp_format *format) {
 
 bool lp_lanes_hold(int lane_bits, const lp_format *format) {
   int bits = format->bits;
-  if (bits > lane_bits || (bits > 8 ? bits & (bits - 1) : format->padding_bits))
+  if (bits > lane_bits || (bits > 8 && bits & (bits - 1)))
     return false;
   if (format->kind != LP_FLOAT || lp_lanes_match(lane_bits, format))
     return true;
@@ -65,7 +65,8 @@ static lp_coding choose_decoding(int lane_bits, const lp_format *format) {
 
 static lp_coding choose_encoding(int lane_bits, const lp_codec *codec) {
   const lp_format *format = codec->format;
-  bool nearest = codec->rounding == LP_TO_NEAREST_EVEN;
+  /* The quick ways take a code's last bit for that of its significand. */
+  bool nearest = codec->rounding == LP_TO_NEAREST_EVEN && format->fraction_bits > 0;
   if (format->kind != LP_FLOAT ||
       (!codec->saturate && (nearest || codec->decoding == LP_CODING_NATIVE) &&
        codec->decoding != LP_CODING_GENERAL))
@@ -83,14 +84,8 @@ lp_codec lp_codec_make(const lp_format *format, int lane_bits, lp_rounding_mode 
                     .decoding = choose_decoding(lane_bits, format),
                     .rounding = rounding,
                     .saturate = saturate || format->specials == LP_SPECIALS_NONE};
-  if (format->kind == LP_FLOAT) {
+  if (format->kind == LP_FLOAT)
     codec.largest_code = lp_format_largest_code(format);
-    /* With no fraction the only significand is 1, whatever a code's last bit says. */
-    if (format->fraction_bits == 0 && rounding == LP_TO_NEAREST_EVEN)
-      codec.rounding = LP_TO_NEAREST_AWAY;
-    if (format->fraction_bits == 0 && rounding == LP_TO_ODD)
-      codec.rounding = LP_TOWARD_ZERO;
-  }
   codec.encoding = choose_encoding(lane_bits, &codec);
   return codec;
 }

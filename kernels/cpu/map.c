@@ -82,6 +82,7 @@ static void run_tiles(const void *context, int64_t first, int64_t end, char *wor
     bool repeats = true;
     for (int slot = 1; slot < task->slot_count; slot++) {
       find_box(&box, run, &tile, slot);
+      box.upcoming = upcoming; /* each input is fetched while the next tensor is coded */
       values[slot] = lp_reader_read(&readers[slot], &box);
       repeats &= readers[slot].repeats;
       if (!readers[slot].repeats && box.rank == 1 && box.extents[0].stride == 1)

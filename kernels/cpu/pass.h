@@ -26,6 +26,7 @@ typedef enum lp_pass_kind {
   LP_PASS_SQUARES,      /* the sum of d^2 */
   LP_PASS_MOMENTS,      /* the sums of d^2, of h and of h * d */
   LP_PASS_EXPONENTIALS, /* writes e^d, for d <= 0, and sums that */
+  LP_PASS_PEAK,         /* the maximum of all but NaN */
   LP_PASS_REAL_MAXIMUM, /* NaN if there is one */
   LP_PASS_INTEGER_MAXIMUM,
   LP_PASS_AMAX,       /* the greatest magnitude */

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { STREAMED_ROW_BYTES = 1024 };
+
 lp_port lp_port_of(const lp_engine *engine, const lp_kernels *kernels, const lp_slot *slot,
                    const lp_step *last) {
   return (lp_port){kernels, engine->buffers[slot->buffer],
@@ -89,23 +91,34 @@ void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *sta
     port->kernels->decode(codec, &(lp_plane){lanes, staging, 0, 0, 1, lp_box_reach(box), {0}});
 }
 
+/* Short rows would leave too many cache lines partly written. */
+static bool streams_rows(const lp_port *port, const lp_box *box) {
+  return port->streams && has_whole_rows(port, box) &&
+         (box->rank == 1 ||
+          (box->rank == 2 && box->extents[0].length * port->codec.bytes >= STREAMED_ROW_BYTES));
+}
+
 void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, char *staging) {
   const lp_codec *codec = &port->codec;
-  bool whole_rows = has_whole_rows(port, box), streams = port->streams && box->rank == 1;
+  const bool streams = streams_rows(port, box);
   if (is_lanes(port, box, codec->encoding) && lanes == start_of(port, box))
     return;
-  if (whole_rows && !streams) {
+  if (has_whole_rows(port, box) && !streams) {
     code_rows(port, box, port->data, lanes, false);
     return;
   }
   const char *codes = lanes;
-  lp_plane plane = {staging, lanes, 0, 0, 1, lp_box_reach(box), box->upcoming};
   if (codec->encoding != LP_CODING_NATIVE) {
-    port->kernels->encode(codec, &plane);
+    port->kernels->encode(codec,
+                          &(lp_plane){staging, lanes, 0, 0, 1, lp_box_reach(box), box->upcoming});
     codes = staging;
   }
-  if (whole_rows)
-    port->kernels->stream(start_of(port, box), codes, plane.columns * codec->bytes);
+  const lp_extent rows = box->extents[1];
+  if (streams)
+    for (int64_t row = 0; row < rows.length; row++)
+      port->kernels->stream(start_of(port, box) + row * rows.stride * codec->bytes,
+                            codes + row * rows.pitch * codec->bytes,
+                            box->extents[0].length * codec->bytes);
   else if (is_packed(port))
     lp_box_pack(box, (uint8_t *)port->data, (const uint8_t *)codes, codec->format->bits);
   else

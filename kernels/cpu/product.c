@@ -285,8 +285,9 @@ void lp_product_run(const lp_engine *engine, const lp_task *task) {
   bool wide_row = columns >= WIDE_ROW && run.columns->strides[Y] == 1;
   bool small =
       (rows == 1 && !wide_row) || columns == 1 || (double)(rows * columns) * terms <= TINY_PRODUCT;
-  if ((small && !scaled) || accumulator_bits > 64) {
-    (scaled ? lp_scaled_product_run_wide : lp_reduce_run)(engine, task);
+  bool has_scales = scaled && task->slots[LP_SCALED_X_SCALES].buffer != LP_NO_TENSOR;
+  if ((small && !has_scales) || accumulator_bits > 64) {
+    (scaled && accumulator_bits > 64 ? lp_scaled_product_run_wide : lp_reduce_run)(engine, task);
     return;
   }
   run.kernels = lp_engine_kernels(engine, accumulator_bits <= 32);

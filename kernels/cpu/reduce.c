@@ -2,7 +2,7 @@
  * in turn to a few rows of partial sums, which are added pairwise at the end. Every size that sets
  * that order comes from the task alone, never from the vector width or the thread count. */
 #include "accumulator.h"
-#include "port.h"
+#include "scales.h"
 #include "tiling.h"
 #include "wide.h"
 
@@ -22,7 +22,9 @@ enum {
 typedef struct reduction {
   const lp_task *task;
   const lp_kernels *kernels;
-  lp_port ports[1 + LP_STEP_ARGUMENTS];
+  lp_port ports[LP_TASK_SLOTS];
+  int slot_count; /* of the output and the terms */
+  lp_epilogue epilogue;
   lp_tiling outputs, terms;
   int64_t pieces, tiles_per_piece;
   char *piece_sums; /* for each tile of outputs, a row for each piece */
@@ -41,7 +43,7 @@ static void set_up(workbench *bench, const reduction *run, char *workspace) {
   const int64_t bytes = run->outputs.tile_size * run->terms.tile_size * run->lane_bytes;
   bench->staging = lp_workspace_take(&workspace, bytes);
   bench->terms = lp_workspace_take(&workspace, bytes);
-  for (int slot = 1; slot < run->task->slot_count; slot++)
+  for (int slot = 1; slot < run->slot_count; slot++)
     for (int i = 0; i < run->kept_tiles[slot]; i++)
       lp_reader_start(&bench->readers[slot][i], &run->ports[slot],
                       lp_workspace_take(&workspace, bytes), bench->staging);
@@ -52,7 +54,7 @@ static void set_up(workbench *bench, const reduction *run, char *workspace) {
 static void read_terms(const void **factors, const reduction *run, workbench *bench,
                        const lp_tile *outputs, const lp_tile *terms, int64_t number) {
   const lp_step *step = &run->task->steps[0];
-  for (int slot = 1; slot < run->task->slot_count; slot++) {
+  for (int slot = 1; slot < run->slot_count; slot++) {
     lp_box box;
     lp_box_start(&box, run->task->slots[slot].offset);
     lp_box_repeat(&box, &run->outputs, outputs, slot, 1);
@@ -112,12 +114,28 @@ static void sum_piece(const reduction *run, workbench *bench, const lp_tile *out
     fold(run, bench->sums, rows, outputs->size);
 }
 
+static void find_outputs(lp_box *box, const reduction *run, const lp_tile *outputs, int slot) {
+  lp_box_start(box, run->task->slots[slot].offset);
+  lp_box_repeat(box, &run->outputs, outputs, slot, 1);
+}
+
+static void finish_gemm(const reduction *run, const lp_tile *outputs, char *sums, char *staging) {
+  const bool adds = run->task->slots[LP_SCALED_ADDEND].buffer != LP_NO_TENSOR;
+  uint64_t addends[TILE_SIZE];
+  lp_box box;
+  find_outputs(&box, run, outputs, LP_SCALED_ADDEND);
+  if (adds)
+    lp_port_load(&run->ports[LP_SCALED_ADDEND], &box, addends, staging);
+  run->kernels->finish_product(&run->epilogue, sums, adds ? addends : NULL, outputs->size);
+}
+
 static void store_sums(const reduction *run, const lp_tile *outputs, char *sums, char *staging) {
+  if (run->task->kind == LP_TASK_SCALED_PRODUCT)
+    finish_gemm(run, outputs, sums, staging);
   if (!run->wide)
     lp_accumulator_finish(run->kernels, run->task, sums, outputs->size);
   lp_box box;
-  lp_box_start(&box, run->task->slots[0].offset);
-  lp_box_repeat(&box, &run->outputs, outputs, 0, 1);
+  find_outputs(&box, run, outputs, 0);
   lp_port_store(&run->ports[0], &box, sums, staging);
 }
 
@@ -168,7 +186,7 @@ static int64_t choose_columns(const reduction *run) {
     return TILE_SIZE;
   int largest = 1;
   double most = 0;
-  for (int slot = 1; slot < run->task->slot_count; slot++) {
+  for (int slot = 1; slot < run->slot_count; slot++) {
     double count = distinct_elements(&run->outputs, slot) * distinct_elements(&run->terms, slot);
     largest = count > most ? slot : largest;
     most = count > most ? count : most;
@@ -182,7 +200,11 @@ static int64_t choose_columns(const reduction *run) {
 
 void lp_reduce_run(const lp_engine *engine, const lp_task *task) {
   reduction run;
-  int accumulator_bits = lp_accumulator_bits(task);
+  const bool is_gemm = task->kind == LP_TASK_SCALED_PRODUCT;
+  int accumulator_bits = is_gemm ? lp_scaled_product_bits(engine, task) : lp_accumulator_bits(task);
+  if (is_gemm)
+    run.epilogue = lp_scaled_product_epilogue(engine, task);
+  run.slot_count = is_gemm ? LP_SCALED_Y + 1 : task->slot_count;
   run.task = task;
   run.kernels = lp_engine_kernels(engine, accumulator_bits <= 32);
   run.lane_bytes = run.kernels->lane_bits / 8;
@@ -199,7 +221,7 @@ void lp_reduce_run(const lp_engine *engine, const lp_task *task) {
   lp_tiling_cut(&run.outputs, columns, columns);
   lp_tiling_cut(&run.terms, TILE_SIZE / run.outputs.tile_size, TILE_SIZE);
 
-  for (int slot = 1; slot < task->slot_count; slot++) {
+  for (int slot = 1; slot < run.slot_count; slot++) {
     bool shared = run.outputs.rank > 0 && run.outputs.loops[0]->strides[slot] == 0;
     run.kept_tiles[slot] = shared && run.terms.tile_count > 1 ? KEPT_TILES : 1;
   }
@@ -208,7 +230,7 @@ void lp_reduce_run(const lp_engine *engine, const lp_task *task) {
   run.tiles_per_piece = lp_max(LEAST_PIECE, lp_divide_up(run.terms.tile_count, most_pieces));
   run.pieces = lp_max(1, lp_divide_up(run.terms.tile_count, run.tiles_per_piece));
 
-  double work = (double)lp_nest_size(&task->outer) * (double)(term_count + 1) * task->slot_count;
+  double work = (double)lp_nest_size(&task->outer) * (double)(term_count + 1) * run.slot_count;
   lp_engine_share(engine, lp_engine_threads_for(engine, work), run_pieces, &run,
                   run.outputs.tile_count * run.pieces);
   if (run.pieces > 1)

@@ -9,7 +9,8 @@ enum {
   RESIDENT_BYTES = 256 << 10, /* of a sheet that keeps long rows whole */
   ACROSS_SHEET = 8192,        /* lanes, when long rows lie across */
   LEAST_WIDTH = 32,           /* rows across a sheet that are worth a walk through memory */
-  GOOD_WIDTH = 128,
+  GOOD_WIDTH = 128,           /* or the most, if the rows come from main memory */
+  CACHED_LANES = 1 << 20,
   LEAST_NEIGHBOURS = 8, /* rows that must adjoin to be laid across */
   FEW_TILES = 8,        /* of rows, below which sweeps are cut into pieces */
   MOST_PIECES = 32,
@@ -27,9 +28,11 @@ static bool lies_across(const lp_sheets *sheets, int64_t length) {
 static void cut_tilings(lp_sheets *sheets, int64_t length, bool revisits) {
   const int64_t resident = revisits ? RESIDENT_BYTES * 8 / sheets->kernels->lane_bits : SMALL_SHEET;
   int64_t rows = lp_min(lp_max(SMALL_SHEET / length, 1), LP_SHEET_ROWS);
+  const bool is_cached = lp_nest_size(&sheets->task->outer) * length <= CACHED_LANES;
+  const int64_t good_width = is_cached ? GOOD_WIDTH : LP_SHEET_ROWS;
   int64_t places = length <= resident ? length : SMALL_SHEET;
   if (sheets->across && length * LEAST_WIDTH <= resident)
-    rows = lp_max(rows, lp_min(resident / length, GOOD_WIDTH));
+    rows = lp_max(rows, lp_min(resident / length, good_width));
   else if (sheets->across)
     rows = LP_SHEET_ROWS;
   lp_tiling_cut(&sheets->rows, rows, rows);
@@ -189,15 +192,28 @@ static bool is_ragged(const lp_desk *desk) {
   return (desk->sheets->across ? desk->rows.size : desk->places.size) % LP_GROUP != 0;
 }
 
+/* How far the next sheet lies from this one, unless a row or a loop ends here. */
+static int64_t distance_to_next(const lp_desk *desk, int slot) {
+  const lp_sheets *sheets = desk->sheets;
+  const lp_tiling *tiling = sheets->places.tile_count > 1 ? &sheets->places : &sheets->rows;
+  for (int i = 0; i < tiling->rank; i++)
+    if (tiling->counts[i] > 1)
+      return tiling->spans[i] * tiling->loops[i]->strides[slot];
+  return 0;
+}
+
+/* A pass can fetch the next sheet if that is one run. Any other is fetched while decoding. */
 const void *lp_desk_read(lp_desk *desk, int slot) {
   if (desk->loaded[slot])
     return desk->loaded[slot];
   lp_reader *reader = &desk->readers[slot];
   lp_box box;
   find_box(&box, desk, slot);
-  bool flat = box.rank == 1 && box.extents[0].stride == 1;
-  desk->upcoming[slot] =
-      flat ? lp_port_upcoming(reader->port, &box, box.extents[0].length) : (lp_upcoming){0};
+  const lp_upcoming next = lp_port_upcoming(reader->port, &box, distance_to_next(desk, slot));
+  const bool by_pass = box.rank == 1 && desk->sheets->places.tile_count == 1;
+  desk->upcoming[slot] = (lp_upcoming){0};
+  if (box.extents[0].stride == 1)
+    *(by_pass ? &desk->upcoming[slot] : &box.upcoming) = next;
   return desk->loaded[slot] =
              is_ragged(desk) ? lp_reader_copy(reader, &box) : lp_reader_read(reader, &box);
 }

@@ -7,7 +7,7 @@
 static const lp_step *step_of(const lp_desk *desk) { return desk->sheets->task->steps; }
 
 static void find_maximum(lp_desk *desk, lp_totals *totals) {
-  lp_pass pass = lp_desk_pass(desk, LP_PASS_REAL_MAXIMUM, totals);
+  lp_pass pass = lp_desk_pass(desk, LP_PASS_PEAK, totals);
   desk->sheets->kernels->pass(&pass);
 }
 

@@ -4,27 +4,7 @@
  * less the slope at -x, and both come from the small tail F(-|x|). */
 #include "functions.h"
 
-/* The tanh form of gelu is x * sigmoid(x * (LINEAR + CUBIC * x^2)). */
-static const real LINEAR = (real)(M_2_SQRTPI * M_SQRT2);
-static const real CUBIC = (real)(M_2_SQRTPI * M_SQRT2 * 0.044715);
-
-INLINE reals cubic_of(reals a, real cubic) {
-  return a * multiply_add(a * a, constant(cubic), constant(LINEAR));
-}
-
 INLINE reals held_magnitude(reals x, real limit) { return at_most(magnitude_of(x), limit); }
-
-/* x * F(x), from a = |x| and F(-a). */
-INLINE reals gated(reals x, reals a, reals tail) {
-  return with_sign_of(multiply_add(-a, tail, at_least(x, 0)), x);
-}
-
-/* Its slope, from F(-a) and a * F'(a). */
-INLINE reals gated_slope(reals x, reals tail, reals weighted_density) {
-  reals slope = tail - weighted_density;
-  return (reals)if_exceeds(splat(0), (words)x, (words)slope, (words)(1 - slope));
-}
-
 INLINE reals logistic_density(reals tail) { return multiply_add(-tail, tail, tail); }
 
 /* e^(-factor * x^2), for a factor of 1/2 or 1. */
@@ -33,8 +13,50 @@ INLINE reals gaussian(reals x, real factor) {
   return value_of(power_of_product(a, a * -factor));
 }
 
+/* A gelu's F(-a) and its slope at -a, for a from 0 to GELU_REACH, beyond which both are zero. */
+#if LP_LANE_BITS == 32
+#include "pieces.h"
+
+#define GELU_REACH PIECES_REACH
+
+INLINE reals gelu_tail(reals a, bool approximates) {
+  return approximates ? PIECEWISE(CUBIC_TAIL, a) : PIECEWISE(NORMAL_TAIL, a);
+}
+
+INLINE reals gelu_slope(reals a, bool approximates) {
+  return approximates ? PIECEWISE(CUBIC_SLOPE, a) : PIECEWISE(NORMAL_SLOPE, a);
+}
+#else
+#define GELU_REACH GAUSS_REACH
+
+/* The tanh form's F(x) is the sigmoid of this, with a `factor` of 1. */
+INLINE reals cubic_of(reals x, real factor) {
+  const real linear = M_2_SQRTPI * M_SQRT2;
+  return x * multiply_add(x * x, constant(factor * 0.044715 * linear), constant(linear));
+}
+
+/* Past TAIL_REACH, where it is far below an ulp of 1, only its order of magnitude is right. */
+INLINE reals gelu_tail(reals a, bool approximates) {
+  if (approximates)
+    return sigmoid_tail(cubic_of(a, 1));
+  reals slope = multiply_add(a, constant(-0.5), SERIES(TAIL_SERIES, at_most(a, TAIL_REACH)));
+  return value_of(power_of_product(a, slope)) * 0.5;
+}
+
+INLINE reals gelu_slope(reals a, bool approximates) {
+  reals tail = gelu_tail(a, approximates);
+  return tail - (approximates ? cubic_of(a, 3) * logistic_density(tail)
+                              : gaussian(a, 0.5) * (a * (M_2_SQRTPI * M_SQRT1_2 / 2)));
+}
+#endif
+
+/* The slope at x, from that at -|x|. */
+INLINE reals mirrored(reals x, reals slope) {
+  return (reals)if_exceeds(splat(0), (words)x, (words)slope, (words)(1 - slope));
+}
+
 INLINE reals activation_of(lp_term term, reals x) {
-  reals a = held_magnitude(x, GAUSS_REACH);
+  reals a = held_magnitude(x, GELU_REACH);
   switch (term) {
   case LP_TERM_EXP: return exp_of(x);
   case LP_TERM_LOG: return log_of(x);
@@ -43,14 +65,14 @@ INLINE reals activation_of(lp_term term, reals x) {
   case LP_TERM_ERF: return erf_of(x);
   case LP_TERM_RSQRT: return 1 / square_root(x);
   case LP_TERM_SILU: return at_least(x, -EXP_REACH) * sigmoid_of(x);
-  case LP_TERM_GELU: return gated(x, a, normal_tail(a));
-  default: return gated(x, a, sigmoid_tail(cubic_of(a, CUBIC)));
+  default: /* the negative zero gives each zero result the sign of x */
+    return multiply_add(-a, gelu_tail(a, term == LP_TERM_GELU_TANH), at_least(x, -0.0F));
   }
 }
 
 /* `term` is the activation's own. */
 INLINE reals gradient_of(lp_term term, reals g, reals x) {
-  reals a = held_magnitude(x, term == LP_TERM_SILU ? EXP_REACH : GAUSS_REACH), tail;
+  reals a = held_magnitude(x, term == LP_TERM_SILU ? EXP_REACH : GELU_REACH), tail;
   switch (term) {
   case LP_TERM_EXP: return g * exp_of(x);
   case LP_TERM_LOG: return g / x;
@@ -60,13 +82,8 @@ INLINE reals gradient_of(lp_term term, reals g, reals x) {
   case LP_TERM_RSQRT: return g / (-2 * square_root(x)) / x;
   case LP_TERM_SILU:
     tail = sigmoid_tail(a);
-    return g * gated_slope(x, tail, a * logistic_density(tail));
-  case LP_TERM_GELU:
-    return g * gated_slope(x, normal_tail(a),
-                           gaussian(x, 0.5F) * (a * (real)(M_2_SQRTPI * M_SQRT1_2 / 2)));
-  default:
-    tail = sigmoid_tail(cubic_of(a, CUBIC));
-    return g * gated_slope(x, tail, cubic_of(a, 3 * CUBIC) * logistic_density(tail));
+    return g * mirrored(x, tail - a * logistic_density(tail));
+  default: return g * mirrored(x, gelu_slope(a, term == LP_TERM_GELU_TANH));
   }
 }
 

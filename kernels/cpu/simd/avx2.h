@@ -32,6 +32,12 @@ INLINE words widen(const void *from, int bytes) {
                             : _mm256_cvtepu16_epi32(_mm_loadu_si128(from)));
 }
 
+INLINE reals look_up(const real *table, words index) {
+  return _mm256_blendv_ps(_mm256_permutevar8x32_ps(_mm256_loadu_ps(table), (__m256i)index),
+                          _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + 8), (__m256i)index),
+                          (reals)(index << 28));
+}
+
 INLINE reals widen_half(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }
 INLINE void narrow_half(void *to, reals value) {
   _mm_storeu_si128(to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));

@@ -25,6 +25,10 @@ INLINE void narrow(void *to, words value, int bytes) {
     _mm256_storeu_si256(to, _mm512_cvtepi32_epi16((__m512i)value));
 }
 
+INLINE reals look_up(const real *table, words index) {
+  return _mm512_permutexvar_ps((__m512i)index, _mm512_loadu_ps(table));
+}
+
 INLINE reals widen_half(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }
 INLINE void narrow_half(void *to, reals value) {
   _mm256_storeu_si256(to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));

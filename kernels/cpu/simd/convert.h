@@ -41,7 +41,7 @@ static void real_from_integer(void *to, const void *from, int64_t count, const l
                               lp_rounding_mode rounding) {
   if (convert_if_small(to, from, count, source->kind == LP_SIGNED))
     return;
-  const rounding_rule rule = rule_of(rounding);
+  const rounding_rule rule = rule_of(rounding, false);
   const word sign = source->kind == LP_SIGNED ? SIGN : 0;
   for (int64_t i = 0; i < count; i += LANES) {
     words value = load(from, i);
@@ -75,7 +75,7 @@ static void integer_from_real(void *to, const void *from, int64_t count, const l
     round_to_small(to, from, count, (real)min, (real)max, truncates);
     return;
   }
-  const rounding_rule rule = rule_of(rounding);
+  const rounding_rule rule = rule_of(rounding, false);
   const words whole = splat(BIAS + FRACTION_BITS); /* the exponent field whose last place is 1 */
   for (int64_t i = 0; i < count; i += LANES) {
     words value = without_nan(load(from, i)), magnitude = value & ~SIGN;

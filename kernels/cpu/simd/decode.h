@@ -67,7 +67,7 @@ INLINE words decode_vector(const decoder *format, const char *from, lp_coding co
   if (coding == LP_CODING_UPPER)
     return code << (format->fraction_shift - format->padding_bits) & ~(word)0
                                                                          << format->fraction_shift;
-  return decode_general(format, bytes > 1 ? code >> format->padding_bits : code);
+  return decode_general(format, code >> format->padding_bits);
 }
 
 INLINE void decode_plane(decoder format, lp_plane plane, lp_coding coding, int bytes) {
@@ -88,12 +88,16 @@ static void decode(const lp_codec *codec, const lp_plane *plane) {
     decode_plane(integer_decoder(codec), *plane, LP_CODING_INTEGER, codec->bytes);
   } else if (codec->decoding == LP_CODING_HALF) {
     decode_plane(float_decoder(codec), *plane, LP_CODING_HALF, 2);
+  } else if (codec->decoding == LP_CODING_UPPER && is_top_half(codec->format)) {
+    decode_plane((decoder){.fraction_shift = 16}, *plane, LP_CODING_UPPER, 2);
   } else if (codec->decoding == LP_CODING_UPPER) {
     decode_plane(float_decoder(codec), *plane, LP_CODING_UPPER, codec->bytes);
   } else if (codec->decoding == LP_CODING_POWER) {
     decode_plane((decoder){0}, *plane, LP_CODING_POWER, 1);
-  } else if (codec->bytes == 1) {
-    decode_plane(float_decoder(codec), *plane, LP_CODING_GENERAL, 1);
+  } else if (codec->bytes == 1 && !codec->format->padding_bits) {
+    decoder unpadded = float_decoder(codec);
+    unpadded.padding_bits = 0;
+    decode_plane(unpadded, *plane, LP_CODING_GENERAL, 1);
   } else {
     decode_plane(float_decoder(codec), *plane, LP_CODING_GENERAL, codec->bytes);
   }

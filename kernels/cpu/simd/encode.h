@@ -30,7 +30,7 @@ INLINE encoder float_encoder(const lp_codec *codec) {
       .largest = (word)codec->largest_code,
       .overflow = overflow,
       .nan = fnuz ? sign : sign - 1,
-      .rule = rule_of(codec->rounding),
+      .rule = rule_of(codec->rounding, format->fraction_bits == 0),
   };
 }
 
@@ -103,7 +103,7 @@ INLINE void encode_vector(const encoder *format, char *to, words value, lp_codin
                : coding == LP_CODING_UPPER   ? encode_upper(format, value)
                : coding == LP_CODING_GENERAL ? encode_general(format, value)
                                              : encode_narrow(format, value);
-  store_codes(to, bytes > 1 ? code << format->padding_bits : code, bytes);
+  store_codes(to, code << format->padding_bits, bytes);
 }
 
 INLINE void encode_plane(encoder format, lp_plane plane, lp_coding coding, int bytes) {
@@ -122,12 +122,16 @@ static void encode(const lp_codec *codec, const lp_plane *plane) {
     encode_plane(integer_encoder(codec), *plane, LP_CODING_INTEGER, codec->bytes);
   } else if (codec->encoding == LP_CODING_HALF) {
     encode_plane(float_encoder(codec), *plane, LP_CODING_HALF, 2);
+  } else if (codec->encoding == LP_CODING_UPPER && is_top_half(codec->format)) {
+    encode_plane((encoder){.fraction_shift = 16, .nan = 0x7fff}, *plane, LP_CODING_UPPER, 2);
   } else if (codec->encoding == LP_CODING_UPPER) {
     encode_plane(float_encoder(codec), *plane, LP_CODING_UPPER, codec->bytes);
   } else if (codec->encoding == LP_CODING_GENERAL) {
     encode_plane(float_encoder(codec), *plane, LP_CODING_GENERAL, codec->bytes);
-  } else if (codec->bytes == 1) {
-    encode_plane(float_encoder(codec), *plane, LP_CODING_NARROW, 1);
+  } else if (codec->bytes == 1 && !codec->format->padding_bits) {
+    encoder unpadded = float_encoder(codec);
+    unpadded.padding_bits = 0;
+    encode_plane(unpadded, *plane, LP_CODING_NARROW, 1);
   } else {
     encode_plane(float_encoder(codec), *plane, LP_CODING_NARROW, codec->bytes);
   }

@@ -105,12 +105,4 @@ INLINE reals erf_of(reals x) {
 /* Past this, e^(-a^2 / 2) rounds to zero. */
 static const real GAUSS_REACH = LP_LANE_BITS == 32 ? 15 : 39;
 
-/* The chance that a standard normal value exceeds a, for a from 0 to GAUSS_REACH. Past TAIL_REACH,
- * where it is far below an ulp of 1, it has only the right order of magnitude. */
-INLINE reals normal_tail(reals a) {
-  reals slope = multiply_add(a, constant(-0.5F), SERIES(TAIL_SERIES, at_most(a, TAIL_REACH)));
-  power p = power_of_product(a, slope);
-  return scale(multiply_add(p.excess, constant(0.5F), constant(0.5F)), p.exponent);
-}
-
 #endif

@@ -29,6 +29,11 @@ INLINE void narrow(void *to, words value, int bytes) {
 #if LP_LANE_BITS == 32
 #define LP_CONVERTS_HALF
 
+INLINE reals look_up(const real *table, words index) {
+  words bytes = (index & 15) * 0x04040404 + 0x03020100;
+  return (reals)vqtbl4q_u8(vld1q_u8_x4((const uint8_t *)table), (uint8x16_t)bytes);
+}
+
 INLINE reals widen_half(const void *from) {
   return (reals)vcvt_f32_f16((float16x4_t)vld1_u8(from));
 }

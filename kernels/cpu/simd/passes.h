@@ -75,6 +75,7 @@ INLINE ordering ordering_of(const lp_pass *pass) {
 
 INLINE totals no_totals(const lp_pass *pass) {
   switch (pass->kind) {
+  case LP_PASS_PEAK:
   case LP_PASS_REAL_MAXIMUM: return (totals){{splat(SIGN | INFINITE)}};
   case LP_PASS_INTEGER_MAXIMUM: return (totals){{splat(SIGN ^ ordering_of(pass).flip)}};
   case LP_PASS_REAL_PLACE:
@@ -87,6 +88,7 @@ INLINE words join(const lp_pass *pass, words a, words b) {
   switch (pass->kind) {
   case LP_PASS_REAL_MAXIMUM:
   case LP_PASS_INTEGER_MAXIMUM: return maximum_of(ordering_of(pass), a, b);
+  case LP_PASS_PEAK: return (words)larger((reals)a, (reals)b);
   case LP_PASS_AMAX: return greater(a, b);
   case LP_PASS_REAL_PLACE:
   case LP_PASS_INTEGER_PLACE: return lesser(a, b);
@@ -228,6 +230,7 @@ static void run_pass(const lp_pass *pass) {
     CASE(LP_PASS_SQUARES);
     CASE(LP_PASS_MOMENTS);
     CASE(LP_PASS_EXPONENTIALS);
+    CASE(LP_PASS_PEAK);
     CASE(LP_PASS_REAL_MAXIMUM);
     CASE(LP_PASS_INTEGER_MAXIMUM);
     CASE(LP_PASS_AMAX);

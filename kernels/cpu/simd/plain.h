@@ -44,3 +44,10 @@ static inline reals square_root(reals a) {
     a[i] = _Generic(a[i], float : sqrtf, double : sqrt)(a[i]);
   return a;
 }
+
+static inline reals look_up(const real *table, words index) {
+  reals entries = {0};
+  for (int i = 0; i < LANES; i++)
+    entries[i] = table[index[i] & 15];
+  return entries;
+}

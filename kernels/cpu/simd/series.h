@@ -5,13 +5,13 @@
  *   LOG_SERIES(s^2)  (2 atanh(s) / s - 2) / s^2         for |s| <= 0.1717
  *   TANH_SERIES(a^2) (tanh(a) / a - 1) / a^2            for |a| <= TANH_REACH
  *   ERF_SERIES(a)    -log(erfc(a)) / a - 1              for 0 <= a <= ERF_REACH
- *   TAIL_SERIES(a)   log(erfc(a / sqrt(2))) / a + a / 2 for 0 <= a <= TAIL_REACH */
+ *   TAIL_SERIES(a)   log(erfc(a / sqrt(2))) / a + a / 2 for 0 <= a <= TAIL_REACH, in f64 */
 #include "vector.h"
 
 static const real TANH_REACH = 0.625F;
 
 #if LP_LANE_BITS == 32
-static const real ERF_REACH = 4, TAIL_REACH = 6;
+static const real ERF_REACH = 4;
 static const real LN2_HIGH = 0x1.62e4p-1F, LN2_LOW = 0x1.7f7d1cp-20F;
 static const real EXP_SERIES[] = {0x1.fffffep-2F, 0x1.5554bp-3F, 0x1.555674p-5F, 0x1.122816p-7F,
                                   0x1.6bebfap-10F};
@@ -21,9 +21,6 @@ static const real TANH_SERIES[] = {-0x1.555534p-2F, 0x1.11075ep-3F, -0x1.b842c4p
 static const real ERF_SERIES[] = {0x1.06eba8p-3F,   0x1.45f3p-1F,     0x1.a4f8c2p-4F,
                                   -0x1.39b798p-6F,  -0x1.63b5a2p-13F, 0x1.b74d82p-10F,
                                   -0x1.4e343ep-11F, 0x1.f2a4d6p-14F,  -0x1.3b1b88p-17F};
-static const real TAIL_SERIES[] = {-0x1.98848p-1F,  0x1.74237ep-3F,   -0x1.2a5342p-5F,
-                                   0x1.445738p-8F,  -0x1.2ee3a6p-13F, -0x1.b70ee6p-14F,
-                                   0x1.658432p-16F, -0x1.754156p-20F};
 #else
 static const real ERF_REACH = 6, TAIL_REACH = 8.5;
 static const real LN2_HIGH = 0x1.62e42feep-1, LN2_LOW = 0x1.a39ef35793c76p-33;

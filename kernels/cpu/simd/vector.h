@@ -6,6 +6,7 @@
  *   widen, narrow                move codes narrower than a lane: zero-extend and truncate
  *   lesser, greater              signed minimum and maximum
  *   multiply_add, square_root    rounded once
+ *   look_up                      one of 16 reals, by the low bits of an index; for 32-bit lanes
  *   stream_store, stream_fence   an aligned store that bypasses the caches, and its barrier
  *   widen_half, narrow_half      f16 conversions, if it defines LP_CONVERTS_HALF
  *   if_exceeds                   a comparison and a choice in one, if it defines LP_HAS_MASKS
@@ -131,16 +132,25 @@ INLINE words up_to(int64_t count, words first, words rest) {
   return if_exceeds(splat((word)count), lane_places(), first, rest);
 }
 
+/* Of a format with the lanes' exponent: whether it is bf16, which is worth loops of its own. */
+INLINE bool is_top_half(const lp_format *format) {
+  return LP_LANE_BITS == 32 && format->bits == 16 && !format->padding_bits;
+}
+
 /* A rounding mode as data, so that one loop serves all six. */
 typedef struct rounding_rule {
   word to_nearest, ties_away, to_odd; /* all ones or zero */
   word positive_grows, negative_grows;
+  word no_fraction; /* 1 if every significand but zero's is odd, whatever a code's last bit says */
 } rounding_rule;
 
-INLINE rounding_rule rule_of(lp_rounding_mode mode) {
+INLINE rounding_rule rule_of(lp_rounding_mode mode, bool no_fraction) {
   return (rounding_rule){-(word)(mode == LP_TO_NEAREST_EVEN || mode == LP_TO_NEAREST_AWAY),
-                         -(word)(mode == LP_TO_NEAREST_AWAY), -(word)(mode == LP_TO_ODD),
-                         -(word)(mode == LP_UPWARD), -(word)(mode == LP_DOWNWARD)};
+                         -(word)(mode == LP_TO_NEAREST_AWAY),
+                         -(word)(mode == LP_TO_ODD),
+                         -(word)(mode == LP_UPWARD),
+                         -(word)(mode == LP_DOWNWARD),
+                         no_fraction};
 }
 
 /* All ones where a directed mode takes an inexact value away from zero. */
@@ -151,7 +161,8 @@ INLINE words grows(const rounding_rule *rule, signed_words negative) {
 /* magnitude / 2^shift, rounded. */
 INLINE words shift_rounding(const rounding_rule *rule, words magnitude, words shift,
                             signed_words negative) {
-  words dropped = (splat(1) << shift) - 1, last = magnitude >> shift;
+  words dropped = (splat(1) << shift) - 1, kept = magnitude >> shift;
+  words last = kept | lesser(kept, splat(rule->no_fraction));
   words half = (dropped >> 1) + ((last | rule->ties_away) & 1);
   words even = (last & 1) - 1;
   words increment = (half & rule->to_nearest) | (even & rule->to_odd) | grows(rule, negative);
