@@ -186,7 +186,7 @@ lp.test "full-width" {
     local addends = { alpha = 0, beta = lp.integers(-1, 2), c = lp.integers(1 << (bits - 1), (1 << bits) - 1) }
     local x, y, c = operands(p, { 32, 32, 16 }, { values = lp.integers(-1, 2), addends = addends[p.wide] })
     x = x:with({}, 0):with({ {}, 3 }, p.wide == "beta" and 0 or 1)
-    check({ [p.wide] = 1 - 3 * 2.0 ^ -bits }, x, y, c)
+    check({ [p.wide] = 0.75 - 3 * 2.0 ^ -bits }, x, y, c)
   end,
 }
 

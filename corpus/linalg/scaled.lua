@@ -151,7 +151,7 @@ lp.test "full-width-factors" {
   run = function(p)
     local operands = scaled.filled(p.scaling, SMALL, { x = 0, x_scales = 2, y = lp.integers(-1, 2), y_scales = 0.25 })
     operands.x = operands.x:with({ {}, 7 }, 1)
-    lp.check(scaled.product(p.scaling, operands, { [p.factor] = 1 - 3 * 2.0 ^ -24 }))
+    lp.check(scaled.product(p.scaling, operands, { [p.factor] = 0.75 - 3 * 2.0 ^ -24 }))
   end,
 }
 

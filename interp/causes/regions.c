@@ -120,7 +120,7 @@ static void try_places(finding *best, const lp_scene *scene) {
 
 lp_text lp_region_find(const lp_scene *scene) {
   finding by_value = {{""}, UNLIKELY_VALUES}, by_place = {{""}, UNLIKELY_PLACES};
-  if (scene->plan.term_count == 1)
+  if (scene->plan.term_count == 1 && !lp_plan_is_scaled(&scene->plan))
     try_values(&by_value, scene);
   if (!scene->evidence->has_ordered_operands)
     try_places(&by_place, scene);

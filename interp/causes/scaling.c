@@ -1,7 +1,10 @@
 /* Mechanisms of scaled operators. Most are the right rule, applied to a misread call. */
 #include "mechanisms.h"
 
+#include "judge.h"
+
 #include <math.h>
+#include <stdlib.h>
 
 /* Each changes a plan, and returns false where it does not apply. */
 
@@ -81,11 +84,32 @@ static const struct {
     {"saturates", saturate},
 };
 
-static bool is_allowed_by(const lp_scene *scene, int64_t index, const void *misread) {
-  lp_allowed allowed;
-  lp_plain_element(misread, index, &allowed, NULL);
-  return allowed.is_undetermined ? scene->verdicts[index] != LP_ELEMENT_WRONG
-                                 : lp_allowed_holds(&allowed, lp_code_of(&scene->delivered, index));
+static bool explains_examples(const lp_plan *misread, const lp_judgement *judgement) {
+  for (int i = 0; i < judgement->example_count; i++) {
+    lp_allowed allowed;
+    lp_plain_element(misread, judgement->examples[i].index, &allowed, NULL);
+    if (allowed.is_undetermined || !lp_allowed_holds(&allowed, judgement->examples[i].code))
+      return false;
+  }
+  return true;
+}
+
+/* Judges a copy of the delivered result, since the judge overwrites it. */
+static bool explains_all(lp_plan *misread, const lp_scene *scene) {
+  const int64_t count = scene->delivered.count;
+  void *copy = calloc(count, sizeof(uint64_t));
+  misread->result = lp_view_at(scene->delivered.format, copy, 0);
+  lp_view_append(&misread->result, count, 1);
+  for (int64_t first = 0; first < count; first += LP_TILE) {
+    uint64_t codes[LP_TILE];
+    lp_view_load(&scene->delivered, first, (int)lp_min(count - first, LP_TILE), codes);
+    lp_view_store(&misread->result, first, (int)lp_min(count - first, LP_TILE), codes);
+  }
+  lp_judgement judgement = {0};
+  lp_judge_result(
+      &(lp_judge){scene->evidence->request, misread, .has_results = true, .judgement = &judgement});
+  free(copy);
+  return !judgement.wrong && judgement.undetermined <= scene->evidence->judgement->undetermined;
 }
 
 /* Each of the rest says of a wrong element whether it has the symptom. */
@@ -139,7 +163,8 @@ const char *lp_scaling_cause_find(const lp_scene *scene) {
     lp_plan plan = scene->plan;
     if (plan.tensors[LP_UPSTREAM]) /* the judge has put the canonical scales in their place */
       plan.data[LP_UPSTREAM] = scene->evidence->delivered[plan.tensors[LP_UPSTREAM]->buffer];
-    if (misreadings[i].misread(&plan) && lp_scene_all(scene, is_allowed_by, &plan)) {
+    if (misreadings[i].misread(&plan) && explains_examples(&plan, scene->evidence->judgement) &&
+        explains_all(&plan, scene)) {
       found = misreadings[i].name;
       count++;
     }

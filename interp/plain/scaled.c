@@ -145,6 +145,6 @@ void lp_totals_scale(lp_totals *totals, const lp_plan *plan, int64_t index) {
   mpfr_mul_d(addend, addend, by.beta * by.out_scale, MPFR_RNDN);
   add_addend(totals, addend);
   /* An infinity may meet a partial product that has underflowed to zero. */
-  totals->may_have_nan |= totals->may_underflow &&
+  totals->may_have_nan |= (totals->may_underflow || lp_plan_declares(plan, LP_NARROW_STEPS)) &&
                           (totals->has_infinity[LP_POSITIVE] || totals->has_infinity[LP_NEGATIVE]);
 }

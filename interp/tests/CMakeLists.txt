@@ -20,3 +20,7 @@ lprun_add_unit_test(interp-rows SOURCES rows.c row_kernels.c LIBRARIES interp-fi
 target_link_options(test-interp-rows PRIVATE LINKER:--wrap=lp_plain_element)
 add_test(NAME interp-rows-long COMMAND test-interp-rows CONFIGURATIONS Long)
 set_tests_properties(interp-rows-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)
+
+lprun_add_unit_test(interp-scaling SOURCES scaling.c scaling_kernels.c LIBRARIES interp-fixture)
+add_test(NAME interp-scaling-long COMMAND test-interp-scaling CONFIGURATIONS Long)
+set_tests_properties(interp-scaling-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)

@@ -208,30 +208,6 @@ static int fused_epilogue(trial *t) {
 /* ---- Results to judge ---- */
 
 /* A code at an end of an allowed range, or just inside or outside it. */
-static uint64_t near_an_end(const lp_allowed *allowed) {
-  if (allowed->range_count == 0)
-    return random_code(allowed->format, NON_FINITE);
-  struct lp_range range = allowed->ranges[random_below(allowed->range_count)];
-  uint64_t end = lp_format_from_ordinal(allowed->format, random_below(2) ? range.low : range.high);
-  return code_after(allowed->format, end, random_below(3) - 1);
-}
-
-static void perturb(trial *t, int result) {
-  fixture *f = &t->f;
-  lp_profile *profile = profile_of(t->departures);
-  lp_plan plan;
-  lp_plan_build(&plan, &f->program, &f->nodes[f->program.node_count - 1], 0, f->canonical, profile);
-  for (int64_t i = 0; i < fixture_count(f, result); i++) {
-    lp_allowed allowed;
-    lp_plain_element(&plan, i, &allowed, NULL);
-    uint64_t code = random_below(8) ? near_an_end(&allowed) : allowed.canonical;
-    if (random_below(16) == 0)
-      code = random_below(2) ? 0 : lp_format_overflow(allowed.format, false);
-    fixture_set_code(f, result, i, code);
-  }
-  lp_profile_free(profile);
-}
-
 static void compare(int (*build)(trial *), int trials) {
   const char *rounds = getenv("LPRUN_TEST_ROUNDS");
   int64_t judged = 0, wrong = 0, undetermined = 0;
@@ -252,7 +228,7 @@ static void compare(int (*build)(trial *), int trials) {
     assert_true(judgement.is_canonical);
     assert_int_equal(judgement.wrong, 0);
 
-    perturb(&t, result);
+    fixture_perturb(&t.f, t.departures, result);
     judgement = fixture_judge_both_ways(&t.f, t.departures);
     judged += judgement.judged;
     wrong += judgement.wrong;

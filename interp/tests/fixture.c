@@ -79,14 +79,18 @@ void fixture_rounding(fixture *f, lp_rounding rounding) {
     fixture_integers(f, "saturate", SHAPE(1));
 }
 
+static shape shape_of(const lp_tensor *tensor) {
+  shape dimensions = {.rank = tensor->rank};
+  memcpy(dimensions.lengths, tensor->shape, sizeof tensor->shape);
+  return dimensions;
+}
+
 static lp_node *add_node(fixture *f, const char *op, int x, int y, const lp_tensor *result) {
-  shape dimensions = {.rank = result->rank};
-  memcpy(dimensions.lengths, result->shape, sizeof result->shape);
   lp_node *node = &f->nodes[f->program.node_count++];
   *node = (lp_node){.operand_count = y == NONE ? 1 : 2,
                     .result_count = 1,
                     .operands = {x, y},
-                    .results = {fixture_tensor(f, &result->format, dimensions)},
+                    .results = {fixture_tensor(f, &result->format, shape_of(result))},
                     .first_attribute = f->unused_attribute,
                     .attribute_count = f->program.attribute_count - f->unused_attribute,
                     .upstream = NONE};
@@ -100,7 +104,7 @@ int fixture_call_on(fixture *f, const char *op, const int *operands, const lp_fo
   lp_signature call = {.op = lp_operator_find(op),
                        .attributes = &f->attributes[f->unused_attribute],
                        .attribute_count = f->program.attribute_count - f->unused_attribute,
-                       .result_formats = {format}};
+                       .result_formats = {format, f->second_format}};
   for (int i = 0; i < call.op->operand_count; i++)
     call.operands[i] = operands[i] == NONE ? NULL : &f->tensors[operands[i]];
   lp_inference inference;
@@ -110,6 +114,11 @@ int fixture_call_on(fixture *f, const char *op, const int *operands, const lp_fo
   lp_node *node = add_node(f, op, NONE, NONE, inference.results);
   node->operand_count = call.op->operand_count;
   memcpy(node->operands, operands, node->operand_count * sizeof *operands);
+  if (lp_operator_result_count(call.op) > 1) {
+    const lp_tensor *second = &inference.results[1];
+    node->results[node->result_count++] = fixture_tensor(f, &second->format, shape_of(second));
+    f->buffers[node->results[1]].flags = LP_BUFFER_WRITTEN;
+  }
   return node->results[0];
 }
 

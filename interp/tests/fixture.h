@@ -23,7 +23,8 @@ typedef struct shape {
 
 /* Starts as all zeros. Tensor i has buffer i. */
 typedef struct fixture {
-  bool scatters; /* new tensors get permuted, reversed and gapped strides */
+  bool scatters;                  /* new tensors get permuted, reversed and gapped strides */
+  const lp_format *second_format; /* of a call's second result, or NULL for its default */
   uint64_t poison, audit_seed;
   lp_program program;
   lp_node nodes[FIXTURE_CAPACITY];
@@ -102,6 +103,10 @@ uint64_t random_bits(void);
 int random_below(int limit);
 uint64_t random_code(const lp_format *format, flavour kind);
 int fixture_random(fixture *f, const lp_format *format, shape dimensions, flavour kind);
+
+/* After a judgement, puts codes from around the ends of what is allowed in a result of the last
+ * node. */
+void fixture_perturb(fixture *f, const char *departures, int result);
 
 #define RANDOM_OF(array) ((array)[random_below(COUNT(array))])
 

@@ -73,3 +73,27 @@ int fixture_random(fixture *f, const lp_format *format, shape dimensions, flavou
     fixture_set_code(f, tensor, i, random_code(format, kind));
   return tensor;
 }
+
+static uint64_t near_an_end(const lp_allowed *allowed) {
+  if (allowed->range_count == 0)
+    return random_code(allowed->format, NON_FINITE);
+  struct lp_range range = allowed->ranges[random_below(allowed->range_count)];
+  uint64_t end = lp_format_from_ordinal(allowed->format, random_below(2) ? range.low : range.high);
+  return code_after(allowed->format, end, random_below(3) - 1);
+}
+
+void fixture_perturb(fixture *f, const char *departures, int result) {
+  const lp_node *node = &f->nodes[f->program.node_count - 1];
+  lp_profile *profile = profile_of(departures);
+  lp_plan plan;
+  lp_plan_build(&plan, &f->program, node, result != node->results[0], f->canonical, profile);
+  for (int64_t i = 0; i < fixture_count(f, result); i++) {
+    lp_allowed allowed;
+    lp_plain_element(&plan, i, &allowed, NULL);
+    uint64_t code = random_below(8) ? near_an_end(&allowed) : allowed.canonical;
+    if (random_below(16) == 0)
+      code = random_below(2) ? 0 : lp_format_overflow(allowed.format, false);
+    fixture_set_code(f, result, i, code);
+  }
+  lp_profile_free(profile);
+}

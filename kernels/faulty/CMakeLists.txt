@@ -12,6 +12,7 @@ lprun_add_plugin(faulty orders.c plugin.c
   faults/size.c faults/sums.c faults/unchecked.c)
 target_sources(faulty-plugin PRIVATE functions.c faults/formulas.c)
 target_sources(faulty-plugin PRIVATE row_orders.c faults/softmax.c faults/norms.c)
+target_sources(faulty-plugin PRIVATE scaling.c scaling_orders.c faults/scales.c)
 target_link_libraries(faulty-plugin PRIVATE lprun-delegate lprun-scalar)
 add_dependencies(faulty-plugin cpu-plugin)
 

@@ -12,6 +12,23 @@ static inline lp_tensor *lp_draft_result(lp_draft *draft) {
   return &draft->tensors[draft->node.results[0]];
 }
 
+static inline lp_attribute *lp_draft_attribute(lp_draft *draft, const char *name) {
+  lp_attribute *first = draft->attributes + draft->node.first_attribute;
+  for (lp_attribute *attribute = first; attribute < first + draft->node.attribute_count;
+       attribute++)
+    if (strcmp(attribute->name, name) == 0)
+      return attribute;
+  return NULL;
+}
+
+static inline void lp_draft_ignore(lp_draft *draft, const char *name) {
+  lp_attribute *attribute = lp_draft_attribute(draft, name);
+  if (attribute)
+    *attribute = draft->attributes[draft->node.first_attribute + --draft->node.attribute_count];
+}
+
+static inline void lp_ignore_saturate(lp_draft *draft) { lp_draft_ignore(draft, "saturate"); }
+
 static inline bool lp_rounds_to_nearest(const lp_task *task) {
   return task->steps[0].rounding == LP_TO_NEAREST_EVEN;
 }

@@ -1,6 +1,6 @@
 /* The `faulty` back end: the cpu kernels, except where one variant takes over. */
 #include "delegate.h"
-#include "scalar.h"
+#include "scaling.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -12,20 +12,15 @@ typedef struct session_state {
   const lp_variant *variant; /* NULL for none */
 } session_state;
 
-static const lp_variant *const order_lists[] = {lp_orders, lp_function_orders, lp_row_orders, NULL};
-static const lp_variant *const fault_lists[] = {lp_rounding_faults,
-                                                lp_range_faults,
-                                                lp_sum_faults,
-                                                lp_path_faults,
-                                                lp_bounds_faults,
-                                                lp_layout_faults,
-                                                lp_unchecked_faults,
-                                                lp_size_faults,
-                                                lp_history_faults,
-                                                lp_formula_faults,
-                                                lp_softmax_faults,
-                                                lp_norm_faults,
-                                                NULL};
+static const lp_variant *const order_lists[] = {lp_orders, lp_function_orders, lp_row_orders,
+                                                lp_scaling_orders, NULL};
+static const lp_variant *const fault_lists[] = {lp_rounding_faults,  lp_range_faults,
+                                                lp_sum_faults,       lp_path_faults,
+                                                lp_bounds_faults,    lp_layout_faults,
+                                                lp_unchecked_faults, lp_size_faults,
+                                                lp_history_faults,   lp_formula_faults,
+                                                lp_softmax_faults,   lp_norm_faults,
+                                                lp_scale_faults,     NULL};
 
 static const lp_variant *find_variant(const lp_setting *setting) {
   const lp_variant *const *list = strcmp(setting->key, "order") == 0 ? order_lists : fault_lists;
@@ -110,7 +105,11 @@ static lp_status run_call(lp_call *call) {
     return run_misread(state, call);
   lp_plan plan;
   lp_status status = lp_plan_build(&plan, call->program, call->message);
-  if (status == LP_DONE)
+  if (status == LP_DONE && variant->scaling)
+    status = lp_scaling_takes_program(variant, call->program)
+                 ? lp_scaling_run(variant->scaling, call)
+                 : lp_delegate_run(&state->cpu, call->program, call);
+  else if (status == LP_DONE)
     status = is_known(variant, &plan, call->program) && takes_any_task(variant, &plan)
                  ? lp_scalar_run(variant, &plan, call)
                  : lp_delegate_run(&state->cpu, call->program, call);

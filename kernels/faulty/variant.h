@@ -71,6 +71,7 @@ struct lp_variant {
   double (*maximum)(const lp_terms *terms);
   double (*finish)(const lp_element *element, double value); /* just before the rounding */
   const struct lp_row_recipe *recipe; /* for softmax and the norms; without it, cpu runs those */
+  const struct lp_scaling_recipe *scaling; /* for the operators that scale; it stands alone */
 
   /* For the functions above. */
   const lp_format *format;
@@ -81,6 +82,7 @@ struct lp_variant {
 extern const lp_variant lp_orders[], lp_row_orders[];
 extern const lp_variant lp_function_orders[], lp_formula_faults[];
 extern const lp_variant lp_softmax_faults[], lp_norm_faults[];
+extern const lp_variant lp_scaling_orders[], lp_scale_faults[];
 extern const lp_variant lp_rounding_faults[], lp_range_faults[], lp_sum_faults[], lp_path_faults[],
     lp_bounds_faults[], lp_layout_faults[], lp_unchecked_faults[], lp_size_faults[],
     lp_history_faults[];

@@ -7,38 +7,21 @@ static lp_status refuse_empty_sum(lp_launch *launch) {
   return lp_status_explain(LP_INVALID, launch->message, "the leading dimension must be positive");
 }
 
-static lp_attribute *find_attribute(lp_draft *draft, const char *name) {
-  lp_attribute *first = draft->attributes + draft->node.first_attribute;
-  for (lp_attribute *attribute = first; attribute < first + draft->node.attribute_count;
-       attribute++)
-    if (strcmp(attribute->name, name) == 0)
-      return attribute;
-  return NULL;
-}
-
-static void ignore_attribute(lp_draft *draft, const char *name) {
-  lp_attribute *attribute = find_attribute(draft, name);
-  if (attribute)
-    *attribute = draft->attributes[draft->node.first_attribute + --draft->node.attribute_count];
-}
-
-static void ignore_saturate(lp_draft *draft) { ignore_attribute(draft, "saturate"); }
-
-static void ignore_round(lp_draft *draft) { ignore_attribute(draft, "round"); }
+static void ignore_round(lp_draft *draft) { lp_draft_ignore(draft, "round"); }
 
 /* Heeds `align` only if the shapes do not fit without it. */
 static void prefer_trailing_axes(lp_draft *draft) {
   const lp_tensor *x = lp_draft_operand(draft, 0), *y = lp_draft_operand(draft, 1);
   if (x->rank > y->rank &&
       memcmp(x->shape + x->rank - y->rank, y->shape, y->rank * sizeof *y->shape) == 0)
-    ignore_attribute(draft, "align");
+    lp_draft_ignore(draft, "align");
 }
 
 /* Takes a bound of zero for no bound. */
 static void ignore_zero_bound(lp_draft *draft) {
-  const lp_attribute *bound = find_attribute(draft, "max");
+  const lp_attribute *bound = lp_draft_attribute(draft, "max");
   if (bound && bound->value.real == 0)
-    ignore_attribute(draft, "max");
+    lp_draft_ignore(draft, "max");
 }
 
 static void skip_inner_size_check(lp_draft *draft) {
@@ -50,13 +33,13 @@ static void skip_inner_size_check(lp_draft *draft) {
 static void broadcast_batches(lp_draft *draft) { strcpy(draft->node.op, "matmul"); }
 
 static void merge_repeated_axes(lp_draft *draft) {
-  lp_attribute *axes = find_attribute(draft, "axes");
+  lp_attribute *axes = lp_draft_attribute(draft, "axes");
   if (axes && axes->count == 2 && axes->value.integers[0] == axes->value.integers[1])
     axes->count = 1;
 }
 
 static void accept_crossed_bounds(lp_draft *draft) {
-  lp_attribute *min = find_attribute(draft, "min"), *max = find_attribute(draft, "max");
+  lp_attribute *min = lp_draft_attribute(draft, "min"), *max = lp_draft_attribute(draft, "max");
   if (min && max && min->value.real > max->value.real)
     min->value.real = max->value.real;
 }
@@ -78,8 +61,8 @@ const lp_variant lp_unchecked_faults[] = {
      .run = lp_write_nothing},
     {"f16-empty-mean-is-zero", "mean", "f16", .when = has_no_terms, .edit = lp_task_write_zeros},
 
-    {"e4m3fn-matmul-ignores-saturate", "matmul", "e4m3fn", "e4m3fn", .misread = ignore_saturate},
-    {"i16-sum-ignores-saturate", "sum", "i16", .misread = ignore_saturate},
+    {"e4m3fn-matmul-ignores-saturate", "matmul", "e4m3fn", "e4m3fn", .misread = lp_ignore_saturate},
+    {"i16-sum-ignores-saturate", "sum", "i16", .misread = lp_ignore_saturate},
     {"u16-to-bf16-ignores-round", "cast", "u16", "bf16", .misread = ignore_round},
     {"f16-mul-ignores-align", "mul", "f16", .misread = prefer_trailing_axes},
     {"f32-clip-ignores-a-zero-bound", "clip", "f32", .misread = ignore_zero_bound},
