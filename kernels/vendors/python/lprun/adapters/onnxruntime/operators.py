@@ -11,6 +11,7 @@ from .model import Value
 from .tensors import DTYPES
 
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
+_FLOATS = limits.floats(DTYPES)
 _FP8 = ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")
 _E8M0_ROUNDINGS = {
     "nearest-even": "nearest",  # its ties go up, as lprun's do in this format
@@ -53,6 +54,9 @@ def cast(x: Value, *, dtype: int, saturate: bool = False, round: str | None = No
         if not saturate:
             raise Unsupported("without saturate, ONNX makes NaN of a value below e8m0's least")
         attributes = {"round_mode": _E8M0_ROUNDINGS[round or "nearest-even"]}
+    elif target in ("i4", "u4") and _NAMES[x.dtype] in _FLOATS:
+        if round != "nearest-even" or saturate:
+            raise Unsupported("ONNX rounds a float to the nearest 4-bit integer")
     elif round:
         raise Unsupported(f"no cast that rounds {round}")
     elif target in _FP8:
@@ -65,7 +69,7 @@ def cast(x: Value, *, dtype: int, saturate: bool = False, round: str | None = No
 @backend.operator("clip")
 def clip(x: Value, *, min: float | None = None, max: float | None = None) -> Value:
     limits.require_ordered_bounds(min, max)
-    if _NAMES[x.dtype][0] in "fb":  # ONNX's default bounds are finite
+    if _NAMES[x.dtype] in _FLOATS:  # ONNX's default bounds are finite
         min, max = -math.inf if min is None else min, math.inf if max is None else max
     return x.op("Clip", *(None if bound is None else x.constant(bound) for bound in (min, max)))
 

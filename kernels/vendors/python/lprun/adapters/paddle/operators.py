@@ -15,7 +15,7 @@ from .tensors import DTYPES
 
 Function = Callable[..., Any]
 
-FLOATS = [name for name in DTYPES if name[0] in "fbe" and name != "bool"]
+_FLOATS = [DTYPES[name] for name in limits.floats(DTYPES)]
 _LARGEST_CODES = {paddle.float8_e4m3fn: 0x7E, paddle.float8_e5m2: 0x7B}
 
 
@@ -37,10 +37,6 @@ def _call(function: Function, out: Any, **aliases: Any) -> Any:
         return function(**aliases)
     function(**aliases, out=out)
     return out
-
-
-def _is_float(x: Any) -> bool:
-    return any(x.dtype == DTYPES[name] for name in FLOATS)
 
 
 def _magnitude_codes(x: Any) -> Any:
@@ -82,7 +78,7 @@ def _arithmetic(name: str) -> None:
         if align is not None:
             return _with_axis(name, x, y, align)
         function = getattr(paddle, name)
-        if name == "divide" and not _is_float(x):
+        if name == "divide" and x.dtype not in _FLOATS:
             function = functools.partial(function, rounding_mode="trunc")
         return _call(function, out, input=x, other=y)
 
@@ -149,7 +145,7 @@ def _axes(x: Any, axes: Any) -> list[int] | None:
 
 @backend.operator("sum")
 def sum_(x: Any, *, axes: Any = None, keepdims: bool = False, out: Any = None) -> Any:
-    dtype = None if _is_float(x) else x.dtype  # integers would be summed into int64
+    dtype = None if x.dtype in _FLOATS else x.dtype  # integers would be summed into int64
     return _call(paddle.sum, out, input=x, dim=_axes(x, axes), dtype=dtype, keepdim=keepdims)
 
 

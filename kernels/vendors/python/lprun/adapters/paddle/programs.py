@@ -24,7 +24,7 @@ _PLUMBING = re.compile(r"\.(data|fetch|full|full_int_array|shape|shape64|\w+_lay
 
 def last_error(text: str) -> str:
     """An error without the traceback of the graph's construction, which Paddle puts first."""
-    return " ".join(re.split(r"(?m)^ *(?:\w+Error|Unsupported): ", text)[-1].split())
+    return " ".join(re.split(r"(?m)^ *\w+Error: ", text)[-1].split())
 
 
 @functools.cache
@@ -215,8 +215,8 @@ def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
         shapes = tuple(tuple(each.shape) for each in inputs if each is not None)
         try:
             return _to_static(function, shapes)(list(inputs))
-        except Unsupported as error:
-            raise Unsupported(last_error(str(error))) from error
+        except Unsupported as error:  # Paddle raises it anew, with a listing of the source
+            raise error.__context__ or error from None
 
     return run
 

@@ -60,6 +60,8 @@ class Tensors(Framework):
         hardware = f"cpu ({platform.machine()})" if self.is_host else paddle.get_device()
         self.device = f"{hardware}, {self.mode.description}"
         self.storages: dict[Buffer, tuple[NDArray[np.uint8], Any]] = {}
+        # Paddle's handler allocates, and so turns a crash from a corrupted heap into a hang.
+        paddle.disable_signal_handler()
         warnings.filterwarnings("ignore", "The API .* may behave|Tensor do not have 'place'")
 
     def load(self, tensor: Tensor) -> Any:
