@@ -1,11 +1,16 @@
 """Calls that lprun's operators and most libraries define differently, and so are skipped."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from ..errors import Unsupported
 
 WITHOUT_OVERFLOW = ("e3m2", "e2m3", "e2m1", "bool")
 """Formats into which a cast is the same with and without `saturate`."""
+
+
+def floats(formats: Iterable[str]) -> list[str]:
+    return [name for name in formats if name[0] in "fbe" and name != "bool"]
 
 
 def require_policy(asked: bool, saturates: bool) -> None:

@@ -9,7 +9,7 @@ from ... import Backend, Unsupported
 from .. import limits
 from .tensors import DTYPES, NAMES
 
-FLOATS = [name for name in DTYPES if name[0] in "fbe" and name != "bool"]
+FLOATS = limits.floats(DTYPES)
 
 # NumPy documents that a sum's accumulator has the array's type, and ml_dtypes warns of it.
 # A profile can say so only of a format with infinities.

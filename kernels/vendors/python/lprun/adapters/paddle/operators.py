@@ -138,8 +138,7 @@ def _axes(x: Any, axes: Any) -> list[int] | None:
         return None
     if not axes and x.ndim:
         raise Unsupported("an empty list of axes means all of them here")
-    if axes and not x.ndim:
-        raise Unsupported("a scalar has an axis here")
+    limits.require_axes(x, axes)
     return list(axes)
 
 
@@ -161,21 +160,18 @@ def max_(x: Any, *, axes: Any = None, keepdims: bool = False) -> Any:
 
 @backend.operator("argmax")
 def argmax(x: Any, *, dtype: Any, axes: Any = None, keepdims: bool = False, out: Any = None) -> Any:
-    listed = _axes(x, axes) or []
-    if len(listed) > 1:
-        raise Unsupported("argmax takes one axis or all")
-    return _call(paddle.argmax, out, input=x, dim=listed[0] if listed else None, keepdim=keepdims)
+    return _call(paddle.argmax, out, input=x, dim=limits.one_axis(x, axes), keepdim=keepdims)
 
 
 @backend.operator("softmax")
 def softmax(x: Any, *, axis: int = -1, out: Any = None) -> Any:
-    _axes(x, [axis])
+    limits.require_axes(x, axis)
     return _call(functional.softmax, out, input=x, dim=axis)
 
 
 @backend.operator("log_softmax")
 def log_softmax(x: Any, *, axis: int = -1) -> Any:
-    _axes(x, [axis])
+    limits.require_axes(x, axis)
     return functional.log_softmax(x, axis)
 
 

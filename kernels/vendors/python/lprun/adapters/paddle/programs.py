@@ -216,7 +216,7 @@ def _converted(function: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return _to_static(function, shapes)(list(inputs))
         except Unsupported as error:  # Paddle raises it anew, with a listing of the source
-            raise error.__context__ or error from None
+            raise Unsupported(str(error).rpartition("Unsupported: ")[2].strip()) from error
 
     return run
 
