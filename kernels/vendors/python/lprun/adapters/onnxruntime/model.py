@@ -44,6 +44,8 @@ class Value:
     ) -> "Value":
         """The result of `op` on this value and the others, of this one's type by default."""
         inputs = tuple(each.name if each else "" for each in (self, *others))
+        while not inputs[-1]:
+            inputs = inputs[:-1]
         return self._append(Node(op, domain, inputs, tuple(attributes.items())), dtype)
 
     def constant(self, values: float | Sequence[float], dtype: int = 0) -> "Value":

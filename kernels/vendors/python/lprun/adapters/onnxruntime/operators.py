@@ -173,12 +173,10 @@ def gemm(x: Value, y: Value, c: Value, *, dtype: int, alpha: float = 1, beta: fl
 
 def _scaling(scales: Value, axis: int | None, block: Any) -> dict[str, Any]:
     """The attributes that say which elements share a scale."""
-    if isinstance(block, tuple):
-        raise Unsupported("an ONNX block lies along one axis")
-    if block == 0:
-        raise Unsupported("in ONNX a block of 0 means none")
     if block is not None:
-        return {"axis": -1 if axis is None else axis, "block_size": block}
+        if len(block) != 1 or block == (0,):
+            raise Unsupported("an ONNX block has one length, and 0 means none")
+        return {"axis": -1 if axis is None else axis, "block_size": block[0]}
     if scales.shape is not None and (scales.shape in ((), (1,))) != (axis is None):
         raise Unsupported("in ONNX the scales' shape says whether there is an axis")
     return {} if axis is None else {"axis": axis}
