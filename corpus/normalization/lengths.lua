@@ -83,7 +83,8 @@ lp.test "extremes-large" {
   matrix = { op = rows.all, dtype = { "f32", "bf16" }, shape = { { 3, 50257 }, { 3, 151936 }, { 66000, 3 } } },
   run = function(p)
     if p.shape[1] > 3 then
-      return rows.check(p.op, lp.input(p.dtype, p.shape, lp.normal(0, 1)))
+      local x = lp.input(p.dtype, p.shape, lp.normal(0, 1)):with({ {}, 0 }, lp.uniform(2, 3))
+      return rows.check(p.op, x, nil, lp.integers(1, 4))
     end
     local x, upstream = telling(p.op, p.dtype, 1, p.shape[2])
     rows.check(p.op, x, nil, upstream)

@@ -19,13 +19,10 @@ lp.test "layouts" {
   },
   where = function(p)
     local is_vector = p.tensor == "weight" or p.tensor == "bias"
-    -- Along a repeated axis, a result or a gradient is zero.
-    local is_flat = not is_vector and p.layout == "repeated"
     return has_tensor(p)
       and common.can_lay_out(p)
       and (not is_vector or common.has(vector_layouts, p.layout))
       and (p.dtype ~= "f64" or p.layout == "column-major" or p.layout == "reversed")
-      and not (is_flat and p.tensor == "upstream" and p.op == "softmax")
   end,
   tier = function(p)
     return p.layout == "stepped" and common.quick_if_bf16(p) or "standard"

@@ -72,9 +72,9 @@ lp.test "magnitudes" {
   run = function(p)
     for _, length in ipairs { 9, 515 } do
       local x = lp.input(p.dtype, { 3, length }, lp.normal(0, 2 ^ p.exponent))
-      rows.check(p.op, x, nil, p.exponent > -300 and nil)
-      if p.exponent < 0 then
-        rows.check(p.op, x, { eps = 0 }, math.abs(p.exponent) < 20 and p.dtype ~= "f16" and nil)
+      rows.check(p.op, x)
+      if p.exponent < 0 then -- the gradient is then as large as x is small
+        rows.check(p.op, x, { eps = 0 }, lp.normal(0, 2 ^ (p.exponent / 2)))
       end
     end
   end,
@@ -88,7 +88,7 @@ lp.test "outliers" {
   end,
 }
 
--- Each row's variance is near eps, and no row's is near another eps's square root.
+-- Most rows' variance is near eps, where its value and its place in the formula matter most.
 lp.test "eps" {
   matrix = { op = rows.norms, dtype = common.training, eps = { "default", 0, 1e-12, 1e-6, 0.001, 0.25, 100 } },
   tier = common.quick_if_bf16,

@@ -26,7 +26,7 @@ lp.test "axes" {
     local shape = sizes.of_rank(p.rank)
     for axis = -p.rank, p.rank - 1 do
       local x = lp.input(p.dtype, shape, lp.normal(0, 1))
-      rows.check(p.op, x, rows.along(p.op, axis, shape[axis % p.rank + 1]), axis >= 0 and nil)
+      rows.check(p.op, x, rows.along(p.op, axis, shape[axis % p.rank + 1]), axis >= 0 and lp.normal(0, 1))
     end
   end,
 }

@@ -47,8 +47,8 @@ lp.test "ends-of-the-range" {
   run = function(p)
     local most = lp.formats[p.dtype].max
     for _, length in ipairs { 4, 67 } do
-      local x = lp.input(p.dtype, { 4, length }, -most):with({ 1 }, most):with({ 2, -1 }, most):with({ 3, 1 }, 0)
-      rows.check(p.op, x)
+      local x = lp.input(p.dtype, { 5, length }, -most):with({ 1 }, most):with({ 2, -1 }, most):with({ 3, 1 }, 0)
+      rows.check(p.op, x:with({ 4 }, lp.normal(0, 1)))
     end
   end,
 }

@@ -15,13 +15,16 @@ void row_call_finish(row_call *call) {
   fixture_integers(f, "axis", SHAPE(1));
   if (call->op >= LAYER_NORM)
     fixture_real(f, "eps", call->eps);
-  const int weight = call->op >= LAYER_NORM ? call->weight : NONE;
-  call->result = call->wanted == FORWARD ? fixture_call(f, names[call->op], call->x, weight, NULL)
-                                         : fixture_gradient(f, names[call->op], call->x, weight,
-                                                            call->upstream, (int)call->wanted);
+  const int operands[] = {call->x, call->weight, call->bias};
+  if (call->wanted == FORWARD) {
+    call->result = fixture_call_on(f, names[call->op], operands, NULL);
+    return;
+  }
+  call->result = fixture_gradient(f, names[call->op], call->x, call->weight, call->upstream,
+                                  (int)call->wanted);
   lp_node *node = &f->nodes[f->program.node_count - 1];
   node->operand_count = lp_operator_find(node->op)->operand_count;
-  node->operands[2] = call->op == LAYER_NORM ? call->bias : NONE;
+  node->operands[2] = call->bias;
 }
 
 /* ---- Arithmetic ---- */
