@@ -50,7 +50,7 @@ static void find_place(lp_desk *desk, lp_totals *totals) {
   find_maximum(desk, totals);
   memcpy(&facts.centre, &totals->of[MAXIMUM], lp_desk_row_bytes(desk));
   lp_pass pass = lp_desk_pass(
-      desk, format_of(desk)->kind == LP_FLOAT ? LP_PASS_REAL_PLACE : LP_PASS_INTEGER_PLACE, NULL);
+      desk, format_of(desk)->kind == LP_FLOAT ? LP_PASS_REAL_PLACE : LP_PASS_INTEGER_PLACE, totals);
   pass.facts = &facts;
   pass.totals[0] = &totals->of[PLACE];
   kernels->pass(&pass);

@@ -23,7 +23,6 @@ static void merge_amax(const lp_desk *desk, lp_totals *totals, const lp_totals *
 static void write_values(lp_desk *desk, lp_totals *totals) {
   const lp_sheets *sheets = desk->sheets;
   lp_pass pass = lp_desk_pass(desk, LP_PASS_DIVIDE, totals);
-  pass.to = desk->spare[0];
   pass.upcoming = desk->upcoming[LP_QUANTIZED_X];
   sheets->kernels->pass(&pass);
   const lp_step_call cast = {&sheets->engine->isa,

@@ -225,17 +225,23 @@ const void *lp_desk_read_vector(lp_desk *desk, int slot) {
   return lp_reader_read(&desk->readers[slot], &box);
 }
 
+/* Every field is named, as clearing the struct first would be a tenth of a sheet's time. */
 lp_pass lp_desk_pass(lp_desk *desk, lp_pass_kind kind, lp_totals *totals) {
-  lp_pass pass = {.kind = kind,
-                  .across = desk->sheets->across,
-                  .rows = desk->rows.size,
-                  .length = desk->places.size,
-                  .pitch = lp_desk_pitch(desk),
-                  .x = lp_desk_read(desk, 1),
-                  .facts = desk->facts};
-  for (int k = 0; totals && k < LP_PASS_TOTALS; k++)
-    pass.totals[k] = &totals->of[k];
-  return pass;
+  lp_row_array *of = totals->of;
+  return (lp_pass){.kind = kind,
+                   .across = desk->sheets->across,
+                   .is_unsigned = false,
+                   .rows = desk->rows.size,
+                   .length = desk->places.size,
+                   .pitch = lp_desk_pitch(desk),
+                   .to = desk->spare[0],
+                   .x = lp_desk_read(desk, 1),
+                   .g = NULL,
+                   .weight = NULL,
+                   .bias = NULL,
+                   .facts = desk->facts,
+                   .totals = {of, of + 1, of + 2},
+                   .upcoming = {0, 0}};
 }
 
 void *lp_desk_output(const lp_desk *desk) {

@@ -64,7 +64,7 @@ void lp_desk_sweep(lp_desk *desk, lp_visit *visit, lp_merge *merge);
 const void *lp_desk_read(lp_desk *desk, int slot);
 const void *lp_desk_read_vector(lp_desk *desk, int slot);
 
-/* A pass over the present sheet of slot 1, for the caller to complete. `totals` may be NULL. */
+/* A pass over the present sheet of slot 1, and into the first spare one. */
 lp_pass lp_desk_pass(lp_desk *desk, lp_pass_kind kind, lp_totals *totals);
 
 /* Where a sheet of results is best put, and the call that then stores it. */

@@ -18,7 +18,6 @@ static void merge_maxima(const lp_desk *desk, lp_totals *totals, const lp_totals
 /* Leaves them in the first spare sheet. */
 static lp_pass exponentiate(lp_desk *desk, lp_totals *totals) {
   lp_pass pass = lp_desk_pass(desk, LP_PASS_EXPONENTIALS, totals);
-  pass.to = desk->spare[0];
   pass.upcoming = desk->upcoming[1];
   desk->sheets->kernels->pass(&pass);
   return pass;
@@ -42,7 +41,7 @@ static void write_results(lp_desk *desk, lp_totals *totals) {
   static const lp_pass_kind kinds[] = {LP_PASS_MULTIPLY, LP_PASS_SOFTMAX_GRADIENT, LP_PASS_SHIFT,
                                        LP_PASS_LOG_SOFTMAX_GRADIENT};
   const lp_step *step = step_of(desk);
-  lp_pass pass = lp_desk_pass(desk, kinds[step->term - LP_TERM_SOFTMAX], NULL);
+  lp_pass pass = lp_desk_pass(desk, kinds[step->term - LP_TERM_SOFTMAX], totals);
   if (step->term != LP_TERM_LOG_SOFTMAX)
     pass.x = desk->sheets->places.tile_count > 1 ? exponentiate(desk, totals).to : desk->spare[0];
   if (step->arguments[LP_ROW_UPSTREAM] != LP_NO_SLOT)

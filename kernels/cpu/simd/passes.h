@@ -136,50 +136,70 @@ INLINE totals with_last_terms(const lp_pass *pass, totals sum, row_facts row, sp
   return sum;
 }
 
-#define FOUR_FROM(i, distance)                                                                     \
-  (i) ^ (distance), ((i) + 1) ^ (distance), ((i) + 2) ^ (distance), ((i) + 3) ^ (distance)
+/* Of two vectors: a lane whose number has the bit `d` takes one of the second's, and any other one
+ * of the first's. `flip` is 0 for the lower of two lanes that lie d apart, and d for the upper. */
+#define SOURCE(i, d, flip) (((i) & (d) ? LANES - (d) : 0) + (i) + (flip))
+#define TWO(i, ...) SOURCE(i, __VA_ARGS__), SOURCE((i) + 1, __VA_ARGS__)
+#define FOUR(i, ...) TWO(i, __VA_ARGS__), TWO((i) + 2, __VA_ARGS__)
+#define EIGHT(i, ...) FOUR(i, __VA_ARGS__), FOUR((i) + 4, __VA_ARGS__)
 #if LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 16
-#define PARTNERS(d) FOUR_FROM(0, d), FOUR_FROM(4, d), FOUR_FROM(8, d), FOUR_FROM(12, d)
+#define SOURCES(...) EIGHT(0, __VA_ARGS__), EIGHT(8, __VA_ARGS__)
 #elif LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 8
-#define PARTNERS(d) FOUR_FROM(0, d), FOUR_FROM(4, d)
+#define SOURCES(...) EIGHT(0, __VA_ARGS__)
 #elif LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 4
-#define PARTNERS(d) FOUR_FROM(0, d)
+#define SOURCES(...) FOUR(0, __VA_ARGS__)
 #else
-#define PARTNERS(d) d, 1 ^ (d)
+#define SOURCES(...) TWO(0, __VA_ARGS__)
 #endif
-#define JOIN_LANES(pass, v, d)                                                                     \
-  (LANES > (d) ? join(pass, v, __builtin_shufflevector(v, v, PARTNERS((d) % LANES))) : (v))
+#define JOINED(d)                                                                                  \
+  join(pass, __builtin_shufflevector(a, b, SOURCES((d) % LANES, 0)),                               \
+       __builtin_shufflevector(a, b, SOURCES((d) % LANES, (d) % LANES)))
 
-INLINE word join_parts(const lp_pass *pass, totals *parts, int k) {
-#pragma GCC unroll 4
-  for (int half = PART_VECTORS / 2; half > 0; half /= 2)
-    for (int j = 0; j < half; j++)
-      parts[j].of[k] = join(pass, parts[j].of[k], parts[j + half].of[k]);
-  words total = parts[0].of[k];
-  total = JOIN_LANES(pass, total, 8);
-  total = JOIN_LANES(pass, total, 4);
-  total = JOIN_LANES(pass, total, 2);
-  total = JOIN_LANES(pass, total, 1);
-  return total[0];
+/* Joins lanes that lie `distance` apart, and puts the results of both vectors in one. */
+INLINE words join_lanes(const lp_pass *pass, words a, words b, int distance) {
+  return distance == 8   ? JOINED(8)
+         : distance == 4 ? JOINED(4)
+         : distance == 2 ? JOINED(2)
+                         : JOINED(1);
 }
 
-INLINE void total_along(const lp_pass *pass, int64_t row) {
+/* Leaves one vector of partial totals. */
+INLINE totals parts_along(const lp_pass *pass, int64_t row) {
   const row_facts facts = facts_of(pass, row);
-  const int64_t start = row * pass->pitch;
+  const int64_t start = row * pass->pitch, whole = pass->length & -PARTS;
   totals parts[PART_VECTORS];
   for (int j = 0; j < PART_VECTORS; j += 2) {
     totals first = no_totals(pass), second = first;
-    int64_t i = j * LANES;
-    for (; i + 2 * LANES <= pass->length; i += PARTS) {
+    for (int64_t i = j * LANES; i < whole; i += PARTS) {
       first = with_terms(pass, first, facts, (spot){start + i, i});
       second = with_terms(pass, second, facts, (spot){start + i + LANES, i + LANES});
     }
+    const int64_t i = whole + j * LANES;
     parts[j] = with_last_terms(pass, first, facts, (spot){start + i, i});
     parts[j + 1] = with_last_terms(pass, second, facts, (spot){start + i + LANES, i + LANES});
   }
-#pragma GCC unroll 3
   for (int k = 0; k < total_count(pass); k++)
-    ((stored_word *)pass->totals[k])[row] = join_parts(pass, parts, k);
+    for (int half = PART_VECTORS / 2; half > 0; half /= 2)
+      for (int j = 0; j < half; j++)
+        parts[j].of[k] = join(pass, parts[j].of[k], parts[j + half].of[k]);
+  return parts[0];
+}
+
+/* Takes as many rows as a vector has lanes, so that their last joins fill whole vectors. */
+INLINE void total_along(const lp_pass *pass, int64_t row) {
+  words parts[LP_PASS_TOTALS][LANES];
+  for (int j = 0; j < LANES; j++) {
+    totals of_row = row + j < pass->rows ? parts_along(pass, row + j) : no_totals(pass);
+    for (int k = 0; k < total_count(pass); k++)
+      parts[k][j] = of_row.of[k];
+  }
+  for (int k = 0; k < total_count(pass); k++) {
+#pragma GCC unroll 4
+    for (int round = __builtin_ctz(LANES) - 1; round >= 0; round--)
+      for (int j = 0; j < 1 << round; j++)
+        parts[k][j] = join_lanes(pass, parts[k][j], parts[k][j + (1 << round)], 1 << round);
+    store(pass->totals[k], row, parts[k][0]);
+  }
 }
 
 /* The two partial totals take turns by changing places. */
@@ -217,7 +237,8 @@ INLINE void pass_as(lp_pass_kind kind, const lp_pass *given) {
   for (int64_t row = 0; given->across && row < pass.rows; row += LANES)
     kind < LP_PASS_RESCALE ? total_across(&pass, row) : write_across(&pass, row);
   pass.across = false;
-  for (int64_t row = 0; !given->across && row < pass.rows; row++)
+  for (int64_t row = 0; !given->across && row < pass.rows;
+       row += kind < LP_PASS_RESCALE ? LANES : 1)
     kind < LP_PASS_RESCALE ? total_along(&pass, row) : write_along(&pass, row);
 }
 
