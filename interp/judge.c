@@ -206,6 +206,7 @@ static void settle_all(const walk *at, lp_tile *tile, const uint64_t *results,
                        : is_signless                                    ? LP_DOUBTFUL_SIGN
                                                                         : LP_NO_DOUBT);
     undetermined += is_undetermined;
+    tile->marks[i] |= is_undetermined ? LP_MARK_UNDETERMINED : 0;
     bool is_wrong = results && tile->marks[i] & MARK_WRONG && !is_undetermined &&
                     !(is_signless && !(results[i] & zeros));
     if (judge->judgement->verdicts)
@@ -236,6 +237,18 @@ static void settle_all(const walk *at, lp_tile *tile, const uint64_t *results,
 }
 
 /* ---- The walk ---- */
+
+LP_CLONES static void note_differences(const lp_judge *judge, const lp_tile *tile,
+                                       const uint64_t *results) {
+  const uint64_t zeros = zero_mask(judge->plan->result.format);
+  uint64_t has_other = 0;
+  for (int i = 0; i < tile->count; i++)
+    has_other |=
+        !is_same(results[i], tile->codes[i], zeros) & !(tile->marks[i] & LP_MARK_UNDETERMINED);
+  __atomic_store_n(&judge->judgement->is_canonical, false, __ATOMIC_RELAXED);
+  if (has_other)
+    __atomic_store_n(&judge->judgement->has_other_values, true, __ATOMIC_RELAXED);
+}
 
 static void take_tile(void *context, lp_tile *tile) {
   const walk *at = context;
@@ -282,7 +295,7 @@ static void take_tile(void *context, lp_tile *tile) {
   if (results) {
     lp_tile_unify_nans(plan->result.format, tile->count, loaded);
     if (memcmp(loaded, tile->codes, bytes) != 0)
-      __atomic_store_n(&judge->judgement->is_canonical, false, __ATOMIC_RELAXED);
+      note_differences(judge, tile, loaded);
   }
   lp_view_store(&plan->result, tile->first, tile->count, tile->codes);
 }

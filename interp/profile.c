@@ -195,3 +195,22 @@ void lp_profile_apply(const lp_profile *profile, const lp_operator *op, const lp
         (int)lp_max(arithmetic->least_step, arithmetic->least_normal + 1 - arithmetic->precision);
   }
 }
+
+const char *lp_profile_find_excess(const lp_profile *profile, const lp_profile *floor,
+                                   const lp_operator *op, const lp_format *format) {
+  lp_arithmetic declared = lp_arithmetic_of(lp_format_equal(format, lp_f64) ? lp_f64 : lp_f32);
+  lp_arithmetic permitted = declared;
+  lp_profile_apply(profile, op, format, &declared);
+  lp_profile_apply(floor, op, format, &permitted);
+  unsigned excess = declared.departures & ~permitted.departures;
+  for (size_t i = 0; i < sizeof switches / sizeof *switches; i++)
+    if (excess & switches[i].departure)
+      return switches[i].key;
+  bool is_narrower =
+      declared.precision < permitted.precision || declared.least_normal > permitted.least_normal ||
+      declared.least_step > permitted.least_step || declared.largest < permitted.largest;
+  return excess                                     ? "accumulator_rounding"
+         : is_narrower                              ? "accumulator"
+         : declared.allowance > permitted.allowance ? "allowance_ulps"
+                                                    : NULL;
+}

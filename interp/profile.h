@@ -47,6 +47,10 @@ void lp_arithmetic_narrow(lp_arithmetic *arithmetic, const lp_format *format);
 void lp_profile_apply(const lp_profile *profile, const lp_operator *op, const lp_format *format,
                       lp_arithmetic *arithmetic);
 
+/* The key of a departure that `profile` declares here, and `floor` does not permit; or NULL. */
+const char *lp_profile_find_excess(const lp_profile *profile, const lp_profile *floor,
+                                   const lp_operator *op, const lp_format *format);
+
 /* The exponent of the sum rule's u. */
 static inline int lp_arithmetic_unit(const lp_arithmetic *arithmetic) {
   return (arithmetic->departures & LP_ANY_ROUNDING ? 2 : 0) - arithmetic->precision;

@@ -45,6 +45,7 @@ static void link_result(chain *links, const lp_program *program, int node, lp_pl
 static void start(lp_judgement *judgement) {
   judgement->judged = judgement->undetermined = judgement->wrong = 0;
   judgement->is_canonical = true;
+  judgement->has_other_values = false;
   judgement->first_poisoned = INT64_MAX;
   judgement->example_count = 0;
   judgement->verdicts = NULL;
@@ -55,6 +56,7 @@ static void add(lp_judgement *total, lp_judgement *part) {
   part->judged += total->judged;
   part->undetermined += total->undetermined;
   part->is_canonical &= total->is_canonical;
+  part->has_other_values |= total->has_other_values;
   bool is_first =
       !total->audit_failure[0] && (part->audit_failure[0] || (part->wrong && !total->wrong));
   uint8_t *kept = is_first ? part->verdicts : total->verdicts;
@@ -65,6 +67,7 @@ static void add(lp_judgement *total, lp_judgement *part) {
   total->judged = part->judged;
   total->undetermined = part->undetermined;
   total->is_canonical = part->is_canonical;
+  total->has_other_values = part->has_other_values;
 }
 
 void lp_reference_judge(const lp_request *request, lp_judgement *judgement) {

@@ -38,6 +38,7 @@ enum { LP_ELEMENT_RIGHT, LP_ELEMENT_WRONG, LP_ELEMENT_UNDETERMINED };
 typedef struct lp_judgement {
   int64_t judged, undetermined; /* elements, in all results */
   bool is_canonical;            /* every judged code was already the canonical one, but for NaNs */
+  bool has_other_values;        /* besides zeros of the other sign, and undetermined elements */
 
   /* The first result that has wrong elements. */
   int64_t wrong;

@@ -3,7 +3,7 @@ if(LPRUN_KERNELS_ONLY)
   return()
 endif()
 
-pkg_check_modules(runner_libraries REQUIRED IMPORTED_TARGET lua5.4 libxxhash stb)
+pkg_check_modules(runner_libraries REQUIRED IMPORTED_TARGET lua5.4 libxxhash stb libsodium)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
 add_library(lprun-runner STATIC
@@ -14,6 +14,8 @@ add_library(lprun-runner STATIC
   cases/lua/formats.c cases/lua/tensors.c
   cases/lua/load.c exchange/safetensors.c
   exchange/packing.c exchange/part.c exchange/replies.c exchange/tour.c
+  digest.c cases/suite.c execution/evidence.c commands/verify.c
+  certificates/issue.c certificates/minisign.c certificates/retrial.c certificates/standing.c
   commands/export.c commands/import.c
   inputs/awkward.c inputs/generator.c inputs/normal.c
   workers/arena.c workers/backend.c workers/process.c

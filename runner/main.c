@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -25,6 +26,10 @@ int main(int argc, char **argv) {
   if (options.command != lp_command_bench)
     let_idle_threads_sleep(argv);
   signal(SIGCHLD, SIG_DFL); /* were it ignored, a worker's end could not be read */
+  if (sodium_init() < 0) {
+    lp_fail("libsodium does not start");
+    return LP_EXIT_BROKEN;
+  }
 
   int status = options.command(&options);
   lp_options_free(&options);

@@ -1,6 +1,7 @@
 /* Messages and files. */
 #include "support.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
@@ -137,6 +138,17 @@ bool lp_check_writable(const char *path) {
   bool writable = access(exists ? path : dirname(copy), W_OK) == 0;
   free(copy);
   return writable || lp_fail("%s: %s", path, strerror(errno));
+}
+
+bool lp_check_vacant(const char *folder) {
+  DIR *listing = opendir(folder);
+  if (!listing)
+    return errno == ENOENT ? lp_check_writable(folder) : lp_fail("%s: %s", folder, strerror(errno));
+  bool is_empty = true;
+  for (const struct dirent *entry; (entry = readdir(listing));)
+    is_empty &= strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+  closedir(listing);
+  return is_empty || lp_fail("%s is not empty; name a new folder", folder);
 }
 
 static bool write_and_close(FILE *file, const char *text, bool syncs) {

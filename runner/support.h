@@ -41,6 +41,8 @@ char *lp_next_line(char **rest, int *line_number);
 
 /* Says so, before any long work, if lp_write_text would have nowhere to write. */
 bool lp_check_writable(const char *path);
+/* The same for a folder, which must be new or empty. */
+bool lp_check_vacant(const char *folder);
 /* Replaces a file whole or not at all. `-` is standard output. */
 bool lp_write_text(const char *path, const char *text);
 

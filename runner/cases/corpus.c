@@ -119,6 +119,9 @@ bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selecti
     if (!find_files(corpus, *path))
       return false;
   }
+  if (selection->suite_name && corpus->roots &&
+      !lp_suite_read(&selection->suite, corpus->roots[0].folder, selection->suite_name))
+    return false;
   for (int file = 0; file < arrlen(corpus->files); file++)
     if (!lp_script_read_cases(corpus, file, selection))
       return false;
@@ -126,9 +129,10 @@ bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selecti
     return false;
   if (shlen(corpus->ids) == 0)
     return lp_fail("those paths hold no case");
-  return corpus->cases ||
-         lp_fail("no case is selected, out of %td; `lprun list --tier full` shows their IDs",
-                 shlen(corpus->ids));
+  if (!corpus->cases)
+    return lp_fail("no case is selected, out of %td; `lprun list --tier full` shows their IDs",
+                   shlen(corpus->ids));
+  return !selection->suite.name || lp_suite_seal(&selection->suite, corpus->cases);
 }
 
 bool lp_corpus_load_text(lp_corpus *corpus, const char *name, const char *text) {

@@ -58,6 +58,8 @@ bool lp_selection_wants(lp_selection *selection, const char *id, const char *axe
       return false;
     entry->value = true;
   }
+  if (selection->suite.name && shgeti(selection->suite.ids, id) < 0)
+    return false;
   return tier <= selection->tier && !matches_any(selection->excludes, id, axes) &&
          (!selection->filters || matches_any(selection->filters, id, axes));
 }
@@ -71,10 +73,11 @@ bool lp_selection_check_complete(const lp_selection *selection) {
 
 bool lp_selection_is_filtered(const lp_selection *selection) {
   return selection->filters || selection->excludes || selection->list_path ||
-         selection->was_export_filtered;
+         selection->was_export_filtered || selection->suite.name;
 }
 
 void lp_selection_free(lp_selection *selection) {
+  lp_suite_free(&selection->suite);
   shfree(selection->exported);
   arrfree(selection->filters);
   arrfree(selection->excludes);

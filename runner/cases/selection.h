@@ -2,7 +2,7 @@
 #ifndef LPRUN_RUNNER_CASES_SELECTION_H
 #define LPRUN_RUNNER_CASES_SELECTION_H
 
-#include "case.h"
+#include "suite.h"
 
 typedef struct lp_selection {
   lp_tier tier;
@@ -14,6 +14,8 @@ typedef struct lp_selection {
   } * listed;
   struct lp_listed_id *exported; /* on import, the only IDs that there are outputs for */
   bool was_export_filtered;
+  const char *suite_name; /* as typed */
+  lp_suite suite;
 } lp_selection;
 
 /* Reads the list of IDs, if there is one. */

@@ -5,7 +5,6 @@
 #include "reports/json.h"
 #include "reports/lock.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <omp.h>
 #include <stdlib.h>
@@ -26,17 +25,6 @@ typedef struct exporter {
 } exporter;
 
 /* Outputs that came back for an earlier export may have taken days. */
-static bool check_vacant(const char *folder) {
-  DIR *listing = opendir(folder);
-  if (!listing)
-    return errno == ENOENT ? lp_check_writable(folder) : lp_fail("%s: %s", folder, strerror(errno));
-  bool is_empty = true;
-  for (const struct dirent *entry; (entry = readdir(listing));)
-    is_empty &= strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-  closedir(listing);
-  return is_empty || lp_fail("%s is not empty; export needs a new folder", folder);
-}
-
 /* The path of something that is about to be made. */
 static const char *claim(exporter *self, const char *name) {
   arrput(self->made, lp_print("%s/%s", self->folder, name));
@@ -156,7 +144,7 @@ static bool write_index(const exporter *self) {
 
 int lp_command_export(lp_options *options) {
   exporter self = {.folder = options->output, .parts = json_array(), .cases = json_object()};
-  bool ok = check_vacant(self.folder) && lp_contest_load(&self.contest, options) &&
+  bool ok = lp_check_vacant(self.folder) && lp_contest_load(&self.contest, options) &&
             make_folders(&self) && export_cases(&self);
   if (ok && self.left_out)
     printf("%zu left out for having over %ju MiB of tensors, which --max-size changes; import "

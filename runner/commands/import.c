@@ -199,7 +199,8 @@ static bool describe(const importer *self, lp_target *target, json_t *said) {
                      &facts[0], keys[1], &facts[1], keys[2], &facts[2], "profile", &profile) != 0)
     return lp_fail("%s/%s takes the texts name, version and device, and a profile: %s",
                    self->folder, DESCRIPTION, error.text);
-  target->description = json_pack("{s:{}, s:{}, s:[]}", "options", "option_help", "libraries");
+  target->description =
+      json_pack("{s:{}, s:{}, s:[], s:b}", "options", "option_help", "libraries", "imported", true);
   for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
     char *clean = lp_clean_text(facts[i], LP_MESSAGE_SIZE);
     json_object_set_new(target->description, keys[i], json_string(clean));

@@ -17,6 +17,7 @@ enum {
   FILTER,
   EXCLUDE,
   CASES,
+  SUITE,
   BACKEND,
   PROFILE,
   TIMEOUT,
@@ -30,15 +31,21 @@ enum {
   JSON,
   OUTPUT,
   MAX_SIZE,
+  KEY,
+  PUBLIC_KEY,
+  CORPUS,
   JOBS,
 };
 
 #define BIT(key) (1U << ((key)-TIER))
 enum {
-  SELECTING = BIT(TIER) | BIT(FILTER) | BIT(EXCLUDE) | BIT(CASES),
+  SELECTING = BIT(TIER) | BIT(FILTER) | BIT(EXCLUDE) | BIT(CASES) | BIT(SUITE),
   STARTING = BIT(BACKEND) | BIT(PROFILE) | BIT(TIMEOUT) | BIT(WRAPPER),
   RUNNING = STARTING | BIT(SEED) | BIT(JOBS),
   EXPORTING = BIT(OUTPUT) | BIT(MAX_SIZE),
+  SIGNING = BIT(OUTPUT) | BIT(KEY),
+  VERIFYING = BIT(PUBLIC_KEY) | BIT(CORPUS),
+  JUDGING = ~(EXPORTING | SIGNING | VERIFYING),
 };
 
 static const char CASES_WANTED[] = "a Lua file or a folder of cases, such as corpus/";
@@ -51,7 +58,7 @@ static const struct command {
   const char *needs; /* its first argument, if it must have one */
   int most_arguments, most_backends;
 } commands[] = {
-    {"a run", lp_command_run, ~EXPORTING, LP_TIER_STANDARD, CASES_WANTED, INT_MAX, INT_MAX},
+    {"a run", lp_command_run, JUDGING, LP_TIER_STANDARD, CASES_WANTED, INT_MAX, INT_MAX},
     {"list", lp_command_list, SELECTING, LP_TIER_STANDARD, CASES_WANTED, INT_MAX, 0},
     {"lock", lp_command_lock, SELECTING | BIT(JOBS), LP_TIER_FULL, CASES_WANTED, INT_MAX, 0},
     {"backends", lp_command_backends, STARTING | BIT(JSON), LP_TIER_FULL, NULL, 0, INT_MAX},
@@ -61,8 +68,11 @@ static const struct command {
     {"explain", lp_command_explain, RUNNING | BIT(OUTPUT), LP_TIER_FULL, "a case's ID", INT_MAX, 1},
     {"export", lp_command_export, SELECTING | EXPORTING | BIT(SEED) | BIT(JOBS), LP_TIER_STANDARD,
      CASES_WANTED, INT_MAX, 0},
-    {"import", lp_command_import, ~(EXPORTING | STARTING) | BIT(PROFILE), LP_TIER_FULL,
+    {"import", lp_command_import, (JUDGING & ~STARTING) | SIGNING | BIT(PROFILE), LP_TIER_FULL,
      "the folder of an export", INT_MAX, 0},
+    {"certify", lp_command_run, JUDGING | SIGNING, LP_TIER_FULL, CASES_WANTED, INT_MAX, 1},
+    {"verify", lp_command_verify, VERIFYING | BIT(SUITE) | BIT(SEED) | BIT(PROFILE) | BIT(JOBS),
+     LP_TIER_FULL, "a certificate's folder", 1, 0},
     {"probe", lp_command_probe, (RUNNING & ~BIT(PROFILE)) | BIT(OUTPUT) | BIT(JSON), LP_TIER_FULL,
      NULL, 0, 1},
 };
@@ -74,6 +84,7 @@ static const struct argp_option option_table[] = {
      "Only cases that match a glob over IDs, or AXIS=VALUE; several add up", 0},
     {"exclude", EXCLUDE, "PATTERN", 0, "No case that matches", 0},
     {"cases", CASES, "FILE", 0, "Only the IDs in FILE, one a line, of any tier", 0},
+    {"suite", SUITE, "NAME[@VERSION]", 0, "Only the cases that a certificate requires", 0},
     {NULL, 0, NULL, 0, "Which kernels:", 2},
     {"backend", BACKEND, "NAME-OR-FILE[,KEY=VALUE...]", 0,
      "A back end to judge; may be repeated (default: cpu, and cuda where a GPU answers)", 0},
@@ -92,10 +103,14 @@ static const struct argp_option option_table[] = {
     {"write-known-failures", WRITE_KNOWN, "FILE", 0, "Start such a list, or add what it lacks", 0},
     {"output", OUTPUT, "FILE", 0,
      "Where explain writes its case, and probe its profile (default: standard output); the new "
-     "folder for export",
+     "folder for an export or a certificate",
      0},
     {NULL, 'o', NULL, OPTION_ALIAS, NULL, 0},
     {"max-size", MAX_SIZE, "MIB", 0, "Export no case whose tensors take more (default 16)", 0},
+    {NULL, 0, NULL, 0, "Certificates:", 5},
+    {"key", KEY, "FILE", 0, "The minisign secret key that signs one", 0},
+    {"public-key", PUBLIC_KEY, "FILE", 0, "The minisign public key that verify trusts", 0},
+    {"corpus", CORPUS, "FOLDER", 0, "The cases that verify trusts (default: lprun's own)", 0},
     {0},
 };
 
@@ -159,7 +174,8 @@ static void protect_inputs(const lp_options *options, const struct argp_state *s
                          options->baseline,
                          options->defaults.profile,
                          options->selection.list_path,
-                         options->known};
+                         options->known,
+                         options->key};
   for (int written = 0; written < 4; written++) {
     const char *path = files[written];
     if (path && path != options->output && fnmatch("*.lua", path, 0) == 0)
@@ -173,6 +189,20 @@ static void protect_inputs(const lp_options *options, const struct argp_state *s
         argp_error(state, "%s holds the cases, and would be written over", path);
     }
   }
+}
+
+static void check_certifying(lp_options *options, const struct command *command,
+                             const struct argp_state *state) {
+  bool is_live = strcmp(command->name, "certify") == 0;
+  options->certifies =
+      is_live || (command->function == lp_command_import && (options->key || options->output));
+  if (is_live && !options->backends)
+    argp_error(state, "certify needs --backend");
+  if (options->certifies && (!options->selection.suite_name || !options->key || !options->output ||
+                             is_same(options->output, "-")))
+    argp_error(state, "a certificate needs --suite, --key, and -o with a new folder");
+  if (command->function == lp_command_verify && !options->public_key)
+    argp_error(state, "verify needs --public-key");
 }
 
 static void finish(const parse *parsed, const struct argp_state *state) {
@@ -194,12 +224,15 @@ static void finish(const parse *parsed, const struct argp_state *state) {
     argp_error(state, "--fail-fast could leave --record with half a baseline");
   if (options->write_known && options->fails_fast)
     argp_error(state, "--fail-fast could leave --write-known-failures with half a list");
+  check_certifying(options, command, state);
   protect_inputs(options, state);
   options->command = command->function;
   options->has_seed = parsed->given & BIT(SEED);
   options->has_jobs = parsed->given & BIT(JOBS);
   if (!(parsed->given & BIT(TIER)))
-    options->selection.tier = options->selection.list_path ? LP_TIER_FULL : command->tier;
+    options->selection.tier = options->selection.list_path || options->selection.suite_name
+                                  ? LP_TIER_FULL
+                                  : command->tier;
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state) {
@@ -213,6 +246,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
   case FILTER: arrput(options->selection.filters, value); break;
   case EXCLUDE: arrput(options->selection.excludes, value); break;
   case CASES: options->selection.list_path = value; break;
+  case SUITE: options->selection.suite_name = value; break;
+  case KEY: options->key = value; break;
+  case PUBLIC_KEY: options->public_key = value; break;
+  case CORPUS: options->corpus = value; break;
   case BACKEND: arrput(options->backends, value); break;
   case PROFILE: options->defaults.profile = value; break;
   case TIMEOUT: options->defaults.timeout = parse_seconds(state, value); break;
@@ -240,7 +277,8 @@ void lp_options_parse(lp_options *options, int argc, char **argv) {
       option_table, parse_option,
       "PATH...\nlist PATH...\nlock PATH...\nbackends\nbench [PATH...]\n"
       "eval EXPRESSION\nexplain ID [PATH...]\nprobe\nexport PATH... -o FOLDER\nimport FOLDER "
-      "[PATH...]",
+      "[PATH...]\ncertify PATH... --backend X --suite NAME --key FILE -o FOLDER\n"
+      "verify FOLDER --public-key FILE",
       .doc = "Judges low-precision tensor kernels against exact arithmetic.\v"
              "A PATH is a Lua file of cases, or a folder of them.\n\n"
              "  list      prints case IDs\n"
@@ -251,7 +289,9 @@ void lp_options_parse(lp_options *options, int argc, char **argv) {
              "  explain   shrinks a failure to a small case\n"
              "  probe     measures a back end's arithmetic, and writes its profile\n"
              "  export    writes cases as files, for a device that runs apart\n"
-             "  import    judges the outputs that come back\n\n"
+             "  import    judges the outputs that come back\n"
+             "  certify   runs a suite, and writes a signed certificate with its evidence\n"
+             "  verify    checks a certificate, and judges its evidence again\n\n"
              "The exit status is 0 if nothing failed, 1 if something did, and 2 for a wrong call, "
              "a broken case, or a run in which nothing was judged."};
   argp_program_version = "lprun " LPRUN_VERSION;

@@ -1,6 +1,7 @@
 /* lprun PATH...: judges back ends, and reports. */
 #include "contest.h"
 
+#include "certificates/certificate.h"
 #include "reports/baseline.h"
 #include "reports/console.h"
 #include "reports/json.h"
@@ -12,6 +13,7 @@ typedef struct run {
   lp_console console;
   lp_baseline baseline, recording;
   lp_known known, draft; /* of --known-failures and --write-known-failures */
+  lp_key key;
   const lp_entrant *current;
   bool has_stopped;
 } run;
@@ -49,12 +51,19 @@ static bool open_known_failures(run *self, const lp_options *options) {
          (!options->write_known || lp_known_open_draft(&self->draft, options->write_known));
 }
 
+static bool open_certificate(run *self, const lp_options *options) {
+  return !options->certifies ||
+         (lp_check_vacant(options->output) && lp_key_read_secret(&self->key, options->key));
+}
+
 static bool run_backends(run *self) {
   lp_contest *contest = &self->contest;
   const lp_options *options = contest->options;
   LP_EACH(entrant, contest->entrants) {
     if (options->baseline &&
         !lp_baseline_match(&self->baseline, &entrant->target, arrlen(contest->entrants) == 1))
+      return false;
+    if (options->certifies && !lp_certificate_prepare(&entrant->target))
       return false;
   }
   contest->schedule.on_outcome = on_outcome;
@@ -105,27 +114,39 @@ static int finish(run *self) {
   if (options->known)
     lp_known_summarise(&self->known, contest, self->console.out);
 
+  bool meets_suite = true;
+  LP_EACH(entrant, contest->entrants) {
+    if (options->selection.suite.name)
+      meets_suite &= lp_standing_report(contest, entrant, &self->known, self->console.out);
+  }
+
   /* Results of drifted cases, or none at all, must not replace a good baseline. */
   bool ok = (options->seed != 0 || lp_lock_check(contest)) && judged_something(self);
   if (ok && options->record)
     ok = lp_baseline_write(&self->recording, options->record);
   if (ok && options->write_known)
     ok = lp_known_write_draft(&self->draft, contest, self->console.out);
+  if (ok && options->certifies && meets_suite)
+    ok = lp_certificate_issue(contest, contest->entrants, &self->key, options->output,
+                              self->console.out);
+  else if (options->certifies)
+    fputs("no certificate\n", self->console.out);
   if (options->json)
     ok &= write_report(self);
   lp_console_summarise(&self->console);
-  return !ok                                                          ? LP_EXIT_BROKEN
-         : self->console.counts[LP_FAILED_CASE] > self->console.known ? LP_EXIT_FAILED
-                                                                      : LP_EXIT_PASSED;
+  bool has_failed = self->console.counts[LP_FAILED_CASE] > self->console.known ||
+                    (options->certifies && !meets_suite);
+  return !ok ? LP_EXIT_BROKEN : has_failed ? LP_EXIT_FAILED : LP_EXIT_PASSED;
 }
 
 int lp_run_contest(lp_options *options, bool (*enter)(lp_contest *contest, void *context),
                    void *context) {
   run self = {0};
-  bool ran = open_baselines(&self, options) && lp_contest_load(&self.contest, options) &&
-             open_known_failures(&self, options) && enter(&self.contest, context) &&
-             run_backends(&self);
+  bool ran = open_baselines(&self, options) && open_certificate(&self, options) &&
+             lp_contest_load(&self.contest, options) && open_known_failures(&self, options) &&
+             enter(&self.contest, context) && run_backends(&self);
   int status = ran ? finish(&self) : LP_EXIT_BROKEN;
+  sodium_memzero(&self.key, sizeof self.key);
   lp_console_free(&self.console);
   lp_baseline_free(&self.baseline);
   lp_baseline_free(&self.recording);

@@ -100,8 +100,12 @@ static ending run_trials(lp_job *job, lp_trial *trials, int count, pace speed) {
 }
 
 static lp_trial new_trial(const lp_job *job, lp_assignment assigned) {
-  return (lp_trial){assigned.described, assigned.outcome, job->target ? job->target->profile : NULL,
-                    LP_POISON, .watched.index = -1};
+  return (lp_trial){assigned.described,
+                    assigned.outcome,
+                    job->target ? job->target->profile : NULL,
+                    LP_POISON,
+                    .keeps_evidence = job->target && job->target->keeps_evidence,
+                    .watched.index = -1};
 }
 
 /* Runs one case as often as it asks. */

@@ -185,6 +185,8 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
       lp_hash_extend(&outcome->stable_outputs, outputs);
   }
 
+  lp_packed_result *delivered =
+      has_results && outcome->evidence ? lp_trial_pack_results(trial, span) : NULL;
   lp_judgement judgement;
   lp_request request = {&program,
                         trial->sources,
@@ -202,6 +204,11 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
     report_wrong_values(trial, span, &request, &judgement);
   }
   free(judgement.verdicts);
+  if (delivered)
+    json_array_append_new(outcome->evidence, judgement.has_other_values
+                                                 ? lp_evidence_of_outputs(delivered)
+                                                 : lp_evidence_of_canonical(trial, span));
+  lp_packed_results_free(delivered);
   if (described->notes[span.first].demand != LP_CONTROL) {
     outcome->judged += judgement.judged;
     outcome->undetermined += judgement.undetermined;
@@ -213,6 +220,8 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
 void lp_trial_judge(lp_trial *trial, lp_span span, const lp_step *reply) {
   bool is_valid = trial->described->notes[span.first].demand != LP_MUST_REFUSE;
   bool has_results = reply && weigh_reply(trial, span, reply);
+  if (reply && !has_results && trial->outcome->evidence)
+    json_array_append_new(trial->outcome->evidence, json_false());
   if (reply && !trial->is_stopped)
     lp_trial_inspect_memory(trial, span, reply->status);
   if (is_valid && !trial->is_stopped)

@@ -26,6 +26,7 @@ void lp_outcome_clear(lp_outcome *outcome) {
   lp_outcome_drop_results(outcome);
   json_decref(outcome->examples);
   json_decref(outcome->history);
+  json_decref(outcome->evidence);
   LP_EACH(other, outcome->others) { lp_outcome_clear(other); }
   arrfree(outcome->others);
   *outcome = BLANK;

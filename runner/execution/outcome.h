@@ -57,6 +57,10 @@ typedef struct lp_outcome {
   lp_hash stable_outputs; /* of the nodes that are not declared non-deterministic */
   lp_hash varying_nodes;  /* of the others' numbers; 0 if there are none */
 
+  /* If evidence is kept, a list with an entry for each call: false for a refusal, the digest of
+   * canonical results, or a list of the results themselves in base64. */
+  json_t *evidence;
+
   double seconds, bytes; /* of timed steps */
 } lp_outcome;
 

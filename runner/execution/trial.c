@@ -81,6 +81,7 @@ void lp_trial_begin(lp_trial *trial, lp_arena *arena, uint64_t seed) {
   const lp_case *described = trial->described;
   size_t count = arrlenu(described->storages);
   lp_outcome_clear(trial->outcome);
+  trial->outcome->evidence = trial->keeps_evidence ? json_array() : NULL;
   trial->key = lp_hash_bytes(described->id, strlen(described->id), seed);
   trial->slots = calloc(count, sizeof *trial->slots);
   trial->buffers = calloc(count, sizeof *trial->buffers);

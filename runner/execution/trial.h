@@ -29,6 +29,7 @@ typedef struct lp_trial {
   const lp_profile *profile;
   uint8_t poison;
   bool keeps_results; /* in the outcome, where they also serve to name a cause */
+  bool keeps_evidence;
   lp_place watched;
   bool is_watched_poison; /* as the back end left it */
 
@@ -96,6 +97,23 @@ static inline int lp_slot_guard(const lp_slot *slot, const lp_use *use) {
 
 /* Fails and stops the trial if the back end wrote what it should not have. */
 void lp_trial_inspect_memory(lp_trial *trial, lp_span span, lp_status status);
+
+/* ---- evidence.c ---- */
+
+typedef struct lp_packed_result {
+  void *data;
+  size_t size;
+} lp_packed_result;
+
+/* Copies of a span's results as they stand, in an stb_ds array. */
+lp_packed_result *lp_trial_pack_results(const lp_trial *trial, lp_span span);
+void lp_packed_results_free(lp_packed_result *results);
+
+json_t *lp_evidence_of_outputs(const lp_packed_result *results);
+/* For a span that has been judged. */
+json_t *lp_evidence_of_canonical(const lp_trial *trial, lp_span span);
+/* Puts stored outputs where a back end would. Returns false if they do not fit. */
+bool lp_evidence_deliver(const lp_trial *trial, lp_span span, const json_t *outputs);
 
 /* ---- judging.c ---- */
 

@@ -26,6 +26,9 @@ endforeach()
 foreach(name known-failures findings load)
   add_script_test(${name})
 endforeach()
+add_script_test(certificates ARGUMENTS $<TARGET_FILE:far-side>)
+add_script_test(certificates SUFFIX -passwords ARGUMENTS $<TARGET_FILE:far-side> passwords
+  CONFIGURATIONS Long)
 add_script_test(exchange ARGUMENTS $<TARGET_FILE:far-side>)
 
 if(LPRUN_SANITIZE)

@@ -140,6 +140,7 @@ bool lp_target_parse(lp_target *target, const char *spec, const lp_backend_defau
   if (ok)
     add_worker(launch, plugin, defaults->only_lists);
   arrput(launch->arguments, plugin);
+  target->file = plugin;
   for (const char *setting; ok && (setting = strsep(&rest, ","));)
     ok = add_setting(target, setting, worker);
   arrput(launch->arguments, NULL);

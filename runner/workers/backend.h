@@ -23,6 +23,8 @@ typedef struct lp_target {
   bool has_own_label;
   char *profile_source;
   lp_launch launch;
+  const char *file;    /* the plug-in, among the launch's arguments */
+  bool keeps_evidence; /* for a certificate */
 
   json_t *description; /* name, version, options, option_help, device, libraries */
   char *unavailable;   /* why it cannot run here, or NULL */

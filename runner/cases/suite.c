@@ -1,0 +1,214 @@
+/* Reads a suite's file, digests its cases, and holds profiles against its floor. */
+#include "suite.h"
+
+#include <dirent.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SUITE_FORMAT = 1, MAX_IDS = 1000000, MAX_LINE = 4096 };
+
+/* ---- The file ---- */
+
+/* Sets the name and the path. */
+static bool find_file(lp_suite *suite, const char *root, const char *wanted) {
+  char *folder = lp_print("%s/suites", root), *known = strdup("");
+  struct dirent **entries = NULL;
+  int count = scandir(folder, &entries, NULL, versionsort);
+  for (int i = 0; i < count; i++) {
+    char *name = entries[i]->d_name, *version = strchr(name, '@');
+    size_t digits = version ? strspn(version + 1, "0123456789") : 0;
+    if (digits && strcmp(version + 1 + digits, ".txt") == 0) {
+      version[1 + digits] = '\0';
+      char *longer = lp_print("%s %s", known, name);
+      free(known);
+      known = longer;
+      if (strcmp(name, wanted) == 0 ||
+          (strncmp(name, wanted, version - name) == 0 && !wanted[version - name])) {
+        free(suite->name);
+        suite->name = strdup(name);
+      }
+    }
+    free(entries[i]);
+  }
+  if (suite->name)
+    suite->path = lp_print("%s/%s.txt", folder, suite->name);
+  else
+    lp_fail("there is no suite %s; %s has%s", wanted, folder, *known ? known : " none");
+  free(entries);
+  free(known);
+  free(folder);
+  return suite->name;
+}
+
+/* Adds the ID for each choice from each {a,b} of `rest`. Returns what is wrong, or NULL. */
+static const char *expand(lp_suite *suite, char *id, char *end, const char *rest) {
+  size_t plain = strcspn(rest, "{}");
+  end = mempcpy(end, rest, plain);
+  *end = '\0';
+  rest += plain;
+  if (!*rest) {
+    if (shgeti(suite->ids, id) >= 0)
+      return "it names a case that is already listed";
+    shput(suite->ids, id, false);
+    return shlen(suite->ids) > MAX_IDS ? "the suite passes the limit of 1,000,000 cases" : NULL;
+  }
+  const char *close = rest + 1 + strcspn(rest + 1, "{}"), *fault = NULL;
+  if (*rest != '{' || *close != '}')
+    return "its braces do not pair";
+  for (size_t length; !fault && rest++ < close; rest += length) {
+    length = strcspn(rest, ",}");
+    fault = expand(suite, id, mempcpy(end, rest, length), close + 1);
+  }
+  return fault;
+}
+
+static const char *value_of(const char *line, const char *key) {
+  size_t length = strlen(key);
+  return strncmp(line, key, length) == 0 && line[length] == ' '
+             ? line + length + strspn(line + length, " ")
+             : NULL;
+}
+
+static const char *read_line(lp_suite *suite, const char *line, json_t *departures) {
+  char id[MAX_LINE];
+  if (value_of(line, "may-declare")) {
+    json_t *departure = json_loads(value_of(line, "may-declare"), JSON_REJECT_DUPLICATES, NULL);
+    return json_array_append_new(departures, departure) ? "may-declare takes a JSON object" : NULL;
+  }
+  if (value_of(line, "digest") && !suite->pinned) {
+    suite->pinned = strdup(value_of(line, "digest"));
+    return NULL;
+  }
+  if (strchr(line, ' ') || !strchr(line, ':'))
+    return "expected a case's ID, may-declare, or one digest";
+  return strlen(line) < sizeof id ? expand(suite, id, id, line) : "it passes 4,095 characters";
+}
+
+static bool read_floor(lp_suite *suite, json_t *departures) {
+  json_t *floor = json_pack("{s:i, s:O}", "format", 1, "departures", departures);
+  char message[256], *text = json_dumps(floor, 0);
+  suite->floor = lp_profile_parse(text, message, sizeof message);
+  free(text);
+  json_decref(floor);
+  return suite->floor || lp_fail("%s: among its may-declare lines, %s", suite->path, message);
+}
+
+bool lp_suite_read(lp_suite *suite, const char *root, const char *name) {
+  char *text = find_file(suite, root, name) ? lp_read_text(suite->path) : NULL, *rest = text;
+  if (!text)
+    return false;
+  int line_number = 0;
+  const char *line = lp_next_line(&rest, &line_number);
+  long format = line && value_of(line, "format") ? strtol(value_of(line, "format"), NULL, 10) : 0;
+  const char *fault = format > SUITE_FORMAT    ? "its format is from a newer lprun"
+                      : format != SUITE_FORMAT ? "a suite begins with the line `format 1`"
+                                               : NULL;
+  json_t *departures = json_array();
+  sh_new_arena(suite->ids);
+  while (!fault && (line = lp_next_line(&rest, &line_number)))
+    fault = read_line(suite, line, departures);
+  bool ok =
+      fault ? lp_fail("%s:%d: %s", suite->path, line_number, fault) : read_floor(suite, departures);
+  json_decref(departures);
+  free(text);
+  return ok;
+}
+
+void lp_suite_free(lp_suite *suite) {
+  free(suite->name);
+  free(suite->path);
+  free(suite->pinned);
+  shfree(suite->ids);
+  lp_profile_free(suite->floor);
+}
+
+/* ---- The digest ---- */
+
+/* Certificates hold these digests, so neither this order nor the enums' numbers may change. */
+#define ADD_ARRAY(array) lp_digester_add(digester, array, arrlenu(array) * sizeof *(array))
+#define ADD_VALUES(type, ...)                                                                      \
+  lp_digester_add(digester, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}))
+
+static void add_fill(lp_digester *digester, const lp_fill *fill) {
+  const lp_generator *generator = &fill->generator;
+  lp_digester_add(digester, &fill->region, sizeof fill->region);
+  ADD_VALUES(int64_t, fill->ordinal, fill->previous, generator->kind, generator->first,
+             (int64_t)generator->count);
+  ADD_VALUES(double, generator->low, generator->high, generator->scale);
+  lp_digester_add(digester, generator->target, generator->target ? sizeof(lp_format) : 0);
+  lp_digester_add(digester, generator->codes,
+                  generator->codes ? generator->count * sizeof *generator->codes : 0);
+  size_t bytes = (lp_tensor_count(&fill->region) * fill->region.format.bits + 7) / 8;
+  lp_digester_add(digester, generator->stored, generator->stored ? bytes : 0);
+}
+
+static void add_case(lp_digester *digester, const lp_case *described) {
+  lp_digester_add(digester, described->id, strlen(described->id));
+  ADD_VALUES(int64_t, described->is_fused, described->repeats, arrlen(described->storages),
+             arrlen(described->fills));
+  ADD_ARRAY(described->nodes);
+  ADD_ARRAY(described->tensors);
+  ADD_ARRAY(described->attributes);
+  LP_EACH(note, described->notes) { ADD_VALUES(int64_t, note->demand); }
+  LP_EACH(storage, described->storages) {
+    ADD_VALUES(int64_t, storage->bits, storage->origin, storage->last_fill, storage->is_checked);
+  }
+  LP_EACH(fill, described->fills) { add_fill(digester, fill); }
+}
+
+static int by_id(const void *a, const void *b) {
+  return strcmp(((const lp_case *)a)->id, ((const lp_case *)b)->id);
+}
+
+bool lp_suite_seal(lp_suite *suite, const lp_case *cases) {
+  size_t count = arrlenu(cases);
+  LP_EACH(described, cases) { shput(suite->ids, described->id, true); }
+  if (count != shlenu(suite->ids))
+    return true;
+  lp_case *sorted = memcpy(calloc(count + 1, sizeof *sorted), cases, count * sizeof *cases);
+  qsort(sorted, count, sizeof *sorted, by_id);
+  char *floor = json_dumps(lp_profile_departures(suite->floor), JSON_COMPACT | JSON_SORT_KEYS);
+  lp_digester digester;
+  lp_digester_start(&digester);
+  lp_digester_add(&digester, suite->name, strlen(suite->name));
+  lp_digester_add(&digester, floor, strlen(floor));
+  for (size_t i = 0; i < count; i++)
+    add_case(&digester, &sorted[i]);
+  suite->digest = lp_digester_finish(&digester);
+  free(floor);
+  free(sorted);
+  if (!suite->pinned)
+    lp_note("%s is not yet pinned; add this line to it:\ndigest %s", suite->path,
+            suite->digest.text);
+  return !suite->pinned || strcmp(suite->pinned, suite->digest.text) == 0 ||
+         lp_fail("%s is not what %s pins: its cases or its floor have changed, and their digest is "
+                 "now %s. A suite never changes; make a new version.",
+                 suite->name, suite->path, suite->digest.text);
+}
+
+/* ---- The floor ---- */
+
+static char *find_excess(const lp_suite *suite, const lp_case *described, const lp_node *node,
+                         const lp_profile *profile) {
+  const lp_operator *op = lp_operator_find(node->op);
+  int tensors[2 * LP_MAX_OPERANDS + 1], count = lp_node_reads(node, tensors);
+  memcpy(tensors + count, node->results, node->result_count * sizeof *tensors);
+  for (int i = 0; i < count + node->result_count; i++) {
+    const lp_format *format = &described->tensors[tensors[i]].format;
+    const char *key = lp_profile_find_excess(profile, suite->floor, op, format);
+    if (key)
+      return lp_print("the profile's %s, for %s on %s, is looser than %s allows", key, op->name,
+                      format->name, suite->name);
+  }
+  return NULL;
+}
+
+char *lp_suite_find_excess(const lp_suite *suite, const lp_case *cases, const lp_profile *profile) {
+  char *excess = NULL;
+  LP_EACH(described, cases) {
+    for (ptrdiff_t i = 0; profile && !excess && i < arrlen(described->nodes); i++)
+      excess = find_excess(suite, described, &described->nodes[i], profile);
+  }
+  return excess;
+}
