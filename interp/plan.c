@@ -67,7 +67,7 @@ static lp_constants read_constants(const lp_signature *call, const lp_formula *f
 
 bool lp_plan_flushes(const lp_plan *plan, const lp_format *format) {
   lp_arithmetic arithmetic = {0};
-  lp_profile_apply(plan->profile, plan->call.op, format, &arithmetic);
+  lp_profile_apply(plan->profile, plan->call.op, plan->is_gradient, format, &arithmetic);
   return arithmetic.departures & LP_FLUSH_SUBNORMALS;
 }
 
@@ -78,10 +78,11 @@ static void choose_arithmetic(lp_plan *plan) {
   bool reads_f64 = lp_format_equal(operands, lp_f64) || lp_format_equal(upstream, lp_f64);
   plan->strict_format = reads_f64 ? lp_f64 : lp_f32;
   plan->arithmetic = lp_arithmetic_of(plan->strict_format);
-  lp_profile_apply(plan->profile, call->op, upstream, &plan->arithmetic);
+  lp_profile_apply(plan->profile, call->op, plan->is_gradient, upstream, &plan->arithmetic);
   for (int i = 0; i < call->op->operand_count; i++)
     if (call->operands[i] && !call->op->operands[i].number_format)
-      lp_profile_apply(plan->profile, call->op, &call->operands[i]->format, &plan->arithmetic);
+      lp_profile_apply(plan->profile, call->op, plan->is_gradient, &call->operands[i]->format,
+                       &plan->arithmetic);
   plan->flushes_result = lp_plan_flushes(plan, &plan->target->format);
   for (int i = 0; i < plan->formula->factor_count; i++)
     plan->factors[i].flushes = lp_plan_flushes(plan, &plan->factors[i].tensor->format);

@@ -22,6 +22,7 @@ static const struct {
 
 typedef struct entry {
   const json_t *operators, *formats; /* lists of names; NULL for all */
+  const json_t *gradients;           /* true for those alone, false for all else, NULL for both */
   const lp_format *accumulator;
   int accumulator_bits, allowance;
   unsigned departures;
@@ -62,6 +63,10 @@ static const char *read_key(entry *into, const char *key, const json_t *value) {
   if (strcmp(key, "formats") == 0) {
     into->formats = value;
     return is_list_of(value, is_format) ? NULL : "must list formats, such as \"bf16\"";
+  }
+  if (strcmp(key, "gradients") == 0) {
+    into->gradients = value;
+    return json_is_boolean(value) ? NULL : "must be true or false";
   }
   if (strcmp(key, "accumulator") == 0) {
     into->accumulator = lp_format_find(text);
@@ -177,11 +182,12 @@ void lp_arithmetic_narrow(lp_arithmetic *arithmetic, const lp_format *format) {
   arithmetic->largest = fmin(arithmetic->largest, other.largest);
 }
 
-void lp_profile_apply(const lp_profile *profile, const lp_operator *op, const lp_format *format,
-                      lp_arithmetic *arithmetic) {
+void lp_profile_apply(const lp_profile *profile, const lp_operator *op, bool is_gradient,
+                      const lp_format *format, lp_arithmetic *arithmetic) {
   for (size_t i = 0; profile && i < profile->count; i++) {
     const entry *declared = &profile->entries[i];
     if (!selects(declared->formats, format->name) ||
+        (declared->gradients && json_is_true(declared->gradients) != is_gradient) ||
         !(selects(declared->operators, op->name) || selects(declared->operators, op->family)))
       continue;
     arithmetic->departures |= declared->departures;
@@ -197,11 +203,12 @@ void lp_profile_apply(const lp_profile *profile, const lp_operator *op, const lp
 }
 
 const char *lp_profile_find_excess(const lp_profile *profile, const lp_profile *floor,
-                                   const lp_operator *op, const lp_format *format) {
+                                   const lp_operator *op, bool is_gradient,
+                                   const lp_format *format) {
   lp_arithmetic declared = lp_arithmetic_of(lp_format_equal(format, lp_f64) ? lp_f64 : lp_f32);
   lp_arithmetic permitted = declared;
-  lp_profile_apply(profile, op, format, &declared);
-  lp_profile_apply(floor, op, format, &permitted);
+  lp_profile_apply(profile, op, is_gradient, format, &declared);
+  lp_profile_apply(floor, op, is_gradient, format, &permitted);
   unsigned excess = declared.departures & ~permitted.departures;
   for (size_t i = 0; i < sizeof switches / sizeof *switches; i++)
     if (excess & switches[i].departure)

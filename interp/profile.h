@@ -44,12 +44,13 @@ lp_arithmetic lp_arithmetic_of(const lp_format *format);
 void lp_arithmetic_narrow(lp_arithmetic *arithmetic, const lp_format *format);
 
 /* Loosens `arithmetic` by all that is declared for this operator on this format. */
-void lp_profile_apply(const lp_profile *profile, const lp_operator *op, const lp_format *format,
-                      lp_arithmetic *arithmetic);
+void lp_profile_apply(const lp_profile *profile, const lp_operator *op, bool is_gradient,
+                      const lp_format *format, lp_arithmetic *arithmetic);
 
 /* The key of a departure that `profile` declares here, and `floor` does not permit; or NULL. */
 const char *lp_profile_find_excess(const lp_profile *profile, const lp_profile *floor,
-                                   const lp_operator *op, const lp_format *format);
+                                   const lp_operator *op, bool is_gradient,
+                                   const lp_format *format);
 
 /* The exponent of the sum rule's u. */
 static inline int lp_arithmetic_unit(const lp_arithmetic *arithmetic) {

@@ -60,7 +60,7 @@ static float tanh_gelu_slope(float x) {
   X(rsqrt_slope, RIGHT, -0.5F * g / (x * sqrtf(x)))                                                \
   X(tanh_slope, RIGHT, (g * (1 - tanhf(x) * tanhf(x))))                                            \
   X(tanh_slope, RIGHT, (g + g * tanhf(x)) * (1 - tanhf(x)))                                        \
-  X(tanh_slope, NARROW, (g * (1 - stored(tanhf(x)) * stored(tanhf(x)))))                           \
+  X(tanh_slope, SAVED, (g * (1 - stored(tanhf(x)) * stored(tanhf(x)))))                            \
   X(erf_slope, RIGHT, (g * (float)M_2_SQRTPI * expf(-x * x)))                                      \
   X(sigmoid_slope, RIGHT, (g * logistic(x) * (1 - logistic(x))))                                   \
   X(sigmoid_slope, NARROW, (g * stored(logistic(x)) * stored(1 - stored(logistic(x)))))            \
@@ -74,6 +74,7 @@ static float tanh_gelu_slope(float x) {
 
 #define RIGHT NULL
 #define WRONG ""
+#define SAVED NARROW ", 'gradients': true"
 #define WIDER "'allowance_ulps': 32"
 
 #define DESCRIBE(name, verdict, expression) {#name, verdict, #expression},
@@ -166,6 +167,8 @@ static void each_allowance_ends_where_the_manual_says(void **state) {
         fixture_set_code(&f, result, end, code_after(lp_f32, code, end ? beyond : -beyond));
       }
       assert_int_equal(fixture_judge_both_ways(&f, NULL).wrong, 2 * beyond);
+      assert_int_equal(fixture_judge(&f, WIDER ", 'gradients': true", false).wrong, 2 * beyond);
+      assert_int_equal(fixture_judge(&f, WIDER ", 'gradients': false", false).wrong, 0);
       fixture_free(&f);
     }
 }

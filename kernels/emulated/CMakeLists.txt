@@ -5,7 +5,9 @@ target_include_directories(lprun-tensor-core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/
 target_link_libraries(lprun-tensor-core PUBLIC m)
 
 lprun_add_plugin(emulated backend.c product.c)
-target_link_libraries(emulated-plugin PRIVATE lprun-tensor-core lprun-kernels-common OpenMP::OpenMP_C)
+target_link_libraries(emulated-plugin PRIVATE lprun-tensor-core lprun-kernels-common lprun-delegate
+  OpenMP::OpenMP_C)
+add_dependencies(emulated-plugin cpu-plugin)
 
 if(NOT BUILD_TESTING)
   return()
@@ -20,10 +22,10 @@ set_tests_properties(tensor-core-recordings PROPERTIES SKIP_RETURN_CODE 77)
 
 set(products corpus/linalg corpus/paddle/bmm.lua corpus/paddle/fp8-matmul.lua --tier ${LPRUN_TEST_TIER})
 foreach(unit v100 a100 ada h100 b200)
-  lprun_add_run_test(emulated-${unit} ARGUMENTS ${products} --backend emulated,unit=${unit})
+  lprun_add_run_test(emulated-${unit} ARGUMENTS ${products} --backend emulated,unit=${unit},rest=skip)
 endforeach()
 lprun_add_run_test(emulated-h100-mma-sync
-  ARGUMENTS ${products} --backend emulated,unit=h100,fp8=mma.sync)
+  ARGUMENTS ${products} --backend emulated,unit=h100,fp8=mma.sync,rest=skip)
 
 # Witnesses must catch the H100's 14-bit sums once it stops declaring them, and spare the B200's.
 set(strict_fp8 corpus/linalg/witnesses.lua --filter dtype=e4m3fn --profile strict)

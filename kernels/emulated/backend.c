@@ -1,5 +1,7 @@
-/* The `emulated` plug-in: matrix products with the bits of a chosen GPU's tensor cores. */
+/* The `emulated` plug-in: matrix products with the bits of a chosen GPU's tensor cores, and
+ * all else on the cpu kernels. */
 #include "common/codings.h"
+#include "faulty/delegate.h"
 #include "product.h"
 #include "profile.h"
 
@@ -12,6 +14,8 @@ static const lp_option options[] = {
     {"unit", "whose tensor cores to model (default h100)", unit_names},
     {"fp8", "the fp8 unit (default), or mma.sync, which bypasses it on h100 and b200",
      fp8_instructions},
+    {"rest", "what the tensor cores do not take: run it on the cpu kernels (default), or skip it",
+     (const char *const[]){"cpu", "skip", NULL}},
     {NULL, NULL, NULL},
 };
 
@@ -22,11 +26,14 @@ static const lp_format *const input_formats[LP_UNIT_INPUT_COUNT] = {
 
 typedef struct model {
   lp_instruction instruction; /* each product sets the formats */
+  bool skips_rest;
+  lp_delegate cpu;
   char device[96], profile[LP_PROFILE_SIZE];
 } model;
 
 typedef struct job {
   lp_plan plan;
+  bool is_delegated;
   uint8_t *buffers[];
 } job;
 
@@ -46,6 +53,8 @@ static lp_status open_model(lp_session *session) {
     const lp_setting *setting = &session->settings[i];
     if (strcmp(setting->key, "fp8") == 0)
       gpu->instruction.mma_sync = strcmp(setting->value, "mma.sync") == 0;
+    if (strcmp(setting->key, "rest") == 0)
+      gpu->skips_rest = strcmp(setting->value, "skip") == 0;
     for (lp_gpu unit = 0; unit < LP_GPU_COUNT; unit++)
       if (strcmp(setting->key, "unit") == 0 && strcmp(setting->value, unit_names[unit]) == 0)
         gpu->instruction.gpu = unit;
@@ -59,10 +68,15 @@ static lp_status open_model(lp_session *session) {
                    has_fp8 ? lp_count_unit_bits(&fp8) : LP_F32_PRECISION);
   session->device = gpu->device;
   session->profile = gpu->profile;
-  return LP_DONE;
+  session->libraries = gpu->cpu.libraries;
+  return lp_delegate_open(&gpu->cpu, "cpu.so", NULL, session->message);
 }
 
-static void close_model(lp_session *session) { free(session->state); }
+static void close_model(lp_session *session) {
+  model *gpu = session->state;
+  lp_delegate_close(&gpu->cpu);
+  free(gpu);
+}
 
 /* LP_UNIT_INPUT_COUNT if no tensor core takes the format. */
 static lp_unit_input find_input(const lp_format *format) {
@@ -127,6 +141,9 @@ static lp_status prepare(lp_call *call) {
     return lp_status_explain(LP_FAILED, call->message, "out of memory");
   }
   work->plan = plan;
+  work->is_delegated = status == LP_UNSUPPORTED && !((model *)call->session->state)->skips_rest;
+  if (work->is_delegated)
+    return LP_DONE;
   for (int i = 0; status == LP_DONE && i < plan.buffer_count; i++)
     if (plan.scratch_sizes[i] && !(work->buffers[i] = malloc(plan.scratch_sizes[i])))
       status = lp_status_explain(LP_FAILED, call->message, "out of memory");
@@ -137,6 +154,8 @@ static lp_status prepare(lp_call *call) {
 
 static lp_status run(lp_call *call) {
   const job *work = call->state;
+  if (work->is_delegated)
+    return lp_delegate_run(&((model *)call->session->state)->cpu, call->program, call);
   for (int i = 0; i < work->plan.task_count; i++) {
     const lp_task *task = &work->plan.tasks[i];
     lp_unit unit;

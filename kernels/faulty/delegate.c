@@ -2,20 +2,18 @@
 #include "delegate.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 /* The library stays loaded, since OpenMP's threads outlive a session. */
-static const lp_backend *load_backend(const char *file) {
+static const lp_backend *load_backend(const char *file, char *path) {
   static const char landmark = 0;
   Dl_info self;
   if (!dladdr(&landmark, &self))
     return NULL;
   const char *slash = strrchr(self.dli_fname, '/');
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - self.dli_fname) : 0,
-           self.dli_fname, file);
+  snprintf(path, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - self.dli_fname) : 0, self.dli_fname,
+           file);
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   const lp_backend *(*entry)(void) = library ? dlsym(library, "lp_backend_entry") : NULL;
   return entry ? entry() : NULL;
@@ -23,11 +21,13 @@ static const lp_backend *load_backend(const char *file) {
 
 lp_status lp_delegate_open(lp_delegate *delegate, const char *file, const lp_setting *setting,
                            char *message) {
-  const lp_backend *backend = load_backend(file);
+  const lp_backend *backend = load_backend(file, delegate->path);
   if (!backend) {
     snprintf(message, LP_MESSAGE_SIZE, "cannot load %s: %s", file, dlerror());
     return LP_FAILED;
   }
+  delegate->libraries[0] = delegate->path;
+  delegate->libraries[1] = NULL;
   delegate->session = (lp_session){sizeof(lp_session), setting != NULL, .settings = setting};
   lp_status status = backend->open(&delegate->session);
   memcpy(message, delegate->session.message, LP_MESSAGE_SIZE);

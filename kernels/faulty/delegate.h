@@ -2,11 +2,14 @@
 #ifndef LPRUN_FAULTY_DELEGATE_H
 #define LPRUN_FAULTY_DELEGATE_H
 
+#include <limits.h>
 #include <lprun/backend.h>
 
 typedef struct lp_delegate {
   const lp_backend *backend;
   lp_session session;
+  char path[PATH_MAX];
+  const char *libraries[2]; /* that path, as a session lists it */
 } lp_delegate;
 
 /* `file` is relative to the folder of the plug-in that calls. `setting` may be NULL. The delegate

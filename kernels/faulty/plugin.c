@@ -46,6 +46,7 @@ static lp_status open_session(lp_session *session) {
   state->variant = variant;
   session->state = state;
   session->device = state->cpu.session.device;
+  session->libraries = state->cpu.libraries;
   return LP_DONE;
 }
 

@@ -196,10 +196,10 @@ static char *find_excess(const lp_suite *suite, const lp_case *described, const 
   memcpy(tensors + count, node->results, node->result_count * sizeof *tensors);
   for (int i = 0; i < count + node->result_count; i++) {
     const lp_format *format = &described->tensors[tensors[i]].format;
-    const char *key = lp_profile_find_excess(profile, suite->floor, op, format);
+    const char *key = lp_profile_find_excess(profile, suite->floor, op, node->gradients, format);
     if (key)
-      return lp_print("the profile's %s, for %s on %s, is looser than %s allows", key, op->name,
-                      format->name, suite->name);
+      return lp_print("the profile's %s, for %s%s on %s, is looser than %s allows", key, op->name,
+                      node->gradients ? "'s gradient" : "", format->name, suite->name);
   }
   return NULL;
 }

@@ -23,7 +23,7 @@ for unit in v100 a100 ada h100 b200; do
   *) declares product e4m3fn null ;;
   esac
   exits 0 "$SOURCE/corpus" --exclude 'paddle/*large*' \
-    --tier "${1:-quick}" --backend emulated,unit=$unit --profile profile.json
+    --tier "${1:-quick}" --backend emulated,unit=$unit,rest=skip --profile profile.json
 done
 
 # finds FAULT FAMILY FORMAT JSON
