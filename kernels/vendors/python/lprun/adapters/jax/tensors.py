@@ -14,7 +14,9 @@ from ...graph import Graph
 from ...program import Tensor
 from ..numpy.tensors import DTYPES
 
-_LACKS = re.compile(r"UNIMPLEMENTED|does not accept dtype|is not a valid JAX array type")
+_LACKS = re.compile(
+    r"UNIMPLEMENTED|failed to legalize operation|does not accept dtype|is not a valid JAX array type"
+)
 # XLA maps several pages of code for each program, and a process may have only so many mappings.
 _MOST_PROGRAMS = 1000
 
@@ -32,8 +34,16 @@ class Tensors(Framework):
             raise Unsupported(f"no device {settings['device']}: {error}") from error
         jax.config.update("jax_default_device", self.place)
         self.device = f"{self.place.platform}:{self.place.id} ({self.place.device_kind})"
-        self.dtypes = {name: each for name, each in DTYPES.items() if hasattr(jax.numpy, each.name)}
+        self.dtypes = {name: each for name, each in DTYPES.items() if self._holds(each)}
         self.programs = 0
+
+    def _holds(self, dtype: np.dtype[Any]) -> bool:
+        """jax.numpy names types that a device may lack, such as the 6-bit ones."""
+        try:
+            jax.device_put(np.zeros(1, dtype), self.place)
+        except (TypeError, jax.errors.JaxRuntimeError):
+            return False
+        return True
 
     def load(self, tensor: Tensor) -> Any:
         return jax.device_put(tensor.array(DTYPES[tensor.format.name]), self.place)
@@ -79,4 +89,6 @@ class Tensors(Framework):
         if _LACKS.search(str(error)):
             return Unsupported
         # JAX checks a call while it traces, so whatever XLA then raises is no refusal.
-        return Failed if isinstance(error, jax.errors.JaxRuntimeError) else super().classify(error)
+        if isinstance(error, jax.errors.JaxRuntimeError):
+            return None if self.place.platform == "cpu" else Failed
+        return super().classify(error)
