@@ -1,4 +1,4 @@
-"""Calls that lprun's operators and most libraries define differently, and so are skipped."""
+"""Where most libraries part from lprun's definitions: calls to skip, and a departure."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,6 +11,13 @@ WITHOUT_OVERFLOW = ("e3m2", "e2m3", "e2m1", "bool")
 
 def floats(formats: Iterable[str]) -> list[str]:
     return [name for name in formats if name[0] in "fbe" and name != "bool"]
+
+SAVED_STEPS: dict[str, Any] = {
+    "operators": ["activation", "normalization"],
+    "gradients": True,
+    "narrow_steps": True,
+}
+"""Autograd works from results that were saved in the tensor's own format."""
 
 
 def require_policy(asked: bool, saturates: bool) -> None:

@@ -16,6 +16,7 @@ _PROFILE: list[dict[str, Any]] = [
     {"excess_precision": True, "contraction": True},
     # Its simplifier turns division by a broadcast value into a product.
     {"operators": ["div"], "reciprocal_division": True},
+    limits.SAVED_STEPS,
 ]
 backend = Backend("jax", framework="jax", profile=_PROFILE)
 

@@ -15,7 +15,7 @@ from ...program import Tensor
 from ..numpy.tensors import DTYPES
 
 _LACKS = re.compile(
-    r"UNIMPLEMENTED|failed to legalize operation|does not accept dtype|is not a valid JAX array type"
+    r"UNIMPLEMENTED|failed to legalize operation|does not accept dtype"
 )
 # XLA maps several pages of code for each program, and a process may have only so many mappings.
 _MOST_PROGRAMS = 1000

@@ -12,10 +12,11 @@ from .tensors import DTYPES
 
 
 def _profile() -> list[dict[str, Any]]:
-    departures: list[dict[str, Any]] = []
+    departures = [limits.SAVED_STEPS]
     if backend.settings["device"].startswith("cpu"):
-        # oneDNN uses the processor's bf16 dot product, which flushes.
-        departures.append({"operators": ["product"], "formats": ["bf16"], "flush_subnormals": True})
+        # Through oneDNN, these use the processor's bf16 instructions, which flush.
+        flushed = ["product", "gelu"]
+        departures.append({"operators": flushed, "formats": ["bf16"], "flush_subnormals": True})
     if backend.settings["device"].startswith("cuda"):
         narrow = ["f16", "bf16", "e4m3fn", "e5m2"]  # these go to the tensor cores
         departures.append(
@@ -206,6 +207,8 @@ def scaled_matmul(
         raise Unsupported("torch._scaled_mm takes fp8, scaled by tensor or by row and column")
     if not x_scales.dtype == y_scales.dtype == torch.float32:
         raise Unsupported("torch._scaled_mm takes f32 scales")
+    if not (x_scales.is_contiguous() and y_scales.is_contiguous()):
+        raise Unsupported("torch._scaled_mm takes contiguous scales")
     if x_scales.ndim == 1:
         x_scales, y_scales = x_scales[:, None], y_scales[None, :]
     return torch._scaled_mm(x, y, x_scales, y_scales, bias, out_dtype=dtype, out=out)
