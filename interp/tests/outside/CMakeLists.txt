@@ -14,6 +14,7 @@ function(add_outside_test source)
 endfunction()
 
 add_outside_test(gfloat)
+add_outside_test(onnx)
 add_outside_test(ml_dtypes)
 
 # Only its headers are used, so this needs neither nvcc nor a GPU. 12.8 brought fp6, fp4 and e8m0.

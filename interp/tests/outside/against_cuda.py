@@ -4,7 +4,6 @@ import ctypes as c
 import sys
 
 import numpy as np
-
 from reference import DTYPES
 from samples import dense, every_code
 from tally import Tally

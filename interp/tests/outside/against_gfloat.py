@@ -4,7 +4,6 @@ from importlib.metadata import version
 
 import numpy as np
 from gfloat import compute_scale_amax, decode_block, encode_block, formats
-
 from reference import DTYPES, codes_of, judge
 from samples import every_code
 from tally import Tally

@@ -4,7 +4,6 @@ from functools import partial
 
 import ml_dtypes
 import numpy as np
-
 from reference import DTYPES, bits_of
 from samples import dense, every_code
 from tally import Tally
@@ -15,8 +14,21 @@ SETTLED = {
 }
 NARROW = [name for name, dtype in DTYPES.items() if dtype.type.__module__ == "ml_dtypes"]
 FLOATS = [name for name in NARROW if name not in ("i4", "u4")]
-OPERATORS = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
-UNARY = {"neg": np.negative}
+BINARY = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "minimum": np.minimum,
+    "maximum": np.maximum,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+}
+UNARY = {"neg": np.negative, "abs": np.abs, "sqrt": np.sqrt}
 
 np.seterr(all="ignore")
 tally = Tally(f"ml_dtypes {ml_dtypes.__version__}", SETTLED)
@@ -39,11 +51,11 @@ for name in FLOATS:
     codes = every_code(name)
     others = codes if codes.size <= 256 else codes[::1021]
     x, y = (each.copy() for each in np.broadcast_arrays(codes[:, None], others))
-    for op, function in OPERATORS.items():
+    for op, function in BINARY.items():
         tally.compare(
             f"{op} of {name}", op, [x, y], function(x, y), partial(excuses, function, x, y)
         )
     for op, function in UNARY.items():
         tally.compare(f"{op} of {name}", op, [codes], function(codes))
 
-tally.finish(least_calls=500)
+tally.finish(least_calls=642)

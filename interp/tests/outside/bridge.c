@@ -36,6 +36,11 @@ static void describe(const given_tensor *given, int index, lp_tensor *tensor, lp
 }
 
 static bool is_valid(const lp_program *program, exchange *call) {
+  const lp_operator *op = lp_operator_find(call->op);
+  if (!op || op->operand_count != call->operand_count) {
+    snprintf(call->objection, sizeof call->objection, "no such operator with so many operands");
+    return false;
+  }
   lp_signature signature = lp_signature_of(program, program->nodes);
   lp_inference inferred;
   lp_signature_infer(&signature, &inferred);

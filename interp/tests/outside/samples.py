@@ -1,7 +1,6 @@
 """Inputs for comparisons of casts."""
 
 import numpy as np
-
 from reference import DTYPES, bits_of
 
 

@@ -4,7 +4,6 @@ import sys
 from collections import Counter
 
 import numpy as np
-
 from reference import DTYPES, codes_of, judge
 
 
