@@ -1,4 +1,4 @@
--- Calls that every oneDNN has, in f32. None may be skipped, which a run of the corpus would not notice.
+-- Calls that oneDNN has on every processor. None may be skipped, which a run of the corpus would not notice.
 local lp = require "lp"
 
 local function input(shape, layout)
@@ -98,5 +98,20 @@ lp.test "quantization" {
   run = function()
     local values = lp.quantize_static(input { 4, 64 }, input { 4 }, { dtype = "i8", axis = 0 })
     lp.check(lp.dequantize(values, input { 4, 2 }, { block = 32 }))
+  end,
+}
+
+lp.test "gemm" {
+  matrix = { c = { { 5 }, { 3, 5 } }, beta = { 0, 0.5 } },
+  run = function(p)
+    lp.check(lp.gemm(input { 3, 4 }, input { 4, 5 }, input(p.c), { alpha = 3, beta = p.beta }))
+  end,
+}
+
+lp.test "scaled-product" {
+  run = function()
+    local epilogue = { alpha = input {}, bias = input { 5 }, out_scale = input {} }
+    local x, y = lp.input("i8", { 3, 4 }), lp.input("i8", { 4, 5 })
+    lp.check(lp.scaled_matmul(x, y, input {}, input { 5 }, epilogue))
   end,
 }
