@@ -43,7 +43,7 @@ end
 
 -- Attributes. In a row of one or two, only eps keeps a norm's gradient from vanishing.
 function rows.along(op, axis, length)
-  return { axis = axis, eps = rows.is_norm(op) and length <= 2 and 0.5 or nil }
+  return { axis = axis, eps = rows.is_norm(op) and length <= 2 and 2 ^ -10 or nil }
 end
 
 return rows

@@ -73,12 +73,9 @@ lp.test "lone-nan" {
   matrix = { op = rows.all, dtype = common.join(common.training, { "e4m3fn" }), tensor = { "x", "upstream" } },
   run = function(p)
     for _, length in ipairs { 5, 16, 70 } do
-      local tensors = {}
-      for _, name in ipairs { "x", "upstream" } do
-        local tensor = lp.input(p.dtype, { 4, length }, lp.normal(0, 1))
-        tensors[name] = name ~= p.tensor and tensor or tensor:with({ 0, 0 }, NAN):with({ 1, 2 }, NAN):with({ 3, -1 }, NAN)
-      end
-      rows.check(p.op, tensors.x, nil, tensors.upstream)
+      local clean = lp.input(p.dtype, { 4, length }, lp.normal(0, 1))
+      local spoiled = lp.input(p.dtype, clean.shape):with({ 0, 0 }, NAN):with({ 1, 2 }, NAN):with({ 3, -1 }, NAN)
+      rows.check(p.op, p.tensor == "x" and spoiled or clean, nil, p.tensor == "x" and clean or spoiled)
     end
   end,
 }
@@ -130,7 +127,7 @@ lp.test "successive" {
     local x = lp.input(p.dtype, { 24, 24 }, lp.normal(0, 1))
     rows.check(p.op, x)
     rows.check(p.op, x, { axis = 0 })
-    rows.check(p.op, x, { eps = rows.is_norm(p.op) and 0.5 or nil })
+    rows.check(p.op, x, { eps = rows.is_norm(p.op) and 2 ^ -10 or nil })
     rows.check(p.op, lp.input(p.dtype, { 24, 24 }, lp.normal(0, 1)))
     rows.check(p.op, lp.input(p.dtype, { 48, 24 }, lp.normal(0, 1)))
     rows.check(p.op, lp.input(p.dtype, { 48, 40 }, lp.normal(0, 1)))

@@ -18,7 +18,8 @@ lp.test "known-answers" {
     lp.expect(gradients[1], tensor { 1, -1, -1, 1 })
     lp.expect(gradients[2], tensor { 4, 0, 0, -1 })
     lp.expect(gradients[3], tensor { 4, 0, 0, 1 })
-    lp.expect(lp.grad(x:rms_norm { eps = 30 }, { x }, tensor { 8, 0, 0, 0 })[1], tensor { 0.75, -0.0625, -0.25, -0.0625 })
+    gradients = lp.grad(x:rms_norm { eps = 30 }, { x }, tensor { 8, 0, 0, 0 })
+    lp.expect(gradients[1], tensor { 0.75, -0.0625, -0.25, -0.0625 })
   end,
 }
 

@@ -105,8 +105,9 @@ static part merge(part a, part b) {
   const real center = machine->method == 3
                           ? plus(times(a.center, times(a.count, inverse)), times(b.center, share))
                           : plus(a.center, times(gap, share));
-  if (machine->method == 1) /* Welford's own update */
-    return (part){count, center, plus(a.sum, times(gap, plus(b.center, -center)))};
+  /* Welford's own update. A drift may take the mean past x, which no real rounding does. */
+  if (machine->method == 1)
+    return (part){count, center, plus(a.sum, fabsl(times(gap, plus(b.center, -center))))};
   return (part){count, center,
                 plus(a.sum, plus(b.sum, times(times(times(gap, gap), a.count), share)))};
 }
