@@ -45,6 +45,10 @@ void lp_maximum_run(const lp_engine *engine, const lp_task *task);
 void lp_quantize_run(const lp_engine *engine, const lp_task *task);
 void lp_softmax_run(const lp_engine *engine, const lp_task *task);
 
+/* Another way to run some maps, with the same bits. */
+bool lp_table_serves(const lp_engine *engine, const lp_task *task);
+void lp_table_run(const lp_engine *engine, const lp_task *task);
+
 /* Runs the first of `count` tasks, with any that follow from the same node. Returns how many those
  * are, or 0 if memory runs out. */
 int lp_norm_run(const lp_engine *engine, const lp_task *tasks, int count);

@@ -42,6 +42,7 @@ typedef void lp_term_kernel(const lp_step *step, void *to, const void *const *ar
 
 typedef struct lp_kernels {
   int lane_bits;
+  int lanes;         /* in a vector */
   int panel_columns; /* a multiple of LP_GROUP */
 
   /* Between codes, each in lp_codec.bytes of its own, and lanes. */

@@ -122,6 +122,10 @@ static void cut_tiles(lp_tiling *tiling, const lp_task *task) {
 }
 
 void lp_map_run(const lp_engine *engine, const lp_task *task) {
+  if (lp_table_serves(engine, task)) {
+    lp_table_run(engine, task);
+    return;
+  }
   map run;
   run.task = task;
   run.isa = &engine->isa;

@@ -7,8 +7,6 @@ static bool is_selection(lp_term term) {
   return term == LP_TERM_ABS || (term >= LP_TERM_MINIMUM && term <= LP_TERM_WHERE);
 }
 
-static bool is_activation(lp_term term) { return term >= LP_TERM_EXP; }
-
 /* The lane width at which vectors give an integer step's result. It may exceed 64. */
 static int integer_lane_bits(const lp_step *step) {
   int bits = step->format.bits;
@@ -108,9 +106,9 @@ const void *lp_step_compute(const lp_step_call *call) {
     selection(call);
   else if (step->format.kind != LP_FLOAT)
     integer_step(kernels, step, call->to, call->arguments, call->count);
-  else if (is_activation(term) && kernels->lane_bits > 32 && lp_step_fits_32_bits(step))
+  else if (lp_term_is_activation(term) && kernels->lane_bits > 32 && lp_step_fits_32_bits(step))
     activate_in_32_bits(call);
-  else if (is_activation(term))
+  else if (lp_term_is_activation(term))
     kernels->activation(step, call->to, call->arguments, call->count);
   else if (term == LP_TERM_STOCHASTIC)
     kernels->round_stochastically(step, call->to, call->arguments, call->count);

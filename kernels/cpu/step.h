@@ -4,6 +4,9 @@
 
 #include "isa.h"
 
+/* Of the terms of a map. */
+static inline bool lp_term_is_activation(lp_term term) { return term >= LP_TERM_EXP; }
+
 /* Whether 32-bit lanes serve. The step then gives the same bits in 64-bit lanes. */
 bool lp_step_fits_32_bits(const lp_step *step);
 

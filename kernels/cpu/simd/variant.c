@@ -29,6 +29,7 @@ static void fence(void) { stream_fence(); }
 
 const lp_kernels LP_TABLE = {
     .lane_bits = LP_LANE_BITS,
+    .lanes = LANES,
     .panel_columns = PANEL_VECTORS * LANES > LP_GROUP ? PANEL_VECTORS *LANES : LP_GROUP,
     .decode = decode,
     .encode = encode,

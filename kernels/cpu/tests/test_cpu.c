@@ -120,6 +120,32 @@ static void an_output_may_overlap_an_input(void **state) {
   }
 }
 
+/* A long map of narrow codes goes by table, unless it walks memory backwards. */
+static void tables_equal_computing(void **state) {
+  (void)state;
+  const shape size = {1, {(1 << 20) + 37}};
+  for (int trial = 0; trial < 2; trial++) {
+    sketch drafts[2];
+    for (int backwards = 0; backwards < 2; backwards++) {
+      sketch *draft = &drafts[backwards];
+      sketch_start(draft, trial);
+      const lp_format *format = format_named(trial ? "e4m3fn" : "f16");
+      int x = sketch_tensor(draft, format, size), y = sketch_tensor(draft, format, size);
+      int views[] = {sketch_view(draft, x), sketch_view(draft, y)};
+      for (int i = 0; backwards && i < 2; i++) {
+        draft->tensors[views[i]].offset = size.lengths[0] - 1;
+        draft->tensors[views[i]].strides[0] = -1;
+      }
+      sketch_node(draft, "erf", views[0], NONE, views[1]);
+      run(draft, DEFAULT_ISA, 2);
+      draft->nodes[0].results[0] = y;
+    }
+    assert_same_results(&drafts[0], &drafts[1], trial, "by table");
+    sketch_free(&drafts[0]);
+    sketch_free(&drafts[1]);
+  }
+}
+
 /* No machine could allocate this intermediate, so only a fused plan can be prepared. */
 static void a_chain_needs_no_scratch(void **state) {
   (void)state;
@@ -269,6 +295,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(activations_keep_their_accuracy),
       cmocka_unit_test(fused_equals_unfused),
       cmocka_unit_test(an_output_may_overlap_an_input),
+      cmocka_unit_test(tables_equal_computing),
       cmocka_unit_test(a_chain_needs_no_scratch),
       cmocka_unit_test(unknown_names_are_unsupported),
   };
