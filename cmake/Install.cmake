@@ -5,6 +5,7 @@ install(DIRECTORY kernels/include/lprun DESTINATION include)
 install(DIRECTORY docs/ DESTINATION share/doc/lprun/docs)
 install(FILES README.md DESTINATION share/doc/lprun)
 install(PROGRAMS cmake/check-gpu.sh DESTINATION bin RENAME lprun-check-gpu)
+install(PROGRAMS runner/shards/lprun-slurm.sh DESTINATION bin RENAME lprun-slurm)
 
 # For plug-ins that are built elsewhere. A later lprun runs whatever an earlier one's headers built.
 include(CMakePackageConfigHelpers)

@@ -14,6 +14,7 @@ add_library(lprun-runner STATIC
   cases/lua/formats.c cases/lua/tensors.c
   cases/lua/load.c exchange/safetensors.c
   exchange/packing.c exchange/part.c exchange/replies.c exchange/tour.c
+  cases/digest.c cases/shard.c shards/journal.c shards/record.c commands/merge.c
   digest.c cases/suite.c execution/evidence.c commands/verify.c
   certificates/issue.c certificates/minisign.c certificates/retrial.c certificates/standing.c
   commands/export.c commands/import.c

@@ -2,6 +2,7 @@
 #ifndef LPRUN_RUNNER_CASES_CASE_H
 #define LPRUN_RUNNER_CASES_CASE_H
 
+#include "digest.h"
 #include "inputs/generator.h"
 #include "operator.h"
 #include "support.h"
@@ -80,6 +81,9 @@ void lp_case_free(lp_case *described);
 
 /* Of the program and its demands: all that defines the case but its inputs' values. */
 lp_hash lp_case_hash(const lp_case *described);
+
+/* Of an stb_ds array of cases, in whatever order they stand. */
+lp_digest lp_cases_digest(const lp_case *cases);
 
 double lp_case_work(const lp_case *described);
 

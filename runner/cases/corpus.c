@@ -132,7 +132,8 @@ bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selecti
   if (!corpus->cases)
     return lp_fail("no case is selected, out of %td; `lprun list --tier full` shows their IDs",
                    shlen(corpus->ids));
-  return !selection->suite.name || lp_suite_seal(&selection->suite, corpus->cases);
+  return (!selection->suite.name || lp_suite_seal(&selection->suite, corpus->cases)) &&
+         (!selection->shard.count || lp_corpus_keep_shard(corpus, selection->shard));
 }
 
 bool lp_corpus_load_text(lp_corpus *corpus, const char *name, const char *text) {

@@ -40,6 +40,7 @@ typedef struct lp_corpus {
     char *key; /* its real path */
     lp_safetensors value;
   } * loaded;           /* by lp.load */
+  lp_digest whole;      /* of the selected cases, if these are only a shard of them */
   size_t bytes;         /* that the cases take, roughly */
   bool is_quiet;        /* mistakes fail without a word */
   bool takes_unchecked; /* a case need not check a node */
@@ -49,6 +50,8 @@ typedef struct lp_corpus {
 bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selection);
 /* The same for a file that exists only as text, with the current folder as its root. */
 bool lp_corpus_load_text(lp_corpus *corpus, const char *name, const char *text);
+/* Drops the other shards' cases. Fails, and says why, if some shard would have none. */
+bool lp_corpus_keep_shard(lp_corpus *corpus, lp_shard shard);
 void lp_corpus_free(lp_corpus *corpus);
 
 #endif

@@ -4,6 +4,10 @@
 
 #include "suite.h"
 
+typedef struct lp_shard {
+  int number, count; /* from 1; a count of 0 for no split */
+} lp_shard;
+
 typedef struct lp_selection {
   lp_tier tier;
   const char **filters, **excludes; /* stb_ds arrays of patterns */
@@ -12,10 +16,11 @@ typedef struct lp_selection {
     char *key;
     bool value; /* whether the corpus has it */
   } * listed;
-  struct lp_listed_id *exported; /* on import, the only IDs that there are outputs for */
+  struct lp_listed_id *exported; /* in an import or a merge, the only IDs that have results */
   bool was_export_filtered;
   const char *suite_name; /* as typed */
   lp_suite suite;
+  lp_shard shard;
 } lp_selection;
 
 /* Reads the list of IDs, if there is one. */

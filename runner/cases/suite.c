@@ -125,59 +125,15 @@ void lp_suite_free(lp_suite *suite) {
 
 /* ---- The digest ---- */
 
-/* Certificates hold these digests, so neither this order nor the enums' numbers may change. */
-#define ADD_ARRAY(array) lp_digester_add(digester, array, arrlenu(array) * sizeof *(array))
-#define ADD_VALUES(type, ...)                                                                      \
-  lp_digester_add(digester, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}))
-
-static void add_fill(lp_digester *digester, const lp_fill *fill) {
-  const lp_generator *generator = &fill->generator;
-  lp_digester_add(digester, &fill->region, sizeof fill->region);
-  ADD_VALUES(int64_t, fill->ordinal, fill->previous, generator->kind, generator->first,
-             (int64_t)generator->count);
-  ADD_VALUES(double, generator->low, generator->high, generator->scale);
-  lp_digester_add(digester, generator->target, generator->target ? sizeof(lp_format) : 0);
-  lp_digester_add(digester, generator->codes,
-                  generator->codes ? generator->count * sizeof *generator->codes : 0);
-  size_t bytes = (lp_tensor_count(&fill->region) * fill->region.format.bits + 7) / 8;
-  lp_digester_add(digester, generator->stored, generator->stored ? bytes : 0);
-}
-
-static void add_case(lp_digester *digester, const lp_case *described) {
-  lp_digester_add(digester, described->id, strlen(described->id));
-  ADD_VALUES(int64_t, described->is_fused, described->repeats, arrlen(described->storages),
-             arrlen(described->fills));
-  ADD_ARRAY(described->nodes);
-  ADD_ARRAY(described->tensors);
-  ADD_ARRAY(described->attributes);
-  LP_EACH(note, described->notes) { ADD_VALUES(int64_t, note->demand); }
-  LP_EACH(storage, described->storages) {
-    ADD_VALUES(int64_t, storage->bits, storage->origin, storage->last_fill, storage->is_checked);
-  }
-  LP_EACH(fill, described->fills) { add_fill(digester, fill); }
-}
-
-static int by_id(const void *a, const void *b) {
-  return strcmp(((const lp_case *)a)->id, ((const lp_case *)b)->id);
-}
-
 bool lp_suite_seal(lp_suite *suite, const lp_case *cases) {
-  size_t count = arrlenu(cases);
   LP_EACH(described, cases) { shput(suite->ids, described->id, true); }
-  if (count != shlenu(suite->ids))
+  if (arrlen(cases) != shlen(suite->ids))
     return true;
-  lp_case *sorted = memcpy(calloc(count + 1, sizeof *sorted), cases, count * sizeof *cases);
-  qsort(sorted, count, sizeof *sorted, by_id);
   char *floor = json_dumps(lp_profile_departures(suite->floor), JSON_COMPACT | JSON_SORT_KEYS);
-  lp_digester digester;
-  lp_digester_start(&digester);
-  lp_digester_add(&digester, suite->name, strlen(suite->name));
-  lp_digester_add(&digester, floor, strlen(floor));
-  for (size_t i = 0; i < count; i++)
-    add_case(&digester, &sorted[i]);
-  suite->digest = lp_digester_finish(&digester);
+  char *whole = lp_print("%s %s %s", suite->name, lp_cases_digest(cases).text, floor);
+  suite->digest = lp_digest_text(whole);
+  free(whole);
   free(floor);
-  free(sorted);
   if (!suite->pinned)
     lp_note("%s is not yet pinned; add this line to it:\ndigest %s", suite->path,
             suite->digest.text);

@@ -3,7 +3,6 @@
 #define LPRUN_RUNNER_CASES_SUITE_H
 
 #include "case.h"
-#include "digest.h"
 #include "profile.h"
 
 typedef struct lp_suite {

@@ -64,7 +64,7 @@ bool lp_standing_report(const lp_contest *contest, const lp_entrant *entrant, co
     arrfree(missing[kind]);
   }
   bool is_met = !excess && !count;
-  if (is_met)
+  if (is_met && !contest->options->selection.shard.count)
     fprintf(out, "%s meets %s, with the grade %s\n", label, suite->name,
             lp_certificate_grade(lp_profile_departures(entrant->target.profile)));
   free(excess);

@@ -6,7 +6,10 @@
 #include <unistd.h>
 
 lp_outcome *lp_outcomes_new(const lp_corpus *corpus) {
-  return calloc(arrlenu(corpus->cases) + 1, sizeof(lp_outcome));
+  lp_outcome *outcomes = calloc(arrlenu(corpus->cases) + 1, sizeof *outcomes);
+  for (ptrdiff_t i = 0; i < arrlen(corpus->cases); i++)
+    lp_outcome_clear(&outcomes[i]);
+  return outcomes;
 }
 
 void lp_outcomes_free(lp_outcome *outcomes, const lp_corpus *corpus) {

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_JOBS = 1024, MAX_MIB = 1 << 30 };
+enum { MAX_JOBS = 1024, MAX_SHARDS = 4096, MAX_MIB = 1 << 30 };
 
 enum {
   TIER = 256,
@@ -18,12 +18,14 @@ enum {
   EXCLUDE,
   CASES,
   SUITE,
+  SHARD,
   BACKEND,
   PROFILE,
   TIMEOUT,
   WRAPPER,
   SEED,
   FAIL_FAST,
+  RESUME,
   RECORD,
   BASELINE,
   KNOWN,
@@ -46,6 +48,8 @@ enum {
   SIGNING = BIT(OUTPUT) | BIT(KEY),
   VERIFYING = BIT(PUBLIC_KEY) | BIT(CORPUS),
   JUDGING = ~(EXPORTING | SIGNING | VERIFYING),
+  /* For results that exist already. */
+  REPORTING = (JUDGING & ~(STARTING | BIT(SHARD) | BIT(RESUME))) | SIGNING,
 };
 
 static const char CASES_WANTED[] = "a Lua file or a folder of cases, such as corpus/";
@@ -59,7 +63,7 @@ static const struct command {
   int most_arguments, most_backends;
 } commands[] = {
     {"a run", lp_command_run, JUDGING, LP_TIER_STANDARD, CASES_WANTED, INT_MAX, INT_MAX},
-    {"list", lp_command_list, SELECTING, LP_TIER_STANDARD, CASES_WANTED, INT_MAX, 0},
+    {"list", lp_command_list, SELECTING | BIT(SHARD), LP_TIER_STANDARD, CASES_WANTED, INT_MAX, 0},
     {"lock", lp_command_lock, SELECTING | BIT(JOBS), LP_TIER_FULL, CASES_WANTED, INT_MAX, 0},
     {"backends", lp_command_backends, STARTING | BIT(JSON), LP_TIER_FULL, NULL, 0, INT_MAX},
     {"bench", lp_command_bench, SELECTING | RUNNING | BIT(JSON), LP_TIER_FULL, NULL, INT_MAX,
@@ -68,8 +72,11 @@ static const struct command {
     {"explain", lp_command_explain, RUNNING | BIT(OUTPUT), LP_TIER_FULL, "a case's ID", INT_MAX, 1},
     {"export", lp_command_export, SELECTING | EXPORTING | BIT(SEED) | BIT(JOBS), LP_TIER_STANDARD,
      CASES_WANTED, INT_MAX, 0},
-    {"import", lp_command_import, (JUDGING & ~STARTING) | SIGNING | BIT(PROFILE), LP_TIER_FULL,
-     "the folder of an export", INT_MAX, 0},
+    {"import", lp_command_import, REPORTING | BIT(PROFILE), LP_TIER_FULL, "the folder of an export",
+     INT_MAX, 0},
+    {"merge", lp_command_merge,
+     (REPORTING & ~(SELECTING | BIT(SEED) | BIT(JOBS) | BIT(FAIL_FAST))) | BIT(CORPUS),
+     LP_TIER_FULL, "the shards' reports or folders", INT_MAX, 0},
     {"certify", lp_command_run, JUDGING | SIGNING, LP_TIER_FULL, CASES_WANTED, INT_MAX, 1},
     {"verify", lp_command_verify, VERIFYING | BIT(SUITE) | BIT(SEED) | BIT(PROFILE) | BIT(JOBS),
      LP_TIER_FULL, "a certificate's folder", 1, 0},
@@ -85,6 +92,7 @@ static const struct argp_option option_table[] = {
     {"exclude", EXCLUDE, "PATTERN", 0, "No case that matches", 0},
     {"cases", CASES, "FILE", 0, "Only the IDs in FILE, one a line, of any tier", 0},
     {"suite", SUITE, "NAME[@VERSION]", 0, "Only the cases that a certificate requires", 0},
+    {"shard", SHARD, "I/N", 0, "Only part I of N parts of like cost, for merge to join", 0},
     {NULL, 0, NULL, 0, "Which kernels:", 2},
     {"backend", BACKEND, "NAME-OR-FILE[,KEY=VALUE...]", 0,
      "A back end to judge; may be repeated (default: cpu, and cuda where a GPU answers)", 0},
@@ -95,6 +103,7 @@ static const struct argp_option option_table[] = {
     {"seed", SEED, "N", 0, "Seed of the random inputs (default 0, or the baseline's)", 0},
     {"jobs", JOBS, "N", 0, "Threads to use (default: all)", 0},
     {"fail-fast", FAIL_FAST, NULL, 0, "Stop at the first failure", 0},
+    {"resume", RESUME, NULL, 0, "Go on from where the same command was interrupted", 0},
     {NULL, 0, NULL, 0, "Results:", 4},
     {"json", JSON, "FILE", 0, "Write a report; - is standard output", 0},
     {"record", RECORD, "FILE", 0, "Write a baseline of the back ends' own bits", 0},
@@ -110,7 +119,8 @@ static const struct argp_option option_table[] = {
     {NULL, 0, NULL, 0, "Certificates:", 5},
     {"key", KEY, "FILE", 0, "The minisign secret key that signs one", 0},
     {"public-key", PUBLIC_KEY, "FILE", 0, "The minisign public key that verify trusts", 0},
-    {"corpus", CORPUS, "FOLDER", 0, "The cases that verify trusts (default: lprun's own)", 0},
+    {"corpus", CORPUS, "FOLDER", 0,
+     "The cases that verify trusts (default: lprun's own), or where merge finds the shards'", 0},
     {0},
 };
 
@@ -137,6 +147,15 @@ static double parse_seconds(const struct argp_state *state, const char *text) {
   if (*end || !(seconds > 0))
     argp_error(state, "--timeout takes a positive number of seconds, not \"%s\"", text);
   return seconds;
+}
+
+static lp_shard parse_shard(const struct argp_state *state, const char *text) {
+  char *end;
+  long number = strtol(text, &end, 10), count = *end == '/' ? strtol(end + 1, &end, 10) : 0;
+  if (*end || number < 1 || number > count || count > MAX_SHARDS)
+    argp_error(state, "--shard takes I/N, with I from 1 to N and N up to %d, not \"%s\"",
+               MAX_SHARDS, text);
+  return (lp_shard){(int)number, (int)count};
 }
 
 static lp_tier parse_tier(const struct argp_state *state, const char *text) {
@@ -194,13 +213,15 @@ static void protect_inputs(const lp_options *options, const struct argp_state *s
 static void check_certifying(lp_options *options, const struct command *command,
                              const struct argp_state *state) {
   bool is_live = strcmp(command->name, "certify") == 0;
+  bool has_suite = options->selection.suite_name || command->function == lp_command_merge;
   options->certifies =
-      is_live || (command->function == lp_command_import && (options->key || options->output));
+      is_live || (command->options & BIT(KEY) && (options->key || options->output));
   if (is_live && !options->backends)
     argp_error(state, "certify needs --backend");
-  if (options->certifies && (!options->selection.suite_name || !options->key || !options->output ||
-                             is_same(options->output, "-")))
-    argp_error(state, "a certificate needs --suite, --key, and -o with a new folder");
+  if (options->certifies && (!has_suite || !options->output || is_same(options->output, "-") ||
+                             !(options->key || options->selection.shard.count)))
+    argp_error(state, "a certificate needs%s --key, and -o with a new folder",
+               command->function == lp_command_merge ? "" : " --suite,");
   if (command->function == lp_command_verify && !options->public_key)
     argp_error(state, "verify needs --public-key");
 }
@@ -224,6 +245,8 @@ static void finish(const parse *parsed, const struct argp_state *state) {
     argp_error(state, "--fail-fast could leave --record with half a baseline");
   if (options->write_known && options->fails_fast)
     argp_error(state, "--fail-fast could leave --write-known-failures with half a list");
+  if (options->write_known && options->selection.shard.count)
+    argp_error(state, "a shard would write half a list; give --write-known-failures to merge");
   check_certifying(options, command, state);
   protect_inputs(options, state);
   options->command = command->function;
@@ -247,6 +270,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
   case EXCLUDE: arrput(options->selection.excludes, value); break;
   case CASES: options->selection.list_path = value; break;
   case SUITE: options->selection.suite_name = value; break;
+  case SHARD: options->selection.shard = parse_shard(state, value); break;
+  case RESUME: options->resumes = true; break;
   case KEY: options->key = value; break;
   case PUBLIC_KEY: options->public_key = value; break;
   case CORPUS: options->corpus = value; break;
@@ -278,7 +303,7 @@ void lp_options_parse(lp_options *options, int argc, char **argv) {
       "PATH...\nlist PATH...\nlock PATH...\nbackends\nbench [PATH...]\n"
       "eval EXPRESSION\nexplain ID [PATH...]\nprobe\nexport PATH... -o FOLDER\nimport FOLDER "
       "[PATH...]\ncertify PATH... --backend X --suite NAME --key FILE -o FOLDER\n"
-      "verify FOLDER --public-key FILE",
+      "verify FOLDER --public-key FILE\nmerge SHARD...",
       .doc = "Judges low-precision tensor kernels against exact arithmetic.\v"
              "A PATH is a Lua file of cases, or a folder of them.\n\n"
              "  list      prints case IDs\n"
@@ -290,6 +315,7 @@ void lp_options_parse(lp_options *options, int argc, char **argv) {
              "  probe     measures a back end's arithmetic, and writes its profile\n"
              "  export    writes cases as files, for a device that runs apart\n"
              "  import    judges the outputs that come back\n"
+             "  merge     joins the results of a run's shards\n"
              "  certify   runs a suite, and writes a signed certificate with its evidence\n"
              "  verify    checks a certificate, and judges its evidence again\n\n"
              "The exit status is 0 if nothing failed, 1 if something did, and 2 for a wrong call, "

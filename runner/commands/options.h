@@ -19,7 +19,7 @@ typedef struct lp_options {
   bool fails_fast;
   const char *json, *record, *baseline, *output;
   const char *known, *write_known;
-  bool certifies;
+  bool resumes, certifies;
   const char *key, *public_key, *corpus;
   uint64_t max_mib;      /* of a case to export; 0 for the default */
   const char **imported; /* import's arguments as they were typed, an stb_ds array */
@@ -37,6 +37,7 @@ int lp_command_list(lp_options *options);
 int lp_command_lock(lp_options *options);
 int lp_command_backends(lp_options *options);
 int lp_command_bench(lp_options *options);
+int lp_command_merge(lp_options *options);
 int lp_command_verify(lp_options *options);
 int lp_command_eval(lp_options *options);
 int lp_command_explain(lp_options *options);

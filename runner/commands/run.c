@@ -7,6 +7,7 @@
 #include "reports/json.h"
 #include "reports/known.h"
 #include "reports/lock.h"
+#include "shards/journal.h"
 
 typedef struct run {
   lp_contest contest;
@@ -14,8 +15,10 @@ typedef struct run {
   lp_baseline baseline, recording;
   lp_known known, draft; /* of --known-failures and --write-known-failures */
   lp_key key;
+  lp_journal journal;
   const lp_entrant *current;
   bool has_stopped;
+  bool is_reported; /* all that was asked for is written, or cannot be */
 } run;
 
 static bool on_outcome(void *context, int index, lp_outcome *outcome) {
@@ -23,6 +26,7 @@ static bool on_outcome(void *context, int index, lp_outcome *outcome) {
   const lp_options *options = self->contest.options;
   const lp_case *described = &self->contest.corpus.cases[index];
   const lp_target *target = &self->current->target;
+  lp_journal_add(&self->journal, &self->contest, self->current, index);
   if (options->record)
     lp_baseline_add(&self->recording, target, described, outcome);
   if (options->baseline)
@@ -53,7 +57,8 @@ static bool open_known_failures(run *self, const lp_options *options) {
 
 static bool open_certificate(run *self, const lp_options *options) {
   return !options->certifies ||
-         (lp_check_vacant(options->output) && lp_key_read_secret(&self->key, options->key));
+         (lp_check_vacant(options->output) &&
+          (options->selection.shard.count || lp_key_read_secret(&self->key, options->key)));
 }
 
 static bool run_backends(run *self) {
@@ -63,9 +68,12 @@ static bool run_backends(run *self) {
     if (options->baseline &&
         !lp_baseline_match(&self->baseline, &entrant->target, arrlen(contest->entrants) == 1))
       return false;
-    if (options->certifies && !lp_certificate_prepare(&entrant->target))
+    if (options->certifies && options->command != lp_command_merge &&
+        !lp_certificate_prepare(&entrant->target))
       return false;
   }
+  if (!lp_journal_open(&self->journal, contest))
+    return false;
   contest->schedule.on_outcome = on_outcome;
   contest->schedule.context = self;
   lp_console_start(&self->console, contest);
@@ -94,15 +102,26 @@ static bool judged_something(const run *self) {
   return true;
 }
 
-static bool write_report(const run *self) {
+static bool write_report(const run *self, json_t *shard) {
   const lp_options *options = self->contest.options;
   json_t *report = lp_json_report(&self->contest);
+  if (shard)
+    json_object_set(report, "shard", shard);
   if (options->known) {
     json_object_set_new(json_object_get(report, "summary"), "known",
                         json_integer((json_int_t)self->console.known));
     json_object_set_new(report, "now_passing", lp_known_list_passing(&self->known));
   }
   return lp_json_write(report, options->json);
+}
+
+static bool write_certificate(const run *self, bool meets_suite) {
+  const lp_contest *contest = &self->contest;
+  if (meets_suite)
+    return lp_certificate_issue(contest, contest->entrants, &self->key, contest->options->output,
+                                self->console.out);
+  fputs("no certificate\n", self->console.out);
+  return true;
 }
 
 static int finish(run *self) {
@@ -121,18 +140,19 @@ static int finish(run *self) {
   }
 
   /* Results of drifted cases, or none at all, must not replace a good baseline. */
-  bool ok = (options->seed != 0 || lp_lock_check(contest)) && judged_something(self);
+  const bool is_sound = (options->seed != 0 || lp_lock_check(contest)) && judged_something(self);
+  bool ok = is_sound;
   if (ok && options->record)
     ok = lp_baseline_write(&self->recording, options->record);
   if (ok && options->write_known)
     ok = lp_known_write_draft(&self->draft, contest, self->console.out);
-  if (ok && options->certifies && meets_suite)
-    ok = lp_certificate_issue(contest, contest->entrants, &self->key, options->output,
-                              self->console.out);
-  else if (options->certifies)
-    fputs("no certificate\n", self->console.out);
+  json_t *shard = self->journal.records ? lp_shard_to_json(contest, self->journal.records) : NULL;
+  if (ok && options->certifies)
+    ok = shard ? lp_shard_write(shard, options->output) : write_certificate(self, meets_suite);
   if (options->json)
-    ok &= write_report(self);
+    ok &= write_report(self, shard);
+  json_decref(shard);
+  self->is_reported = ok || !is_sound;
   lp_console_summarise(&self->console);
   bool has_failed = self->console.counts[LP_FAILED_CASE] > self->console.known ||
                     (options->certifies && !meets_suite);
@@ -146,6 +166,7 @@ int lp_run_contest(lp_options *options, bool (*enter)(lp_contest *contest, void 
              lp_contest_load(&self.contest, options) && open_known_failures(&self, options) &&
              enter(&self.contest, context) && run_backends(&self);
   int status = ran ? finish(&self) : LP_EXIT_BROKEN;
+  lp_journal_close(&self.journal, !self.is_reported);
   sodium_memzero(&self.key, sizeof self.key);
   lp_console_free(&self.console);
   lp_baseline_free(&self.baseline);

@@ -53,8 +53,9 @@ static void sort_cases(run *state) {
   size_t usable = lp_usable_memory();
   for (int index = 0; index < arrlen(cases); index++) {
     size_t bytes = lp_trial_slot_bytes(&cases[index]);
-    lp_outcome_clear(&state->outcomes[index]);
-    if (bytes > usable) {
+    if (state->outcomes[index].verdict != LP_NOT_RUN) {
+      report(state, index);
+    } else if (bytes > usable) {
       char *reason = lp_print("it needs %zu MiB, and this machine has memory for %zu", bytes >> 20,
                               usable >> 20);
       lp_outcome_skip(&state->outcomes[index], -1, reason);

@@ -26,8 +26,9 @@ bool lp_case_is_large(const lp_case *described);
 bool lp_schedule_open(lp_schedule *schedule);
 void lp_schedule_close(lp_schedule *schedule);
 
-/* Fills `outcomes`, by case. `process` is the target's running worker on the schedule's arena, if
- * it has one; it is stopped afterwards. With no target, the reference runs alone. */
+/* Fills `outcomes`, by case; those that have a verdict are only reported. `process` is the target's
+ * running worker on the schedule's arena, if it has one; it is stopped afterwards. With no target,
+ * the reference runs alone. */
 bool lp_schedule_run(lp_schedule *schedule, const lp_target *target, lp_process *process,
                      lp_outcome *outcomes);
 

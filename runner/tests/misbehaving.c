@@ -25,6 +25,7 @@ static const char *const deeds[] = {
     "crash",
     "exit",
     "hang",
+    "hang-if-asked",
     "fail",
     "refuse",
     "refuse-all",
@@ -123,7 +124,7 @@ static void disturb_process(void) {
     puts("noise from a back end");
   else if (does("fork"))
     (void)!fork();
-  while (does("hang"))
+  while (does("hang") || (does("hang-if-asked") && getenv("MISBEHAVING_HANGS")))
     pause();
 }
 
