@@ -306,7 +306,8 @@ static void explain(const walk *at, lp_example *example) {
   lp_plain_element(plan, example->index, &example->allowed, &example->derivation);
   if (lp_allowed_holds(&example->allowed, example->code))
     report_disagreement(at, example->index, &example->allowed, example->code);
-  example->operand_count = plan->term_count == 1 ? plan->formula->factor_count : 0;
+  example->operand_count =
+      plan->term_count == 1 && !plan->scaling.is_scaled ? plan->formula->factor_count : 0;
   for (int i = 0; i < example->operand_count; i++) {
     example->operands[i].format = plan->factors[i].by_result.format;
     lp_plan_load_terms(&plan->factors[i], example->index, 0, 1, &example->operands[i].code);

@@ -1,6 +1,7 @@
 -- gemm: alpha and beta, the addend's shapes and formats, updates in place, and integers.
 local lp = require "lp"
 local common = require "common"
+local sizes = require "sizes"
 
 local function formats(x, c)
   return { name = x == c and x or x .. "+" .. c, x = x, c = c }
@@ -88,6 +89,15 @@ lp.test "large" {
     check(factors(3, -2), operands(p, { 261, 1040, 273 }))
   end,
 }
+
+-- Edge tiles apply alpha and beta by code of their own.
+sizes.sweep("sweep", {
+  most = 256,
+  matrix = { formats = few, along = { "m", "n" } },
+  run = function(p, length)
+    check(factors(2, -3), operands(p, p.along == "m" and { length, 32, 16 } or { 16, 32, length }))
+  end,
+})
 
 lp.test "beta-0" {
   matrix = {

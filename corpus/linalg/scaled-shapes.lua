@@ -3,6 +3,7 @@ local lp = require "lp"
 local common = require "common"
 local scaled = require "scaled"
 local schemes = require "schemes"
+local sizes = require "sizes"
 
 local function with_bias(size, attributes)
   return schemes.with({ bias = lp.input("f32", { size[3] }, lp.integers(1, 50)) }, attributes)
@@ -39,6 +40,24 @@ lp.test "large" {
     local size = p.values == "exact" and { 389, 1040, 401 } or { 384, 1024, 512 }
     local operands = scaled.operands(p.scaling, size, { is_random = p.values == "random" })
     lp.check(scaled.product(p.scaling, operands, { dtype = "bf16" }))
+  end,
+}
+
+-- One size goes through its band, and the others stay aligned.
+sizes.sweep("sweep", {
+  most = 512,
+  matrix = { scaling = { scaled.lines, scaled.mx, scaled.tiles }, along = { "m", "k", "n" } },
+  run = function(p, length)
+    local size = { p.along == "m" and length or 16, p.along == "k" and length or 64, p.along == "n" and length or 16 }
+    lp.check(scaled.product(p.scaling, scaled.operands(p.scaling, size), with_bias(size)))
+  end,
+})
+
+lp.test "large-lines" {
+  matrix = { scaling = { scaled.lines, scaled.mx }, size = { { 66000, 32, 16 }, { 16, 32, 66000 }, { 2, 66016, 16 } } },
+  run = function(p)
+    local operands = scaled.filled(p.scaling, p.size, { x = lp.integers(-1, 2) })
+    lp.check(scaled.product(p.scaling, operands, with_bias(p.size)))
   end,
 }
 

@@ -2,6 +2,7 @@
 local lp = require "lp"
 local common = require "common"
 local schemes = require "schemes"
+local sizes = require "sizes"
 
 local function cut(shape, axis, block)
   local name = (#shape == 0 and "scalar" or table.concat(shape, "x")) .. (axis and "+at" .. axis or "")
@@ -95,10 +96,41 @@ lp.test "empty" {
 lp.test "large" {
   matrix = { op = schemes.operators, scheme = schemes.all, shape = { { 1031, 1056 }, { 2, 300000 }, { 66000, 4 } } },
   where = function(p)
-    return schemes.is_distinct(p) and (p.op == "quantize" or p.shape[1] == 1031)
+    return schemes.is_distinct(p) and (p.op == "quantize" or p.shape[1] ~= 2)
   end,
   run = function(p)
     lp.check(schemes.call(p.op, p.scheme, schemes.usual_format(p.scheme), p.shape, { wide = "bf16" }))
+  end,
+}
+
+sizes.sweep("widths", {
+  most = 1024,
+  most_large = 16384,
+  matrix = { op = schemes.operators, scheme = { schemes.row, schemes.mx, schemes.nvfp4 } },
+  where = function(p)
+    return p.op == "quantize" or (p.band.most <= 256 and p.scheme ~= schemes.nvfp4)
+  end,
+  run = function(p, width)
+    lp.check(schemes.call(p.op, p.scheme, schemes.usual_format(p.scheme), { 3, width }, { wide = "bf16" }))
+  end,
+})
+
+sizes.sweep("heights", {
+  most = 512,
+  matrix = { scheme = { schemes.column, schemes.mx, schemes.tiles } },
+  run = function(p, height)
+    lp.check(schemes.call("quantize", p.scheme, "e4m3fn", { height, 64 }, { wide = "bf16" }))
+  end,
+})
+
+-- The rows lie over 2^31 elements apart.
+lp.test "far-rows" {
+  tier = "full",
+  run = function()
+    local x = lp.input("e4m3fn", { 2, 64 }, lp.normal(0, 1), { strides = { (1 << 31) + 64, 1 } })
+    local scales = schemes.scales(schemes.mx, x.shape, 1)
+    lp.check(schemes.quantize(schemes.mx, x, "e2m1"), lp.quantize_static(x, scales, "e2m1", { block = 32 }))
+    lp.check(lp.dequantize(x, scales, { block = 32 }))
   end,
 }
 

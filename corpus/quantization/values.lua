@@ -21,6 +21,15 @@ lp.test "random" {
   end,
 }
 
+local e3m3 = lp.format { name = "e3m3", exponent_bits = 3, fraction_bits = 3, specials = "fn" }
+
+lp.test "own-format" {
+  matrix = { op = schemes.operators, scheme = { schemes.row, schemes.mx } },
+  run = function(p)
+    lp.check(schemes.call(p.op, p.scheme, e3m3, { 16, 256 }))
+  end,
+}
+
 lp.test "scale-formats" {
   matrix = {
     op = schemes.operators,

@@ -182,7 +182,7 @@ LP_CLONES static void clear_unscaled(int count, double *restrict values, double 
 
 static void divide_tile(const walk *at, const double *of_block, const double *x, lp_tile *tile) {
   const lp_plan *plan = &at->plan;
-  _Alignas(64) double values[LP_TILE], scales[LP_TILE];
+  _Alignas(64) double values[LP_TILE], scales[LP_TILE] = {0};
   memcpy(values, x, tile->count * sizeof *values);
   spread(&plan->quantization.blocks, of_block, tile->first, tile->count, scales);
   if (plan->quantization.rule == LP_SCALE_NEAREST)
@@ -193,7 +193,7 @@ static void divide_tile(const walk *at, const double *of_block, const double *x,
 
 static void compute_tile(const walk *at, int64_t first, lp_sink sink) {
   const lp_plan *plan = &at->plan;
-  _Alignas(64) double values[LP_TILE], scales[LP_TILE];
+  _Alignas(64) double values[LP_TILE], scales[LP_TILE] = {0};
   lp_tile tile, other;
   lp_tile_start(&tile, first, (int)lp_min(plan->result.count - first, LP_TILE), NULL);
   tile.deferred = plan;

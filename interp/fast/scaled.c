@@ -52,7 +52,7 @@ LP_CLONES static void measure_line(const lp_sum_rule *rule, int side, int64_t li
   const int64_t one = (int64_t)lp_to_bits(1);
   int64_t value_gain = one, value_floor = one, scale_gain = one, scale_floor = one;
   for (int64_t term = 0; term < plan->term_count; term += LP_TILE) {
-    _Alignas(64) double values[LP_TILE], scales[LP_TILE];
+    _Alignas(64) double values[LP_TILE], scales[LP_TILE] = {0};
     const int count = (int)lp_min(plan->term_count - term, LP_TILE);
     lp_tile_read(&view, term, count, values);
     for (int i = 0; i < count; i++) {

@@ -16,11 +16,10 @@ static bool is_e8m0(const lp_format *format) {
   return lp_format_equal(format, lp_format_find("e8m0"));
 }
 
+/* Of a call of quantize. */
 static lp_scale_rule rule_of(const lp_signature *call) {
-  if (call->op != &lp_quantize)
-    return call->op == &lp_dequantize ? LP_SCALE_UNDO : LP_SCALE_GIVEN;
   const lp_attribute *named = lp_signature_attribute(call, "scale_rule");
-  for (int rule = 0; named && rule_names[rule]; rule++)
+  for (int rule = 0; named && rule <= LP_SCALE_NEAREST; rule++)
     if (strcmp(named->value.text, rule_names[rule]) == 0)
       return rule;
   return is_e8m0(call->result_formats[1]) ? LP_SCALE_FLOOR : LP_SCALE_NEAREST;
@@ -84,7 +83,9 @@ static void prepare(lp_plan *plan) {
   lp_quantization *how = &plan->quantization;
   char reason[LP_REASON_SIZE];
   find_blocks(call, &how->blocks, reason);
-  how->rule = rule_of(call);
+  how->rule = call->op == &lp_quantize     ? rule_of(call)
+              : call->op == &lp_dequantize ? LP_SCALE_UNDO
+                                           : LP_SCALE_GIVEN;
   how->scales = call->op == &lp_quantize ? LP_UPSTREAM : SCALES;
   how->tensor_scale = call->op->operand_count - 1;
   plan->is_integer = false;

@@ -22,5 +22,6 @@ add_test(NAME interp-rows-long COMMAND test-interp-rows CONFIGURATIONS Long)
 set_tests_properties(interp-rows-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)
 
 lprun_add_unit_test(interp-scaling SOURCES scaling.c scaling_kernels.c LIBRARIES interp-fixture)
+target_link_options(test-interp-scaling PRIVATE LINKER:--wrap=lp_plain_element)
 add_test(NAME interp-scaling-long COMMAND test-interp-scaling CONFIGURATIONS Long)
 set_tests_properties(interp-scaling-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)

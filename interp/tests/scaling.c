@@ -8,9 +8,9 @@
 #include <stdlib.h>
 
 static const machine machines[] = {
-    {NULL},
-    {NULL},
-    {NULL},
+    {0},
+    {0},
+    {0},
     {FLUSH, .flushes = true},
     {NARROW, .narrows = true},
     {ANY, .chops = true},
@@ -316,6 +316,50 @@ static void scaled_products_end_at_their_bound(void **state) {
   }
 }
 
+/* ---- Speed ---- */
+
+static int64_t plain_calls;
+
+__typeof__(lp_plain_element) real_plain __asm__("__real_lp_plain_element"), counted_plain
+    __asm__("__wrap_lp_plain_element");
+
+void counted_plain(const lp_plan *plan, int64_t index, lp_allowed *allowed, lp_derivation *how) {
+  __atomic_fetch_add(&plain_calls, 1, __ATOMIC_RELAXED);
+  real_plain(plan, index, allowed, how);
+}
+
+/* With f32 scales in any order of steps, a few of the results are not the canonical ones. */
+static void ordinary_data_stays_on_the_fast_paths(void **state) {
+  (void)state;
+  const lp_format *fp8 = format_named("e4m3fn");
+  for (int seed = 0; seed < 12; seed++) {
+    random_seed(seed);
+    trial t = {.hardware = machines, .blocks = {{1, 32}, {32, 16}}};
+    fixture *f = &t.f;
+    int x = fixture_random(f, seed % 3 ? fp8 : lp_f32, SHAPE(seed % 3 == 1 ? 2 : 16, 64), ORDINARY);
+    fixture_integers(f, seed % 3 ? "x_block" : "block", SHAPE(1, 32));
+    if (seed % 3) {
+      fixture_integers(f, "y_block", SHAPE(32, 16));
+      int operands[] = {x,
+                        fixture_random(f, fp8, SHAPE(64, 32), ORDINARY),
+                        fixture_random(f, lp_f32, SHAPE(f->tensors[x].shape[0], 2), POSITIVE),
+                        fixture_random(f, lp_f32, SHAPE(2, 2), POSITIVE),
+                        fixture_random(f, lp_f32, SHAPE(32), ORDINARY),
+                        scalar(f, 0.3),
+                        NONE};
+      fixture_call_on(f, "scaled_matmul", operands, NULL);
+    } else {
+      fixture_call_on(f, "quantize", (int[]){x, NONE}, fp8);
+    }
+    run_last_node(&t);
+    plain_calls = 0;
+    lp_judgement judgement = fixture_judge(f, NULL, false);
+    assert_int_equal(judgement.wrong, 0);
+    assert_true(plain_calls <= 1 + judgement.judged / 30);
+    fixture_free(f);
+  }
+}
+
 #define SERIES(build, trials)                                                                      \
   {                                                                                                \
 #build, right_kernels_pass_and_both_ways_agree, NULL, NULL, &(series) { build, trials }        \
@@ -334,6 +378,7 @@ int main(void) {
       cmocka_unit_test(elements_have_two_values_only_near_a_tie),
       cmocka_unit_test(elements_follow_the_returned_scale),
       cmocka_unit_test(scaled_products_end_at_their_bound),
+      cmocka_unit_test(ordinary_data_stays_on_the_fast_paths),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

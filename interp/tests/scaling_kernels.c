@@ -62,6 +62,8 @@ static int64_t block_of(const kernel *k, int side, int64_t index) {
 
 static double find_scale(const kernel *k, double maximum, double largest, double tensor_scale) {
   double encoding = step(k, 1 / tensor_scale);
+  if (maximum == 0)
+    return 0;
   switch (k->order) {
   case 0: return step(k, step(k, maximum / largest) / tensor_scale);
   case 1: return step(k, step(k, maximum * step(k, 1 / largest)) * encoding);

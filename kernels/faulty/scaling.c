@@ -7,10 +7,12 @@ enum { C = 2, X_SCALES = 2, BIAS = 4, ALPHA, OUT_SCALE };
 
 /* Elements by position. */
 typedef struct port {
-  const lp_tensor *tensor; /* NULL if it is left out */
+  const lp_tensor *tensor; /* `absent` if it is left out */
   uint8_t *data;
   lp_coding coding;
 } port;
+
+static const lp_tensor absent;
 
 typedef struct kernel {
   const lp_scaling_recipe *recipe;
@@ -32,7 +34,7 @@ static bool is_named(const lp_program *program, const char *name) {
 
 static port open_port(const lp_program *program, int index, bool saturate) {
   if (index == LP_NO_TENSOR)
-    return (port){0};
+    return (port){.tensor = &absent};
   const lp_tensor *tensor = &program->tensors[index];
   return (port){tensor, program->buffers[tensor->buffer].data,
                 lp_describe_coding(&tensor->format, LP_TO_NEAREST_EVEN, saturate)};
@@ -58,7 +60,7 @@ static double load(const port *from, int64_t position) {
 }
 
 static double load_scalar(const port *from) {
-  return from->tensor ? load(from, from->tensor->offset) : 1;
+  return from->tensor != &absent ? load(from, from->tensor->offset) : 1;
 }
 
 static double load_scale(const kernel *state, const port *from, int64_t index) {
@@ -232,7 +234,7 @@ static void read_line(const kernel *state, int side, int64_t line, double *value
 }
 
 static double read_addend(const port *addend, int64_t row, int64_t column) {
-  if (!addend->tensor)
+  if (addend->tensor == &absent)
     return 0;
   const lp_tensor *tensor = addend->tensor;
   int64_t columns = tensor->rank ? tensor->shape[tensor->rank - 1] : 1;
@@ -286,9 +288,10 @@ bool lp_scaling_takes_program(const lp_variant *variant, const lp_program *progr
     return false;
   /* Only an update in place may write over an operand. */
   for (int i = 0; i < node->operand_count; i++) {
-    const lp_tensor *operand =
-        node->operands[i] == LP_NO_TENSOR ? NULL : &tensors[node->operands[i]];
-    if (operand && operand->buffer == result->buffer &&
+    if (node->operands[i] == LP_NO_TENSOR)
+      continue;
+    const lp_tensor *operand = &tensors[node->operands[i]];
+    if (operand->buffer == result->buffer &&
         !(is_gemm && i == C && memcmp(operand, result, sizeof *result) == 0))
       return false;
   }
@@ -302,10 +305,12 @@ lp_status lp_scaling_run(const lp_scaling_recipe *recipe, lp_call *call) {
   const lp_program *program = call->program;
   const lp_node *node = program->nodes;
   kernel state = {recipe, .program = program};
-  for (int i = 0; i < node->operand_count; i++)
-    state.operands[i] = open_port(program, node->operands[i], false);
-  for (int i = 0; i < node->result_count; i++)
-    state.results[i] = open_port(program, node->results[i], attribute_of(program, "saturate"));
+  for (int i = 0; i < LP_MAX_OPERANDS; i++)
+    state.operands[i] =
+        open_port(program, i < node->operand_count ? node->operands[i] : LP_NO_TENSOR, false);
+  for (int i = 0; i < 2; i++)
+    state.results[i] = open_port(program, i < node->result_count ? node->results[i] : LP_NO_TENSOR,
+                                 attribute_of(program, "saturate"));
   if (is_named(program, "gemm") || is_named(program, "scaled_matmul"))
     return multiply(&state, call->message);
   if (!is_named(program, "dequantize"))

@@ -85,3 +85,53 @@ lp.test "fused" {
     lp.check(p.chain == "casts" and x:cast(p.dtype):cast "f32" or x * random(p.dtype, p.shape) + x)
   end,
 }
+
+local schemes = {
+  { name = "row", axis = 0 },
+  { name = "1x128", block = 128 },
+  { name = "mx", block = 32, scale_dtype = "e8m0" },
+  { name = "mx-ceil", block = 32, scale_dtype = "e8m0", scale_rule = "ceil" },
+  { name = "nvfp4", block = 16, scale_dtype = "e4m3fn", tensor_scale = 0.0015 },
+}
+local quantized = { "e4m3fn", "e5m2", "e3m2", "e2m1", "i8", "i4" }
+
+local function quantize(scheme, x, dtype, axis)
+  local attributes = { dtype = dtype }
+  for key, value in pairs(scheme) do
+    attributes[key] = key ~= "name" and value or nil
+  end
+  attributes.axis = axis or scheme.axis
+  return lp.quantize(x, attributes)
+end
+
+lp.test "quantize" {
+  matrix = { scheme = schemes, dtype = quantized, wide = { "f32", "bf16", "f16" } },
+  run = function(p)
+    local x = random(p.wide, { 64, 256 })
+    local made = quantize(p.scheme, x, p.dtype)
+    local attributes = { axis = p.scheme.axis, block = p.scheme.block, tensor_scale = p.scheme.tensor_scale }
+    lp.check(lp.quantize_static(x, made.scales, p.dtype, attributes))
+    attributes.dtype = p.wide
+    lp.check(lp.dequantize(made.values, made.scales, attributes))
+  end,
+}
+
+lp.test "scaled-matmul" {
+  matrix = { scheme = schemes, dtype = { "e4m3fn", "e2m1" }, to = { "f32", "bf16" } },
+  run = function(p)
+    local block, tensor_scale = p.scheme.block, p.scheme.tensor_scale
+    local x = quantize(p.scheme, random("bf16", { 32, 256 }), p.dtype)
+    local y = quantize(p.scheme, random("bf16", { 256, 64 }), p.dtype, block and 0 or 1)
+    local attributes = { dtype = p.to, x_block = block, y_block = block, bias = random(p.to, { 64 }) }
+    attributes.alpha = tensor_scale and tensor_scale * tensor_scale
+    lp.check(lp.scaled_matmul(x.values, y.values, x.scales, y.scales, attributes))
+  end,
+}
+
+lp.test "gemm" {
+  matrix = { dtype = { "f32", "f16", "bf16", "i8" }, beta = { 0, 2 } },
+  run = function(p)
+    local c = random(is_float(p.dtype) and p.dtype or "i32", { 32, 64 })
+    lp.check(lp.gemm(random(p.dtype, { 32, 128 }), random(p.dtype, { 128, 64 }), c, { alpha = 3, beta = p.beta }))
+  end,
+}
