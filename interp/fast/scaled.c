@@ -157,7 +157,7 @@ LP_CLONES void lp_scaled_finish(lp_sums *sums, int64_t first, int count) {
     sums->positive[i] = positive * keeps + negative * turns + (addend > 0 ? addend : 0);
     sums->negative[i] = negative * keeps + positive * turns - (addend < 0 ? addend : 0);
     bool is_regular = (sums->grain[i] >= LP_LEAST_GRAIN) & (positive + negative < 0x1p1020) &
-                      (fabs(product + addend) < INFINITY);
+                      (sums->error[i] < INFINITY) & (fabs(product + addend) < INFINITY);
     double grain = least(sums->grain[i] * factor_grain, lp_grain_of(addends[i]) * weight_grain);
     sums->grain[i] = is_regular ? grain : 0;
     /* The small parts are multiples of the grain, so they add exactly while they are few of it. */

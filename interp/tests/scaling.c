@@ -316,6 +316,20 @@ static void scaled_products_end_at_their_bound(void **state) {
   }
 }
 
+/* The fast sum's bound on its own error overflows here, and 0 times that is no bound. */
+static void alpha_0_hides_a_huge_product(void **state) {
+  (void)state;
+  fixture f = {0};
+  int operands[] = {constant(&f, "f64", SHAPE(1, 2), (double[]){0x1.fp1019, 1}),
+                    constant(&f, "f64", SHAPE(2, 1), (double[]){1, 1}), scalar(&f, 5)};
+  fixture_real(&f, "alpha", 0);
+  int result = fixture_call_on(&f, "gemm", operands, NULL);
+  fixture_hide(&f, result);
+  fixture_judge(&f, NULL, false);
+  assert_int_equal(fixture_canonical(&f, result, 0), oracle_encode(lp_f32, 5));
+  fixture_free(&f);
+}
+
 /* ---- Speed ---- */
 
 static int64_t plain_calls;
@@ -378,6 +392,7 @@ int main(void) {
       cmocka_unit_test(elements_have_two_values_only_near_a_tie),
       cmocka_unit_test(elements_follow_the_returned_scale),
       cmocka_unit_test(scaled_products_end_at_their_bound),
+      cmocka_unit_test(alpha_0_hides_a_huge_product),
       cmocka_unit_test(ordinary_data_stays_on_the_fast_paths),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
