@@ -130,6 +130,29 @@ function common.listed(dtype, generator, most)
   return lp.input(dtype, { math.min(generator:count(dtype), most or math.huge) }, generator)
 end
 
+-- As lp.test, but each case in f32, f16 and bf16 comes once more with `gradients=false`: a back end that only
+-- infers would skip it otherwise. Its helpers must ask common.wants_gradients.
+common.wants_gradients = true
+
+function common.test_also_forward(name)
+  return function(spec)
+    local run, where, tier = spec.run, spec.where, spec.tier
+    spec.matrix.gradients, spec.defaults = { true, false }, { gradients = true }
+    function spec.where(p)
+      return (p.gradients or common.has({ "f32", "f16", "bf16" }, p.dtype)) and (not where or where(p))
+    end
+    function spec.tier(p)
+      return p.gradients and tier and tier(p) or "standard"
+    end
+    function spec.run(p)
+      common.wants_gradients = p.gradients
+      run(p)
+      common.wants_gradients = true
+    end
+    lp.test(name)(spec)
+  end
+end
+
 -- Checks a result and, for floats, the gradients of `inputs` under an upstream of `values`.
 function common.check_with_gradients(out, inputs, values)
   lp.check(out)

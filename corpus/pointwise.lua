@@ -68,7 +68,7 @@ end
 function pointwise.check(call, operands, out, upstream)
   local result = pointwise.apply(call, operands, out)
   lp.check(result)
-  if call.has_gradient and common.has(common.training, result.dtype) then
+  if call.has_gradient and common.wants_gradients and common.has(common.training, result.dtype) then
     lp.check(lp.grad(result, operands, upstream or lp.uniform(0.5, 2)))
   end
 end

@@ -36,7 +36,7 @@ function rows.check(op, x, attributes, upstream)
   local operands = rows.operands(op, x, attributes and attributes.axis)
   local out = rows.apply(op, operands, attributes)
   lp.check(out)
-  if upstream ~= false then
+  if upstream ~= false and common.wants_gradients then
     lp.check(lp.grad(out, operands, upstream or common.values(x.dtype)))
   end
 end

@@ -37,13 +37,15 @@ end
 
 -- Declares a test that calls `spec.run(p, size)` for each size up to `spec.most`, and another, with
 -- "large" in its name, that goes on to `spec.most_large`. Only the first band can be quick.
+-- `spec.test` declares the first in place of lp.test.
 function sizes.sweep(name, spec)
   local function declare(test_name, below, most)
     local matrix = { band = sizes.bands(below, most) }
     for axis, values in pairs(spec.matrix) do
       matrix[axis] = values
     end
-    lp.test(test_name) {
+    local test = below == 0 and spec.test or lp.test
+    test(test_name) {
       matrix = matrix,
       where = spec.where,
       tier = function(p)

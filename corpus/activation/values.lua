@@ -10,7 +10,7 @@ local function length(dtype, ordinary)
   return dtype == "f64" and ordinary // 32 or ordinary
 end
 
-lp.test "every-code" {
+common.test_also_forward "every-code" {
   matrix = { call = pointwise.activations, dtype = common.floats },
   where = function(p)
     return lp.formats[p.dtype].bits <= 16
@@ -19,11 +19,11 @@ lp.test "every-code" {
   run = function(p)
     local x = common.listed(p.dtype, lp.every())
     local result = pointwise.apply(p.call, { x })
-    lp.check(result, lp.grad(result, { x }, lp.uniform(1, 2)))
+    lp.check(result, p.gradients and lp.grad(result, { x }, lp.uniform(1, 2)) or {})
   end,
 }
 
-lp.test "binades" {
+common.test_also_forward "binades" {
   matrix = { call = pointwise.activations, dtype = wide },
   tier = common.quick_if_mainstream,
   run = function(p)
@@ -42,7 +42,7 @@ local ranges = {
   { name = "far-tails", -760, 760 },
 }
 
-lp.test "ranges" {
+common.test_also_forward "ranges" {
   matrix = { call = pointwise.functions, dtype = wide, range = ranges },
   run = function(p)
     local low = p.call.is_positive and math.max(p.range[1], 0) or p.range[1]
@@ -68,7 +68,7 @@ lp.test "upstreams" {
 }
 
 -- 255 elements pass through a vector loop of any width, and through each stage of its tail.
-lp.test "one-value-in-every-lane" {
+common.test_also_forward "one-value-in-every-lane" {
   matrix = { call = pointwise.activations, dtype = { "f32", "f16", "bf16" } },
   run = function(p)
     local format = lp.formats[p.dtype]

@@ -30,6 +30,7 @@ end
 local widest = { f64 = 256, f32 = math.huge, f16 = math.huge, bf16 = math.huge }
 
 sizes.sweep("widths", {
+  test = common.test_also_forward,
   matrix = { op = rows.all, dtype = common.join(common.training, { "e4m3fn", "e5m2" }) },
   where = function(p)
     return p.band.most <= (widest[p.dtype] or 32)

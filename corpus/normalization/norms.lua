@@ -26,7 +26,7 @@ lp.test "known-answers" {
 -- The variance is far below a rounding of the mean square, so a difference of squares loses it.
 local offsets = { f64 = 2 ^ 32, f32 = 40000, f16 = 2040, bf16 = 250 }
 
-lp.test "offsets" {
+common.test_also_forward "offsets" {
   matrix = { op = rows.norms, dtype = common.training, sign = { 1, -1 }, axis = { 0, 1 } },
   tier = function(p)
     return p.sign == 1 and p.axis == 1 and common.quick_if_mainstream(p) or "standard"
@@ -52,7 +52,7 @@ lp.test "long-offsets" {
   end,
 }
 
-lp.test "moderate-offsets" {
+common.test_also_forward "moderate-offsets" {
   matrix = { op = rows.norms, dtype = common.training, offset = { -30, 3, 100 } },
   run = function(p)
     for _, length in ipairs { 12, 200 } do
@@ -62,7 +62,7 @@ lp.test "moderate-offsets" {
 }
 
 -- Squares and their sums leave a 16-bit float's range long before they leave f32's.
-lp.test "magnitudes" {
+common.test_also_forward "magnitudes" {
   matrix = { op = rows.norms, dtype = common.training, exponent = { -300, -30, -20, -13, -8, 5, 9, 13, 30, 300 } },
   where = function(p)
     return math.abs(p.exponent) + 2 <= (p.exponent < 0 and p.dtype == "f16" and 22 or lp.formats[p.dtype].max_exponent)
@@ -82,7 +82,7 @@ lp.test "magnitudes" {
 }
 
 -- A few channels far above the rest, as trained transformers have.
-lp.test "outliers" {
+common.test_also_forward "outliers" {
   matrix = { op = rows.norms, dtype = common.training, place = { 0, 100, -1 } },
   run = function(p)
     rows.check(p.op, lp.input(p.dtype, { 4, 384 }, lp.normal(0, 1)):with({ {}, p.place }, lp.uniform(200, 4000)))
@@ -90,7 +90,7 @@ lp.test "outliers" {
 }
 
 -- Most rows' variance is near eps, where its value and its place in the formula matter most.
-lp.test "eps" {
+common.test_also_forward "eps" {
   matrix = { op = rows.norms, dtype = common.training, eps = { "default", 0, 1e-12, 1e-6, 0.001, 0.25, 100 } },
   tier = common.quick_if_bf16,
   run = function(p)
@@ -103,7 +103,7 @@ lp.test "eps" {
 }
 
 -- Padding rows: without eps these would be 0/0.
-lp.test "constant-rows" {
+common.test_also_forward "constant-rows" {
   matrix = { op = rows.norms, dtype = common.training, value = { 0, 1, -0.1 } },
   run = function(p)
     for _, length in ipairs { 1, 3, 64, 100 } do

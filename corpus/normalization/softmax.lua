@@ -21,7 +21,7 @@ lp.test "known-answers" {
 }
 
 -- Unless the row's own maximum is subtracted, the exponentials overflow or all vanish.
-lp.test "offsets" {
+common.test_also_forward "offsets" {
   matrix = { op = rows.softmaxes, dtype = common.training, offset = { -10000, -800, -110, -20, 12, 90, 720, 10000 } },
   tier = common.quick_if_bf16,
   run = function(p)
@@ -32,7 +32,7 @@ lp.test "offsets" {
 }
 
 -- From nearly equal values to a lone peak, with results down to the subnormals.
-lp.test "spreads" {
+common.test_also_forward "spreads" {
   matrix = { op = rows.softmaxes, dtype = common.training, spread = { 0.001, 0.1, 8, 30, 120, 800 } },
   run = function(p)
     for _, length in ipairs { 7, 300 } do
@@ -42,7 +42,7 @@ lp.test "spreads" {
 }
 
 -- Differences overflow here, and so does a product with log2(e) that comes before them.
-lp.test "ends-of-the-range" {
+common.test_also_forward "ends-of-the-range" {
   matrix = { op = rows.softmaxes, dtype = common.join(common.training, { "e4m3fn", "e5m2" }) },
   run = function(p)
     local most = lp.formats[p.dtype].max
@@ -61,7 +61,7 @@ local masks = {
   { name = "window", { 0, 3 }, { 4, 8 } },
 }
 
-lp.test "masks" {
+common.test_also_forward "masks" {
   matrix = { op = rows.softmaxes, dtype = masking, mask = masks, value = { "infinity", "least" }, axis = { 0, 1 } },
   where = function(p)
     return p.axis == 1 or p.value == "infinity"
@@ -81,7 +81,7 @@ lp.test "masks" {
   end,
 }
 
-lp.test "causal" {
+common.test_also_forward "causal" {
   matrix = { op = rows.softmaxes, dtype = masking, length = { 16, 67 } },
   run = function(p)
     local x = lp.input(p.dtype, { 2, p.length, p.length }, lp.normal(0, 2))
@@ -93,7 +93,7 @@ lp.test "causal" {
 }
 
 -- A long run of -infinity and then a few values: their sum has no room to hide an error.
-lp.test "long-mask" {
+common.test_also_forward "long-mask" {
   matrix = { op = rows.softmaxes, dtype = rows.fast, length = { 20000, 131075 } },
   run = function(p)
     local x = lp.input(p.dtype, { 2, p.length }, -INFINITY):with({ 0, -1 }, 0)
@@ -102,7 +102,7 @@ lp.test "long-mask" {
 }
 
 -- A streaming kernel meets a new maximum in every piece of a rising row, and in none of a falling one.
-lp.test "slopes" {
+common.test_also_forward "slopes" {
   matrix = { op = rows.softmaxes, dtype = rows.fast, rise = { -3, -0.125, 0.125, 3 }, piece = { 1, 16, 256 } },
   run = function(p)
     local x = lp.input(p.dtype, { 2, 40 * p.piece })
@@ -114,7 +114,7 @@ lp.test "slopes" {
 }
 
 -- Terms too small for a 16-bit sum that already holds the maximum's 1, and together as large.
-lp.test "small-terms" {
+common.test_also_forward "small-terms" {
   matrix = { op = rows.softmaxes, dtype = rows.fast, length = { 48, 515, 4096 }, axis = { 0, 1 } },
   tier = function(p)
     return p.length == 515 and common.quick_if_bf16(p) or "standard"
