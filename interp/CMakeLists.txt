@@ -11,7 +11,7 @@ add_library(lprun-interp STATIC
   operators/product.c
   plain/exact.c plain/result.c plain/pointwise.c plain/terms.c plain/sum.c
   fast/tile.c fast/pointwise.c fast/sums.c fast/shifts.c fast/lanes.c fast/product.c
-  fast/functions.c)
+  fast/functions.c survey.c)
 target_sources(lprun-interp PRIVATE
   blocks.c operators/formats.c operators/quantization.c plain/steps.c plain/quantization.c
   fast/operands.c fast/quantization.c operators/scaled_product.c plain/scaled.c fast/scaled.c)

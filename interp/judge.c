@@ -11,9 +11,10 @@ enum { AUDIT_PERIOD = 1 << 15, CHEAP_AUDIT_TERMS = 16, COMPOSITE_AUDIT_SHARE = 1
 
 /* Marks that the judge adds to a tile's. An element without any is right, and has one value. */
 enum {
-  MARK_DIFFERS = 8,  /* from the canonical code, and is not yet known to be allowed */
-  MARK_WRONG = 16,   /* proven so */
-  MARK_SEVERAL = 32, /* values are allowed */
+  MARK_DIFFERS = 8,    /* from the canonical code, and is not yet known to be allowed */
+  MARK_WRONG = 16,     /* proven so */
+  MARK_SEVERAL = 32,   /* values are allowed */
+  MARK_CONDEMNED = 64, /* wrong, and no doubt excuses it */
 };
 
 typedef struct walk {
@@ -214,6 +215,7 @@ static void settle_all(const walk *at, lp_tile *tile, const uint64_t *results,
                                                     : is_undetermined ? LP_ELEMENT_UNDETERMINED
                                                                       : LP_ELEMENT_RIGHT;
     if (is_wrong) {
+      tile->marks[i] |= MARK_CONDEMNED;
       wrong[wrong_count++] = i;
       /* `results` has lost the payloads of NaNs. */
       if (first_poisoned == INT64_MAX &&
@@ -289,6 +291,8 @@ static void take_tile(void *context, lp_tile *tile) {
   is_stored &= !(is_marked && has_mark(tile, LP_MARK_UNPROVEN));
   if (is_marked || inherits || judge->must_settle || (judge->doubts && has_signless_zero(at, tile)))
     settle_all(at, tile, results, inherits ? inherited : NULL);
+  if (results && judge->request->survey)
+    lp_survey_add_tile(judge->request->survey, plan->result.format, tile, results, MARK_CONDEMNED);
 
   if (is_stored)
     return;
@@ -333,6 +337,9 @@ void lp_judge_result(const lp_judge *judge) {
              .signless_zeros = plan->has_signless_zero ? zero_mask(plan->result.format) : 0,
              .first_audit = (int64_t)(judge->request->audit_seed % choices)};
 
+  lp_survey *survey = judge->request->survey;
+  if (survey)
+    lp_survey_begin_result(survey, plan->target);
   lp_sink sink = {take_tile, &at};
   if (plan->formula->composite)
     plan->formula->composite->fast(plan, sink);
@@ -341,6 +348,8 @@ void lp_judge_result(const lp_judge *judge) {
   else if (!lp_fast_product(plan, sink))
     lp_fast_sum(plan, sink);
 
+  if (survey)
+    survey->is_map_final |= judgement->wrong > 0;
   judgement->judged = judge->has_results ? plan->result.count : 0;
   for (int i = 0; i < judgement->example_count; i++)
     explain(&at, &judgement->examples[i]);

@@ -3,6 +3,7 @@
 #define LPRUN_INTERP_REFERENCE_H
 
 #include "plain/plain.h"
+#include "survey.h"
 
 enum { LP_MAX_EXAMPLES = 3 };
 
@@ -18,6 +19,7 @@ typedef struct lp_request {
   uint64_t audit_seed;   /* picks the elements that the plain definitions check again */
   bool is_plain;         /* use no fast path */
   int64_t most_verdicts; /* a wrong result of up to this many elements gets `verdicts` */
+  lp_survey *survey;     /* to fill, or NULL */
 } lp_request;
 
 /* A wrong element, as the plain definitions see it. */

@@ -3,7 +3,7 @@ if(LPRUN_KERNELS_ONLY)
   return()
 endif()
 
-pkg_check_modules(runner_libraries REQUIRED IMPORTED_TARGET lua5.4 libxxhash stb libsodium)
+pkg_check_modules(runner_libraries REQUIRED IMPORTED_TARGET lua5.4 libxml-2.0 libxxhash stb libsodium)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
 add_library(lprun-runner STATIC
@@ -24,6 +24,7 @@ add_library(lprun-runner STATIC
   execution/schedule.c execution/staging.c execution/trial.c
   reports/baseline.c reports/console.c reports/failure.c reports/json.c reports/lock.c
   reports/findings.c reports/known.c reports/known_draft.c
+  reports/junit.c reports/page_data.c reports/pages.c reports/template.c
   commands/backends.c commands/bench.c commands/contest.c commands/list.c commands/lock.c
   commands/options.c commands/run.c commands/yardsticks.c
   commands/eval.c commands/explain.c commands/probe.c
@@ -39,6 +40,12 @@ set(lua_dir ${CMAKE_CURRENT_SOURCE_DIR}/cases/lua/lp)
 file(GLOB lua_parts CONFIGURE_DEPENDS ${lua_dir}/*.lua)
 set_source_files_properties(cases/lua/script.c PROPERTIES
   COMPILE_DEFINITIONS LPRUN_LUA_DIR="${lua_dir}" OBJECT_DEPENDS "${lua_parts}")
+
+# pages.c embeds the sources of the HTML pages.
+set(pages_dir ${CMAKE_CURRENT_SOURCE_DIR}/reports/pages)
+file(GLOB page_parts CONFIGURE_DEPENDS ${pages_dir}/*)
+set_source_files_properties(reports/pages.c PROPERTIES
+  COMPILE_DEFINITIONS LPRUN_PAGES_DIR="${pages_dir}" OBJECT_DEPENDS "${page_parts}")
 
 add_executable(lprun main.c)
 target_link_libraries(lprun PRIVATE lprun-runner)

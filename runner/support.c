@@ -25,8 +25,9 @@ static char *print_list(const char *format, va_list arguments) {
 void lp_note(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  char *text = print_list(format, arguments);
+  char *raw = print_list(format, arguments), *text = lp_clean_lines(raw);
   va_end(arguments);
+  free(raw);
   fflush(stdout);
   /* On a terminal, the line may hold a progress bar. */
   fprintf(stderr, "%slprun: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", text);
@@ -41,6 +42,16 @@ char *lp_print(const char *format, ...) {
   return text;
 }
 
+/* Of three bytes: the overrides and isolates that reorder a line, the separators that break it, and
+ * U+FFFE and U+FFFF, which XML forbids. */
+static bool is_unruly(const unsigned char *at) {
+  if ((at[0] & 0xf0) != 0xe0)
+    return false;
+  unsigned point = (at[0] & 0x0f) << 12 | (at[1] & 0x3f) << 6 | (at[2] & 0x3f);
+  return (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069) ||
+         point >= 0xfffe;
+}
+
 char *lp_clean_text(const char *text, size_t limit) {
   char *clean = strndup(text, limit);
   json_t *if_utf8 = json_string(clean);
@@ -51,7 +62,16 @@ char *lp_clean_text(const char *text, size_t limit) {
       *at = '?';
     else if (*at == 0xc2 && at[1] < 0xa0) /* the second range of control characters */
       at[0] = at[1] = ' ';
+    else if (is_unruly(at))
+      at[0] = at[1] = at[2] = ' ';
   json_decref(if_utf8);
+  return clean;
+}
+
+char *lp_clean_lines(const char *text) {
+  char *clean = lp_clean_text(text, SIZE_MAX); /* each byte keeps its place */
+  for (const char *end = text; (end = strchr(end, '\n')); end++)
+    clean[end - text] = '\n';
   return clean;
 }
 

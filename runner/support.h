@@ -15,7 +15,7 @@
 #define LP_PRINTF(format_argument)                                                                 \
   __attribute__((format(printf, format_argument, (format_argument) + 1)))
 
-/* Writes "lprun: MESSAGE" to standard error. */
+/* Writes "lprun: MESSAGE" to standard error, as lp_clean_lines leaves it. */
 LP_PRINTF(1) void lp_note(const char *format, ...);
 
 /* The same, with the value false. The call keeps that value from being reported as unused. */
@@ -27,6 +27,8 @@ LP_PRINTF(1) char *lp_print(const char *format, ...);
 
 /* A copy of a stranger's text that is one line of valid UTF-8, without control characters. */
 char *lp_clean_text(const char *text, size_t limit);
+/* The same for each of several lines. */
+char *lp_clean_lines(const char *text);
 
 /* The candidate that a misspelt name most likely means, or NULL. Candidates end with NULL. */
 const char *lp_nearest_name(const char *name, const char *const *candidates);

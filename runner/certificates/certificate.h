@@ -8,6 +8,7 @@
 enum { LP_CERTIFICATE_FORMAT = 1 };
 #define LP_CERTIFICATE_FILE "certificate.json"
 #define LP_SIGNATURE_FILE LP_CERTIFICATE_FILE ".minisig"
+#define LP_PAGE_FILE "certificate.html"
 #define LP_EVIDENCE_FILE "evidence.jsonl"
 
 /* ---- standing.c ---- */

@@ -1,6 +1,8 @@
 /* Describes, writes and signs a certificate. */
 #include "certificate.h"
 
+#include "reports/pages.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -158,6 +160,7 @@ bool lp_certificate_issue(const lp_contest *contest, const lp_entrant *entrant, 
       (mkdir(written.folder, 0777) == 0 || lp_fail("%s: %s", folder, strerror(errno))) &&
       add_file(&written, LP_EVIDENCE_FILE,
                spell_evidence(certificate, contest->corpus.cases, entrant->outcomes), digests) &&
+      add_file(&written, LP_PAGE_FILE, lp_certificate_page(certificate), digests) &&
       add_signed(&written, certificate, key) &&
       (rename(written.folder, target) == 0 || lp_fail("%s: %s", folder, strerror(errno)));
   if (ok) {

@@ -18,7 +18,9 @@ void lp_outcomes_free(lp_outcome *outcomes, const lp_corpus *corpus) {
   free(outcomes);
 }
 
-bool lp_report_withdraw(const char *path) {
+static bool withdraw(const char *path) {
+  if (!path)
+    return true;
   if (!lp_check_writable(path))
     return false;
   if (strcmp(path, "-") != 0)
@@ -26,10 +28,16 @@ bool lp_report_withdraw(const char *path) {
   return true;
 }
 
+bool lp_reports_withdraw(const lp_options *options) {
+  bool ok = withdraw(options->json);
+  ok &= withdraw(options->junit);
+  return withdraw(options->html) && ok;
+}
+
 bool lp_contest_load(lp_contest *contest, lp_options *options) {
   *contest =
       (lp_contest){options, .schedule = {&contest->corpus, options->seed, .jobs = options->jobs}};
-  return (!options->json || lp_report_withdraw(options->json)) &&
+  return lp_reports_withdraw(options) &&
          lp_corpus_load(&contest->corpus, options->paths, &options->selection) &&
          lp_schedule_open(&contest->schedule);
 }

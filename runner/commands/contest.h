@@ -24,8 +24,8 @@ bool lp_contest_load(lp_contest *contest, lp_options *options);
 bool lp_contest_enter_backends(lp_contest *contest);
 void lp_contest_close(lp_contest *contest);
 
-/* Empties a report, so that it cannot speak for a run that breaks off. lp_contest_load does too. */
-bool lp_report_withdraw(const char *path);
+/* Empties the reports, so that none speaks for a run that breaks off. lp_contest_load does too. */
+bool lp_reports_withdraw(const lp_options *options);
 
 /* A whole run, on the back ends that `enter` adds. Returns the exit status. */
 int lp_run_contest(lp_options *options, bool (*enter)(lp_contest *contest, void *context),

@@ -233,7 +233,7 @@ int lp_command_import(lp_options *options) {
   for (ptrdiff_t i = 1; i < arrlen(options->imported); i++)
     arrput(options->paths, options->imported[i]);
   importer self = {.folder = options->imported[0]};
-  bool ok = (!options->json || lp_report_withdraw(options->json)) && open_export(&self, options);
+  bool ok = lp_reports_withdraw(options) && open_export(&self, options);
   int status = ok ? lp_run_contest(options, enter, &self) : LP_EXIT_BROKEN;
   for (size_t i = 0; self.replies && i < json_array_size(self.parts); i++)
     lp_safetensors_close(&self.replies[i].file);

@@ -172,7 +172,7 @@ static bool enter(lp_contest *contest, void *context) {
 int lp_command_merge(lp_options *options) {
   merger self = {options->paths, NULL};
   options->paths = NULL;
-  bool ok = !options->json || lp_report_withdraw(options->json);
+  bool ok = lp_reports_withdraw(options);
   LP_EACH(path, self.paths) {
     arrput(self.shards, ((shard){.path = *path}));
     ok = ok && read_shard(&arrlast(self.shards));

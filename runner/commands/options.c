@@ -31,6 +31,8 @@ enum {
   KNOWN,
   WRITE_KNOWN,
   JSON,
+  JUNIT,
+  HTML,
   OUTPUT,
   MAX_SIZE,
   KEY,
@@ -106,6 +108,8 @@ static const struct argp_option option_table[] = {
     {"resume", RESUME, NULL, 0, "Go on from where the same command was interrupted", 0},
     {NULL, 0, NULL, 0, "Results:", 4},
     {"json", JSON, "FILE", 0, "Write a report; - is standard output", 0},
+    {"junit", JUNIT, "FILE", 0, "Write a JUnit XML report, for CI systems", 0},
+    {"html", HTML, "FILE", 0, "Write a report as one page, for a browser", 0},
     {"record", RECORD, "FILE", 0, "Write a baseline of the back ends' own bits", 0},
     {"baseline", BASELINE, "FILE", 0, "Fail each case whose bits differ from a baseline", 0},
     {"known-failures", KNOWN, "FILE", 0, "The failures that FILE lists do not fail the run", 0},
@@ -187,6 +191,8 @@ static bool is_same_file(const char *a, const char *b) {
 /* `--json *.lua` is an easy slip, and so is recording over the baseline that just failed. */
 static void protect_inputs(const lp_options *options, const struct argp_state *state) {
   const char *files[] = {options->json,
+                         options->junit,
+                         options->html,
                          options->record,
                          options->output,
                          options->write_known,
@@ -195,7 +201,7 @@ static void protect_inputs(const lp_options *options, const struct argp_state *s
                          options->selection.list_path,
                          options->known,
                          options->key};
-  for (int written = 0; written < 4; written++) {
+  for (int written = 0; written < 6; written++) {
     const char *path = files[written];
     if (path && path != options->output && fnmatch("*.lua", path, 0) == 0)
       argp_error(state, "%s is the name of a file of cases, not of a report", path);
@@ -283,6 +289,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
   case JOBS: options->jobs = (int)parse_count(state, "jobs", value, 1, MAX_JOBS); break;
   case FAIL_FAST: options->fails_fast = true; break;
   case JSON: options->json = value; break;
+  case JUNIT: options->junit = value; break;
+  case HTML: options->html = value; break;
   case OUTPUT: options->output = value; break;
   case MAX_SIZE: options->max_mib = parse_count(state, "max-size", value, 1, MAX_MIB); break;
   case RECORD: options->record = value; break;
@@ -334,7 +342,8 @@ void lp_options_free(lp_options *options) {
 }
 
 FILE *lp_options_console(const lp_options *options) {
-  return is_same(options->json, "-") || is_same(options->record, "-") ||
+  return is_same(options->json, "-") || is_same(options->junit, "-") ||
+                 is_same(options->html, "-") || is_same(options->record, "-") ||
                  is_same(options->write_known, "-")
              ? stderr
              : stdout;

@@ -17,7 +17,8 @@ typedef struct lp_options {
   bool has_seed, has_jobs;
   int jobs;
   bool fails_fast;
-  const char *json, *record, *baseline, *output;
+  const char *json, *junit, *html;
+  const char *record, *baseline, *output;
   const char *known, *write_known;
   bool resumes, certifies;
   const char *key, *public_key, *corpus;

@@ -3,11 +3,14 @@
 
 #include "certificates/certificate.h"
 #include "reports/baseline.h"
+#include "reports/conclusion.h"
 #include "reports/console.h"
 #include "reports/json.h"
 #include "reports/known.h"
 #include "reports/lock.h"
 #include "shards/journal.h"
+
+#include <stdlib.h>
 
 typedef struct run {
   lp_contest contest;
@@ -71,6 +74,8 @@ static bool run_backends(run *self) {
     if (options->certifies && options->command != lp_command_merge &&
         !lp_certificate_prepare(&entrant->target))
       return false;
+    /* The page may be asked for only when shards are merged. */
+    entrant->target.is_surveyed = options->html || options->selection.shard.count;
   }
   if (!lp_journal_open(&self->journal, contest))
     return false;
@@ -124,6 +129,35 @@ static bool write_certificate(const run *self, bool meets_suite) {
   return true;
 }
 
+/* Prints how each back end stands to the suite, and returns the text, which the caller frees. */
+static char *report_standings(const run *self, bool *meets_suite) {
+  char *text;
+  size_t size;
+  FILE *out = open_memstream(&text, &size);
+  *meets_suite = true;
+  LP_EACH(entrant, self->contest.entrants) {
+    if (self->contest.options->selection.suite.name)
+      *meets_suite &= lp_standing_report(&self->contest, entrant, &self->known, out);
+  }
+  fclose(out);
+  fputs(text, self->console.out);
+  return text;
+}
+
+static lp_conclusion conclude(const run *self, bool ok, bool meets_suite) {
+  const size_t *counts = self->console.counts;
+  if (counts[LP_PASSED] + counts[LP_FAILED_CASE] == 0)
+    return (lp_conclusion){LP_EXIT_BROKEN, .flaw = "Nothing was judged: every case was skipped."};
+  if (!ok)
+    return (lp_conclusion){LP_EXIT_BROKEN,
+                           .flaw = "Cases have drifted from the lock, or a file could not be "
+                                   "written. lprun's standard error says which."};
+  if (self->contest.options->certifies && !meets_suite)
+    return (lp_conclusion){LP_EXIT_FAILED, .flaw = "No certificate was earned."};
+  bool has_failed = counts[LP_FAILED_CASE] > self->console.known;
+  return (lp_conclusion){.status = has_failed ? LP_EXIT_FAILED : LP_EXIT_PASSED};
+}
+
 static int finish(run *self) {
   const lp_contest *contest = &self->contest;
   const lp_options *options = contest->options;
@@ -133,11 +167,8 @@ static int finish(run *self) {
   if (options->known)
     lp_known_summarise(&self->known, contest, self->console.out);
 
-  bool meets_suite = true;
-  LP_EACH(entrant, contest->entrants) {
-    if (options->selection.suite.name)
-      meets_suite &= lp_standing_report(contest, entrant, &self->known, self->console.out);
-  }
+  bool meets_suite;
+  char *standings = report_standings(self, &meets_suite);
 
   /* Results of drifted cases, or none at all, must not replace a good baseline. */
   const bool is_sound = (options->seed != 0 || lp_lock_check(contest)) && judged_something(self);
@@ -152,19 +183,25 @@ static int finish(run *self) {
   if (options->json)
     ok &= write_report(self, shard);
   json_decref(shard);
+  lp_conclusion conclusion = conclude(self, ok, meets_suite);
+  conclusion.remark = *standings ? standings : NULL;
+  if (options->junit)
+    ok &= lp_junit_write(contest, conclusion, options->junit);
+  if (options->html)
+    ok &= lp_html_write(contest, conclusion, options->html);
+  free(standings);
   self->is_reported = ok || !is_sound;
   lp_console_summarise(&self->console);
-  bool has_failed = self->console.counts[LP_FAILED_CASE] > self->console.known ||
-                    (options->certifies && !meets_suite);
-  return !ok ? LP_EXIT_BROKEN : has_failed ? LP_EXIT_FAILED : LP_EXIT_PASSED;
+  return ok ? conclusion.status : LP_EXIT_BROKEN;
 }
 
 int lp_run_contest(lp_options *options, bool (*enter)(lp_contest *contest, void *context),
                    void *context) {
   run self = {0};
-  bool ran = open_baselines(&self, options) && open_certificate(&self, options) &&
-             lp_contest_load(&self.contest, options) && open_known_failures(&self, options) &&
-             enter(&self.contest, context) && run_backends(&self);
+  bool ran = lp_reports_withdraw(options) && open_baselines(&self, options) &&
+             open_certificate(&self, options) && lp_contest_load(&self.contest, options) &&
+             open_known_failures(&self, options) && enter(&self.contest, context) &&
+             run_backends(&self);
   int status = ran ? finish(&self) : LP_EXIT_BROKEN;
   lp_journal_close(&self.journal, !self.is_reported);
   sodium_memzero(&self.key, sizeof self.key);

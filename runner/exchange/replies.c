@@ -138,7 +138,8 @@ static void judge_call(lp_tour *tour, const lp_replies *replies) {
 static bool judge_run(const lp_exported *exported, const lp_job *job, lp_assignment assigned,
                       int run, bool finds_causes) {
   lp_tour tour = {{assigned.described, assigned.outcome, job->target->profile,
-                   .keeps_results = finds_causes, .keeps_evidence = job->target->keeps_evidence},
+                   .keeps_results = finds_causes, .is_surveyed = job->target->is_surveyed,
+                   .keeps_evidence = job->target->keeps_evidence},
                   .run = run};
   lp_arena_release_slots(job->arena);
   lp_tour_begin(&tour, job->arena, job->seed);

@@ -105,6 +105,7 @@ static lp_trial new_trial(const lp_job *job, lp_assignment assigned) {
                     job->target ? job->target->profile : NULL,
                     LP_POISON,
                     .keeps_evidence = job->target && job->target->keeps_evidence,
+                    .is_surveyed = job->target && job->target->is_surveyed,
                     .watched.index = -1};
 }
 

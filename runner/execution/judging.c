@@ -59,6 +59,32 @@ static json_t *example_to_json(const lp_tensor *result, const lp_example *exampl
                    code_to_json(&result->format, example->code));
 }
 
+/* A digit for each cell: 0 if none of its elements is wrong, 1 for up to an eighth of them, 2 for
+ * up to half, 3 for more, and 4 for all. */
+static json_t *map_to_json(const lp_tensor *result, const lp_map *map) {
+  json_t *cells = json_array();
+  for (int row = 0; row < map->rows.cells; row++) {
+    char digits[LP_MAP_COLUMNS];
+    for (int column = 0; column < map->columns.cells; column++) {
+      int64_t wrong = map->wrong[row][column];
+      int64_t all = lp_map_cell_length(map->rows, row) * lp_map_cell_length(map->columns, column);
+      digits[column] =
+          (char)('0' + (wrong > 0) + (wrong > all / 8) + (wrong > all / 2) + (wrong == all));
+    }
+    json_array_append_new(cells, json_stringn(digits, map->columns.cells));
+  }
+  return json_pack("{s:s, s:I, s:I, s:I, s:I, s:o}", "shape", lp_shape_text(result).text, "rows",
+                   (json_int_t)map->rows.length, "columns", (json_int_t)map->columns.length,
+                   "row_span", (json_int_t)map->rows.span, "column_span",
+                   (json_int_t)map->columns.span, "cells", cells);
+}
+
+static void add_errors(lp_histogram *total, const lp_histogram *part) {
+  for (int is_wrong = 0; is_wrong < 2; is_wrong++)
+    for (int bin = 0; bin < LP_ERROR_BINS; bin++)
+      total->counts[is_wrong][bin] += part->counts[is_wrong][bin];
+}
+
 /* Whether a place in an input may stand for a value, so that "only at the end" would mislead. */
 static bool has_ordered_inputs(const lp_case *described) {
   LP_EACH(fill, described->fills) {
@@ -98,6 +124,7 @@ static void report_wrong_values(lp_trial *trial, lp_span span, const lp_request 
                                                  has_ordered_inputs(trial->described)});
     failure->cause = cause.text[0] ? strdup(cause.text) : NULL;
   }
+  failure->map = request->survey ? map_to_json(result, &request->survey->map) : NULL;
   failure->examples = json_array();
   for (int i = 0; i < judgement->example_count; i++)
     json_array_append_new(failure->examples, example_to_json(result, &judgement->examples[i]));
@@ -194,6 +221,8 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
                         lp_trial_poison(trial),
                         .audit_seed = trial->key.low + span.first * trial->key.high,
                         .most_verdicts = trial->keeps_results ? LP_MOST_EXPLAINED_ELEMENTS : 0};
+  if (trial->is_surveyed && has_results)
+    request.survey = calloc(1, sizeof *request.survey);
   lp_reference_judge(&request, &judgement);
   if (judgement.audit_failure[0]) {
     lp_fail("the reference failed its own audit in %s, node %d: %s. This is a fault in lprun or in "
@@ -212,7 +241,10 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
   if (described->notes[span.first].demand != LP_CONTROL) {
     outcome->judged += judgement.judged;
     outcome->undetermined += judgement.undetermined;
+    if (request.survey)
+      add_errors(&outcome->errors, &request.survey->errors);
   }
+  free(request.survey);
   lp_hash_extend(&outcome->reference,
                  has_results && judgement.is_canonical ? outputs : hash_results(trial, span));
 }

@@ -25,6 +25,7 @@ void lp_outcome_clear(lp_outcome *outcome) {
   free(outcome->cause);
   lp_outcome_drop_results(outcome);
   json_decref(outcome->examples);
+  json_decref(outcome->map);
   json_decref(outcome->history);
   json_decref(outcome->evidence);
   LP_EACH(other, outcome->others) { lp_outcome_clear(other); }
@@ -85,6 +86,7 @@ static void move_failure(lp_outcome *to, const lp_outcome *from) {
   to->reason = from->reason;
   to->node = from->node;
   to->examples = from->examples;
+  to->map = from->map;
   to->history = from->history;
   to->first_wrong = from->first_wrong;
   to->poisoned = from->poisoned;
@@ -118,4 +120,23 @@ void lp_outcome_keep_losses(lp_outcome *second, const lp_outcome *first, json_t 
         kept->cause = strdup(LP_CAUSE_HISTORY);
         kept->history = json_incref(history);
       }
+}
+
+json_t *lp_histogram_to_json(const lp_histogram *errors) {
+  json_t *counts = json_array();
+  int length = 2 * LP_ERROR_BINS;
+  while (length && !errors->counts[(length - 1) / LP_ERROR_BINS][(length - 1) % LP_ERROR_BINS])
+    length--;
+  for (int i = 0; i < length; i++)
+    json_array_append_new(counts,
+                          json_integer(errors->counts[i / LP_ERROR_BINS][i % LP_ERROR_BINS]));
+  return counts;
+}
+
+lp_histogram lp_histogram_from_json(const json_t *counts) {
+  lp_histogram errors;
+  for (int i = 0; i < 2 * LP_ERROR_BINS; i++)
+    errors.counts[i / LP_ERROR_BINS][i % LP_ERROR_BINS] =
+        json_integer_value(json_array_get(counts, i));
+  return errors;
 }

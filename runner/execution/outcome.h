@@ -4,6 +4,7 @@
 
 #include "hash.h"
 #include "support.h"
+#include "survey.h"
 
 #include <jansson.h>
 
@@ -43,6 +44,7 @@ typedef struct lp_outcome {
   char *reason;
   int node;         /* that failed or was skipped, or -1 */
   json_t *examples; /* wrong elements */
+  json_t *map;      /* of where they lie, if the target is surveyed */
   json_t *history;  /* IDs of the cases that the worker ran just before */
   lp_place first_wrong;
   void **delivered;  /* an stb_ds array by buffer, if results are kept: copies of them, or NULL */
@@ -52,6 +54,7 @@ typedef struct lp_outcome {
   struct lp_outcome *others;
 
   int64_t judged, undetermined; /* elements */
+  lp_histogram errors;          /* if the target is surveyed */
   lp_hash inputs, reference, outputs;
   bool is_whole;          /* the reference evaluated every node, so its hash holds */
   lp_hash stable_outputs; /* of the nodes that are not declared non-deterministic */
@@ -85,5 +88,9 @@ lp_outcome *lp_outcome_failure(const lp_outcome *outcome, int number);
 void lp_outcome_promote(lp_outcome *outcome, lp_outcome *other);
 /* Adds to a failed case's second run each way in which only its first run lost the worker. */
 void lp_outcome_keep_losses(lp_outcome *second, const lp_outcome *first, json_t *history);
+
+/* The allowed elements' bins and then the wrong ones', without the zeros at the end. */
+json_t *lp_histogram_to_json(const lp_histogram *errors);
+lp_histogram lp_histogram_from_json(const json_t *counts);
 
 #endif

@@ -29,7 +29,7 @@ typedef struct lp_trial {
   const lp_profile *profile;
   uint8_t poison;
   bool keeps_results; /* in the outcome, where they also serve to name a cause */
-  bool keeps_evidence;
+  bool keeps_evidence, is_surveyed;
   lp_place watched;
   bool is_watched_poison; /* as the back end left it */
 

@@ -5,6 +5,7 @@
 #include "text.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SHOWN_HISTORY = 8, SHOWN_OTHERS = 3 };
@@ -40,9 +41,11 @@ static void print_attribute(FILE *out, const lp_attribute *attribute) {
 
 static void print_node(FILE *out, const lp_case *described, int index) {
   const lp_node *node = &described->nodes[index];
+  char *path = lp_clean_text(described->path, SIZE_MAX);
   fprintf(out, "  node %d of %td%s, at %s:%d\n    %s%s", index + 1, arrlen(described->nodes),
-          described->is_fused ? ", fused" : "", described->path, described->notes[index].line,
+          described->is_fused ? ", fused" : "", path, described->notes[index].line,
           node->gradients ? "gradient of " : "", node->op);
+  free(path);
   for (int i = 0; i < node->operand_count; i++)
     if (node->operands[i] != LP_NO_TENSOR) {
       const char *name = lp_operator_find(node->op)->operands[i].name;
@@ -92,26 +95,35 @@ static void print_history(FILE *out, const json_t *history) {
     fprintf(out, "    and %zu more, which --json lists\n", count - SHOWN_HISTORY);
 }
 
-/* Prints an argument as a shell would need it. */
-static void print_argument(FILE *out, const char *option, const char *text) {
+/* Quotes a word as a shell needs it. What a terminal should not get goes as $'\xNN'. */
+static void print_word(FILE *out, const char *text) {
   static const char safe[] =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+-/:=,@";
-  if (!text)
-    return;
+  char *clean = lp_clean_text(text, SIZE_MAX);
+  bool is_clean = strcmp(clean, text) == 0;
+  free(clean);
   const char *quote = text[strspn(text, safe)] || !*text ? "'" : "";
-  fprintf(out, " %s%s%s", option, *option ? " " : "", quote);
+  fprintf(out, "%s%s", is_clean ? "" : "$", quote);
   for (; *text; text++)
-    if (*text == '\'')
+    if (!is_clean && !strchr(safe, *text))
+      fprintf(out, "\\x%02x", (unsigned char)*text);
+    else if (*text == '\'')
       fputs("'\\''", out);
     else
-      fputc((unsigned char)*text < ' ' ? '?' : *text, out);
+      fputc(*text, out);
   fputs(quote, out);
 }
 
-static void print_repeat_command(FILE *out, const lp_options *options, const lp_target *target,
-                                 const lp_case *described) {
-  fputs("  repeat:", out);
-  print_argument(out, "", options->program);
+static void print_argument(FILE *out, const char *option, const char *text) {
+  if (!text)
+    return;
+  fprintf(out, " %s%s", option, *option ? " " : "");
+  print_word(out, text);
+}
+
+void lp_failure_print_repeat(FILE *out, const lp_options *options, const lp_target *target,
+                             const lp_case *described) {
+  print_word(out, options->program);
   print_argument(out, "", options->imported ? "import" : described->path);
   LP_EACH(argument, options->imported) { print_argument(out, "", *argument); }
   print_argument(out, "--filter", described->id);
@@ -127,7 +139,6 @@ static void print_repeat_command(FILE *out, const lp_options *options, const lp_
     fprintf(out, " --jobs %d", options->jobs);
   if (options->seed)
     fprintf(out, " --seed %" PRIu64, options->seed);
-  fputc('\n', out);
 }
 
 static void print_others(FILE *out, const lp_outcome *outcome) {
@@ -149,14 +160,20 @@ void lp_failure_print_proof(FILE *out, const lp_outcome *outcome) {
   json_array_foreach(outcome->examples, i, example) { print_example(out, example); }
 }
 
-void lp_failure_print(FILE *out, const lp_options *options, const lp_target *target,
-                      const lp_case *described, const lp_outcome *outcome) {
-  fprintf(out, "\nFAILED %s on %s: %s\n", described->id, target->label, outcome->kind);
+void lp_failure_print_account(FILE *out, const lp_case *described, const lp_outcome *outcome) {
   if (outcome->node >= 0)
     print_node(out, described, outcome->node);
   lp_failure_print_proof(out, outcome);
   if (outcome->history)
     print_history(out, outcome->history);
   print_others(out, outcome);
-  print_repeat_command(out, options, target, described);
+}
+
+void lp_failure_print(FILE *out, const lp_options *options, const lp_target *target,
+                      const lp_case *described, const lp_outcome *outcome) {
+  fprintf(out, "\nFAILED %s on %s: %s\n", described->id, target->label, outcome->kind);
+  lp_failure_print_account(out, described, outcome);
+  fputs("  repeat: ", out);
+  lp_failure_print_repeat(out, options, target, described);
+  fputc('\n', out);
 }

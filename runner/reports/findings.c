@@ -73,6 +73,14 @@ char *lp_finding_title(const lp_case *described, const lp_outcome *failure) {
   return title;
 }
 
+char *lp_finding_name(const lp_case *described, const lp_outcome *failure) {
+  char *title = lp_finding_title(described, failure);
+  bool has_title = strcmp(title, failure->kind) != 0;
+  char *name = lp_print("%s%s%s", failure->kind, has_title ? ": " : "", has_title ? title : "");
+  free(title);
+  return name;
+}
+
 /* ---- Groups ---- */
 
 typedef struct group {
@@ -194,13 +202,9 @@ void lp_findings_print(FILE *out, const lp_contest *contest, const lp_entrant *e
 
   group *findings = NULL;
   LP_EACH(index, failed) {
-    const lp_outcome *failure = &entrant->outcomes[*index];
-    char *title = lp_finding_title(&corpus->cases[*index], failure);
-    bool has_title = strcmp(title, failure->kind) != 0;
-    char *key = lp_print("%s%s%s", failure->kind, has_title ? ": " : "", has_title ? title : "");
+    char *key = lp_finding_name(&corpus->cases[*index], &entrant->outcomes[*index]);
     add_to_group(&findings, arrlen(failed) > HANDFUL ? key : corpus->cases[*index].id, *index);
     free(key);
-    free(title);
   }
   sort_groups(findings);
   printer self = {out, contest, entrant};

@@ -32,9 +32,9 @@ static bool restore_bytes(const char *text, void *into, size_t size) {
 }
 
 static json_t *store_details(const lp_outcome *outcome) {
-  return json_pack("{s:i, s:s*, s:s*, s:s*, s:O*, s:O*}", "node", outcome->node, "kind",
+  return json_pack("{s:i, s:s*, s:s*, s:s*, s:O*, s:O*, s:O*}", "node", outcome->node, "kind",
                    outcome->kind, "cause", outcome->cause, "reason", outcome->reason, "examples",
-                   outcome->examples, "history", outcome->history);
+                   outcome->examples, "map", outcome->map, "history", outcome->history);
 }
 
 json_t *lp_record_store(const lp_case *described, const lp_outcome *outcome) {
@@ -43,9 +43,10 @@ json_t *lp_record_store(const lp_case *described, const lp_outcome *outcome) {
                          outcome->stable_outputs, outcome->varying_nodes};
   json_t *details = outcome->verdict == LP_PASSED ? NULL : json_pack("[o]", store_details(outcome));
   LP_EACH(other, outcome->others) { json_array_append_new(details, store_details(other)); }
-  return json_pack("{s:s, s:s, s:o, s:o*, s:O*}", "id", described->id, "status",
+  return json_pack("{s:s, s:s, s:o, s:o, s:o*, s:O*}", "id", described->id, "status",
                    lp_verdict_names[outcome->verdict], "figures", store_bytes(&plain, sizeof plain),
-                   "details", details, "evidence", outcome->evidence);
+                   "errors", lp_histogram_to_json(&outcome->errors), "details", details, "evidence",
+                   outcome->evidence);
 }
 
 const char *lp_record_id(const json_t *record) {
@@ -56,10 +57,11 @@ const char *lp_record_id(const json_t *record) {
 static bool restore_details(json_t *details, const lp_case *described, lp_outcome *outcome,
                             bool has_failed) {
   const char *name = "", *cause = NULL, *reason, *const *kind = lp_failure_kinds;
-  json_t *examples = NULL, *history = NULL;
+  json_t *examples = NULL, *map = NULL, *history = NULL;
   int node;
-  if (json_unpack(details, "{s:i, s?s, s?s, s:s, s?o, s?o}", "node", &node, "kind", &name, "cause",
-                  &cause, "reason", &reason, "examples", &examples, "history", &history) != 0 ||
+  if (json_unpack(details, "{s:i, s?s, s?s, s:s, s?o, s?o, s?o}", "node", &node, "kind", &name,
+                  "cause", &cause, "reason", &reason, "examples", &examples, "map", &map, "history",
+                  &history) != 0 ||
       node < -1 || node >= arrlen(described->nodes))
     return false;
   if (!has_failed)
@@ -71,6 +73,7 @@ static bool restore_details(json_t *details, const lp_case *described, lp_outcom
   lp_outcome *failure = lp_outcome_fail(outcome, *kind, node, "%s", reason);
   failure->cause = cause ? lp_clean_text(cause, SIZE_MAX) : NULL;
   failure->examples = json_incref(examples);
+  failure->map = json_incref(map);
   failure->history = json_incref(history);
   return true;
 }
@@ -93,6 +96,7 @@ bool lp_record_restore(const json_t *record, const lp_case *described, lp_outcom
   outcome->verdict = details ? outcome->verdict : LP_PASSED;
   outcome->judged = plain.judged;
   outcome->undetermined = plain.undetermined;
+  outcome->errors = lp_histogram_from_json(json_object_get(record, "errors"));
   outcome->is_whole = plain.is_whole;
   outcome->inputs = plain.inputs;
   outcome->reference = plain.reference;

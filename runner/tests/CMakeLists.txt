@@ -2,6 +2,10 @@ add_library(misbehaving MODULE misbehaving.c)
 target_link_libraries(misbehaving PRIVATE lprun-abi m)
 set_target_properties(misbehaving PROPERTIES PREFIX "")
 
+add_library(unruly MODULE unruly.c)
+target_link_libraries(unruly PRIVATE lprun-abi)
+set_target_properties(unruly PROPERTIES PREFIX "")
+
 add_executable(far-side far_side.c)
 target_link_libraries(far-side PRIVATE lprun-runner ${CMAKE_DL_LIBS})
 
@@ -30,6 +34,8 @@ add_script_test(certificates ARGUMENTS $<TARGET_FILE:far-side>)
 add_script_test(certificates SUFFIX -passwords ARGUMENTS $<TARGET_FILE:far-side> passwords
   CONFIGURATIONS Long)
 add_script_test(exchange ARGUMENTS $<TARGET_FILE:far-side>)
+add_script_test(reports ARGUMENTS $<TARGET_FILE:unruly>)
+add_script_test(browser ARGUMENTS $<TARGET_FILE:unruly>)
 
 if(LPRUN_SANITIZE)
   lprun_add_run_test(corpus-quick ARGUMENTS corpus --tier quick --backend cpu)

@@ -229,8 +229,11 @@ bool lp_target_open(lp_target *target, lp_process *process, lp_arena *arena, boo
   greeting got = greet(target, process, arena);
   if (got.error && is_optional)
     replace(&got.unavailable, got.error);
-  if (!*json_string_value(json_object_get(got.description, "name")))
-    json_object_set_new(got.description, "name", json_string(target->spec));
+  if (!*json_string_value(json_object_get(got.description, "name"))) {
+    char *name = lp_clean_text(target->spec, SIZE_MAX);
+    json_object_set_new(got.description, "name", json_string(name));
+    free(name);
+  }
   target->description = json_incref(got.description);
   target->unavailable = got.unavailable ? strdup(got.unavailable) : NULL;
   if (!target->label)

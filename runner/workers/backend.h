@@ -25,6 +25,7 @@ typedef struct lp_target {
   lp_launch launch;
   const char *file;    /* the plug-in, among the launch's arguments */
   bool keeps_evidence; /* for a certificate */
+  bool is_surveyed;    /* for the histograms and maps of --html */
 
   json_t *description; /* name, version, options, option_help, device, libraries */
   char *unavailable;   /* why it cannot run here, or NULL */

@@ -2,17 +2,13 @@
 #include "script.h"
 
 #include "binding.h"
+#include "embed.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* The parts of `lp` that are written in Lua. */
-#define EMBED(name)                                                                                \
-  extern const char lp_lua_##name[];                                                               \
-  __asm__(".pushsection .rodata\n"                                                                 \
-          "lp_lua_" #name ": .incbin \"" LPRUN_LUA_DIR "/" #name ".lua\"\n"                        \
-          ".byte 0\n"                                                                              \
-          ".popsection")
+#define EMBED(name) LP_EMBED(lp_lua_##name, LPRUN_LUA_DIR "/" #name ".lua")
 EMBED(order);
 EMBED(tests);
 EMBED(witness);
