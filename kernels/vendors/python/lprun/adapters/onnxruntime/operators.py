@@ -116,10 +116,12 @@ def log_softmax(x: Value, *, axis: int = -1) -> Value:
     return x.op("LogSoftmax", axis=axis)
 
 
-def _attribute(x: Value, real: float) -> float:
+def _attribute(x: Value, real: float, least: float = -math.inf) -> float:
+    if not math.isfinite(real) or real < least:
+        raise Unsupported("ONNX defines this operator for any value of its attributes")
     if x.dtype == DTYPES["f64"] and float(np.float32(real)) != real:
         raise Unsupported("ONNX's real attributes are f32")
-    return real
+    return float(real)
 
 
 def _norm(op: str, x: Value, vectors: list[Value | None], axis: int, eps: float) -> Value:
@@ -133,7 +135,7 @@ def _norm(op: str, x: Value, vectors: list[Value | None], axis: int, eps: float)
         length = x.op("Shape", start=-1)
         weight = cast(x.constant(1.0, DTYPES["f32"]).op("Expand", length), dtype=x.dtype)
     stash_type = DTYPES["f64" if x.dtype == DTYPES["f64"] else "f32"]
-    return x.op(op, weight, *bias, epsilon=_attribute(x, eps), stash_type=stash_type)
+    return x.op(op, weight, *bias, epsilon=_attribute(x, eps, 0), stash_type=stash_type)
 
 
 @backend.operator("layer_norm")
@@ -168,7 +170,7 @@ def bmm(x: Value, y: Value, *, dtype: int) -> Value:
 def gemm(x: Value, y: Value, c: Value, *, dtype: int, alpha: float = 1, beta: float = 1) -> Value:
     if c.dtype != x.dtype:
         raise Unsupported("Gemm adds a tensor of its factors' type")
-    return x.op("Gemm", y, c, alpha=float(_attribute(x, alpha)), beta=float(_attribute(x, beta)))
+    return x.op("Gemm", y, c, alpha=_attribute(x, alpha), beta=_attribute(x, beta))
 
 
 def _scaling(scales: Value, axis: int | None, block: Any) -> dict[str, Any]:

@@ -34,6 +34,7 @@ _MOST_SESSIONS = 512
 _LACKS = re.compile(
     r"Could not find an implementation for \S+"
     r"|Type '\S+' of \w+ parameter \(\w+\) of operator \(\w+\) in node \(\w*\) is invalid"
+    r"|output arg \(InsertedPrecisionFreeCast_"  # it lacks an f16 kernel, and an f32 stand-in
     r"|fallback to CPU EP has been explicitly disabled"
     r"|Integer division by zero"  # refused on purpose, where lprun allows any result
 )

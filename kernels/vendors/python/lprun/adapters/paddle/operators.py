@@ -19,11 +19,20 @@ _FLOATS = [DTYPES[name] for name in limits.floats(DTYPES)]
 _LARGEST_CODES = {paddle.float8_e4m3fn: 0x7E, paddle.float8_e5m2: 0x7B}
 
 
+# These gradients are computed from the call's result, which is saved in its own format.
+_SAVED_RESULTS = {
+    "operators": ["exp", "tanh", "sigmoid", "rsqrt", "silu", "softmax", "log_softmax"],
+    "formats": ["f16", "bf16"],
+    "gradients": True,
+    "narrow_steps": True,
+}
+# Graphs on the processor take bf16 to oneDNN, which documents that it may flush subnormals.
+_ONEDNN = {"formats": ["bf16"], "flush_subnormals": True}
+
+
 def _profile() -> list[dict[str, Any]]:
-    """Graphs on the processor take bf16 to oneDNN, which documents that it may flush subnormals."""
     is_graph = backend.settings["mode"] not in ("eager", "keywords")
-    uses_onednn = is_graph and paddle.get_device() == "cpu"
-    return [{"formats": ["bf16"], "flush_subnormals": True}] if uses_onednn else []
+    return [_SAVED_RESULTS, *([_ONEDNN] if is_graph and paddle.get_device() == "cpu" else [])]
 
 
 backend: Backend = Backend("paddle", framework="paddle", profile=_profile)

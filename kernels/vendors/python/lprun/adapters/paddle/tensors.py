@@ -37,6 +37,7 @@ _LACKS = re.compile(
     r"|There are no kernels which are registered in the \w+ operator"
     r"|Check data type error for op: \w+, (input: \w+, \w+\.)?dtype: \w+"
     r"|op \[\S+\] kernel output args \(0\)"  # a graph's words for a kernel that is not there
+    r"|'(epsilon|begin_norm_axis)' in Op\(LayerNorm\) should be (between|greater)[^,B]*"
     r"|Integer division by zero"  # refused on purpose, where lprun allows any result
 )
 
