@@ -1,5 +1,6 @@
 """Where most libraries part from lprun's definitions: calls to skip, and a departure."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,6 +32,12 @@ def require_ordered_bounds(low: float | None, high: float | None) -> None:
     is_crossed = low is not None and high is not None and low > high
     if is_crossed or low != low or high != high:
         raise Unsupported("this clip is defined for crossed and NaN bounds")
+
+
+def require_finite(*reals: float) -> None:
+    """For a formula that is documented for any value of its attributes."""
+    if not all(map(math.isfinite, reals)):
+        raise Unsupported("this operator is defined for infinite and NaN attributes")
 
 
 def require_batches(x: Any, y: Any) -> None:

@@ -116,9 +116,8 @@ def log_softmax(x: Value, *, axis: int = -1) -> Value:
     return x.op("LogSoftmax", axis=axis)
 
 
-def _attribute(x: Value, real: float, least: float = -math.inf) -> float:
-    if not math.isfinite(real) or real < least:
-        raise Unsupported("ONNX defines this operator for any value of its attributes")
+def _attribute(x: Value, real: float) -> float:
+    limits.require_finite(real)
     if x.dtype == DTYPES["f64"] and float(np.float32(real)) != real:
         raise Unsupported("ONNX's real attributes are f32")
     return float(real)
@@ -130,12 +129,14 @@ def _norm(op: str, x: Value, vectors: list[Value | None], axis: int, eps: float)
     for shape in (each.shape for each in vectors if each and each.shape is not None):
         if x.shape and shape != x.shape[-1:] and (len(shape) != 1 or shape == (1,)):
             raise Unsupported("ONNX broadcasts a norm's weight and bias")
+    if eps < 0:
+        raise Unsupported("ONNX defines a norm for a negative eps")
     weight, *bias = vectors
     if not weight:  # ONNX has no norm without one, and exporters give ones
         length = x.op("Shape", start=-1)
         weight = cast(x.constant(1.0, DTYPES["f32"]).op("Expand", length), dtype=x.dtype)
     stash_type = DTYPES["f64" if x.dtype == DTYPES["f64"] else "f32"]
-    return x.op(op, weight, *bias, epsilon=_attribute(x, eps, 0), stash_type=stash_type)
+    return x.op(op, weight, *bias, epsilon=_attribute(x, eps), stash_type=stash_type)
 
 
 @backend.operator("layer_norm")
