@@ -5,9 +5,11 @@
 enum { OUT = LP_SCALED_OUT, X = LP_SCALED_X, Y = LP_SCALED_Y };
 enum { LEAST_MMA_SIDE = 9, LEAST_MMA_DEPTH = 16 };
 
+/* Tensor cores treat subnormals more coarsely, so a normal value must stay normal. */
 static bool holds(const lp_format *wide, const lp_format *narrow) {
-  return narrow->kind == LP_FLOAT ? lp_format_holds(wide, narrow)
-                                  : narrow->bits <= wide->fraction_bits + 1;
+  if (narrow->kind != LP_FLOAT)
+    return narrow->bits <= wide->fraction_bits + 1;
+  return lp_format_holds(wide, narrow) && narrow->bias - narrow->has_zero < wide->bias;
 }
 
 static bool fits_steps(const lp_format *format, int64_t granule) {
@@ -22,7 +24,8 @@ static const lp_format *find_mma_format(const lp_task *task, int64_t granule) {
   if (task->slots[OUT].format.bits == 64 || lp_most(rows, columns) < LEAST_MMA_SIDE ||
       task->summed.loops[0].length < LEAST_MMA_DEPTH || (!granule && lp_least(rows, columns) == 1))
     return NULL;
-  if (lp_format_is_fp8(x) && lp_formats_match(x, y) && fits_steps(x, granule))
+  bool has_fp8_kernel = granule ? lp_formats_match(x, &lp_e4m3fn) : lp_format_is_fp8(x);
+  if (has_fp8_kernel && lp_formats_match(x, y) && fits_steps(x, granule))
     return x;
   bool may_widen = task->slots[LP_SCALED_X_SCALES].buffer != LP_NO_TENSOR;
   const lp_format *halves[] = {&lp_f16, &lp_bf16};

@@ -20,10 +20,16 @@ lprun_add_unit_test(tensor-core-recordings SOURCES tests/recordings.c LIBRARIES 
   ARGUMENTS ${LPRUN_TENSOR_CORE_RECORDINGS})
 set_tests_properties(tensor-core-recordings PROPERTIES SKIP_RETURN_CODE 77)
 
-set(products corpus/linalg corpus/paddle/bmm.lua corpus/paddle/fp8-matmul.lua --tier ${LPRUN_TEST_TIER})
+# Scaled products add the same f32 steps to every unit, so their standard tier waits for test-long.
+set(scaled corpus/linalg/gemm.lua corpus/linalg/scaled.lua corpus/linalg/scaled-shapes.lua)
+set(products corpus/linalg corpus/paddle/bmm.lua corpus/paddle/fp8-matmul.lua --tier ${LPRUN_TEST_TIER}
+  --exclude linalg/gemm:* --exclude linalg/scaled*)
 foreach(unit v100 a100 ada h100 b200)
-  lprun_add_run_test(emulated-${unit} ARGUMENTS ${products} --backend emulated,unit=${unit},rest=skip)
+  set(backend --backend emulated,unit=${unit},rest=skip)
+  lprun_add_run_test(emulated-${unit} ARGUMENTS ${products} ${backend})
+  lprun_add_run_test(emulated-${unit}-scaled CONFIGURATIONS Long ARGUMENTS ${scaled} ${backend})
 endforeach()
+lprun_add_run_test(emulated-scaled-quick ARGUMENTS ${scaled} --tier quick --backend emulated,rest=skip)
 lprun_add_run_test(emulated-h100-mma-sync
   ARGUMENTS ${products} --backend emulated,unit=h100,fp8=mma.sync,rest=skip)
 

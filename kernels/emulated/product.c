@@ -13,6 +13,15 @@ typedef struct tensor {
   lp_coding coding;
 } tensor;
 
+static tensor find_tensor(const lp_task *product, int index, uint8_t *const *buffers) {
+  const lp_slot *slot = &product->slots[index];
+  if (index > Y && (product->kind == LP_TASK_PRODUCT || slot->buffer == LP_NO_TENSOR))
+    return (tensor){0};
+  return (tensor){
+      buffers[slot->buffer], slot->offset,
+      lp_describe_coding(&slot->format, LP_TO_NEAREST_EVEN, product->steps[0].saturate)};
+}
+
 /* How far a slot moves to reach a point of the first `count` loops. */
 static int64_t locate(const lp_nest *nest, int count, int slot, int64_t point) {
   int64_t position = 0;
@@ -87,14 +96,9 @@ static float sum_scaled(const lp_unit *unit, const tensor *tensors, const lp_tas
 
 bool lp_multiply_on_unit(const lp_unit *unit, const lp_task *product, uint8_t *const *buffers,
                          int threads) {
-  tensor tensors[LP_TASK_SLOTS] = {0};
-  for (int i = 0; i < product->slot_count; i++) {
-    const lp_slot *slot = &product->slots[i];
-    if (i <= Y || slot->buffer != LP_NO_TENSOR)
-      tensors[i] = (tensor){
-          buffers[slot->buffer], slot->offset,
-          lp_describe_coding(&slot->format, LP_TO_NEAREST_EVEN, product->steps[0].saturate)};
-  }
+  tensor tensors[LP_TASK_SLOTS];
+  for (int slot = 0; slot < LP_TASK_SLOTS; slot++)
+    tensors[slot] = find_tensor(product, slot, buffers);
   const lp_nest *outer = &product->outer;
   int64_t rows = outer->loops[outer->count - 2].length;
   int64_t columns = outer->loops[outer->count - 1].length;

@@ -237,7 +237,7 @@ typedef enum lp_majors { LP_BOTH_BY_DEPTH, LP_Y_BY_LINES, LP_BOTH_BY_LINES } lp_
 /* For f16, bf16 and, with LP_BOTH_BY_DEPTH, fp8. */
 lp_product_kernel lp_find_mma_kernel(lp_codec codec, lp_majors majors, bool large);
 
-/* For LP_BOTH_BY_DEPTH, with scales that change along the depth. */
+/* For f16, bf16 and e4m3fn by depth, with scales that change along the depth. */
 lp_product_kernel lp_find_scaled_mma_kernel(lp_codec codec);
 
 /* scaled.cu: the passes before and after a scaled product. */

@@ -315,7 +315,6 @@ lp_product_kernel lp_find_scaled_mma_kernel(lp_codec codec) {
   switch (codec) {
   case LP_CODEC_F16: return describe_scaled<LP_CODEC_F16>();
   case LP_CODEC_BF16: return describe_scaled<LP_CODEC_BF16>();
-  case LP_CODEC_E4M3: return describe_scaled<LP_CODEC_E4M3>();
-  default: return describe_scaled<LP_CODEC_E5M2>();
+  default: return describe_scaled<LP_CODEC_E4M3>();
   }
 }

@@ -24,7 +24,7 @@ end
 lp.test "scaled-matmul" {
   matrix = {
     formats = { pair("e4m3", "e4m3fn"), pair("e5m2", "e5m2"), pair("mixed", "e5m2", "e2m1"),
-      pair("bf16-i8", "bf16", "i8"), pair("plain", "i16", "bf16") },
+      pair("fnuz", "e5m2fnuz"), pair("bf16-i8", "bf16", "i8"), pair("plain", "i16", "bf16") },
     blocks = { pair("tensor", "tensor"), pair("lines", "lines"), pair("16", { 1, 16 }),
       pair("96-64", { 1, 96 }, { 5, 64 }),
       pair("128", "lines", { 128, 128 }), pair("24", { 3, 24 }, "tensor") },
