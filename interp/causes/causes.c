@@ -136,8 +136,9 @@ static lp_text name_cause(const lp_scene *scene) {
   if (lp_fits_unrounded(scene->evidence))
     count(&fitting, &unrounded);
 
+  /* A fault spreads along a row, and shows wherever the values let it. */
   if (!fitting.first)
-    return lp_region_find(scene);
+    return has_rows(plan) ? (lp_text){""} : lp_region_find(scene);
   lp_text cause = {""};
   lp_summing summing = fitting.first->summing;
   if (summing != LP_SUM_RIGHTLY && summing != LP_SUM_OVERFLOWING && !has_finite_wrong_result(scene))

@@ -38,7 +38,7 @@ static bool gives(const lp_scene *scene, int64_t index, double value, double roo
 }
 
 /* The mistakes that give a row's elements, as bits. */
-static unsigned try_row(const lp_scene *scene, const lp_rows *rows, int64_t row) {
+static unsigned try_row(const lp_scene *scene, const lp_rows *rows, int64_t row, double *spread) {
   const int64_t spacing = rows->spacing, length = rows->length;
   const int64_t first = first_of(rows, row);
   const int64_t end = first + length * spacing;
@@ -48,6 +48,7 @@ static unsigned try_row(const lp_scene *scene, const lp_rows *rows, int64_t row)
     mean += value_at(rows, LP_ROW_X, index) / n;
   for (int64_t index = first; index < end; index += spacing)
     variance += pow(value_at(rows, LP_ROW_X, index) - mean, 2) / n;
+  *spread = variance;
   const double divisors[MISTAKES] = {[NONE] = sqrt(variance + eps),
                                      [UNBIASED] = sqrt(variance * n / (n - 1) + eps),
                                      [EPS_OUTSIDE] = sqrt(variance) + eps,
@@ -67,11 +68,19 @@ static unsigned try_row(const lp_scene *scene, const lp_rows *rows, int64_t row)
   return fitting;
 }
 
+/* Each mistake only scales a row, and so may fit one or two by chance. */
 static const char *find_mistake(const lp_scene *scene, const lp_rows *rows) {
   unsigned fitting = UINT32_MAX;
-  for (int64_t row = 0; row < rows->count && fitting; row++)
-    fitting &= try_row(scene, rows, row);
-  return __builtin_popcount(fitting) == 1 ? names[__builtin_ctz(fitting)] : NULL;
+  int64_t witnesses = 0;
+  double previous = NAN;
+  for (int64_t row = 0; row < rows->count && fitting; row++) {
+    double variance;
+    const unsigned own = try_row(scene, rows, row, &variance);
+    fitting &= own;
+    witnesses += !(own >> NONE & 1) && variance != previous;
+    previous = variance;
+  }
+  return __builtin_popcount(fitting) == 1 && witnesses > 2 ? names[__builtin_ctz(fitting)] : NULL;
 }
 
 static bool is_nan_after_a_mask(const lp_scene *scene, int64_t index, const void *context) {

@@ -1,5 +1,6 @@
 /* Right kernels that sum in other ways than the cpu back end does. */
 #include "mechanisms.h"
+#include "rows.h"
 
 enum { LANES = 32, PIECES = 4 };
 
@@ -58,7 +59,7 @@ const lp_variant lp_orders[] = {
     {"lanes", .when = sums_floats, .sum = sum_in_lanes},
     {"split-k", .when = sums_floats, .sum = sum_in_pieces},
     {"unfused", .when = sums_floats, .sum = sum_unfused},
-    {"f64", .when = sums_floats, .sum = sum_in_f64},
+    {"f64", .when = sums_floats, .sum = sum_in_f64, LP_RECIPE(.is_wide = true)},
     {"reciprocal-mean", "mean mean'", .when = fits_f32, .divide = lp_divide_by_reciprocal},
     {0},
 };

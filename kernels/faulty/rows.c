@@ -6,7 +6,7 @@
 #define ROUND(value) lp_row_round(row, value)
 
 double lp_row_exp(const lp_row *row, double value) {
-  return row->format->bits == 64 ? exp(value) : expf((float)value);
+  return row->is_wide ? exp(value) : expf((float)value);
 }
 
 double lp_row_center(const lp_row *row, int64_t count) {
@@ -131,9 +131,11 @@ static bool sums_rows(lp_term term) {
 static lp_row start_row(const lp_launch *launch, double *storage) {
   const lp_step *step = launch->task.steps;
   const lp_term term = step->term;
+  const lp_row_recipe *recipe = launch->variant->recipe;
   const int64_t n = lp_task_depth(&launch->task)->length;
   return (lp_row){.variant = launch->variant,
                   .format = &step->format,
+                  .is_wide = step->format.bits == 64 || (recipe && recipe->is_wide),
                   .is_softmax = term < LP_TERM_LAYER_NORM,
                   .is_logarithmic =
                       term == LP_TERM_LOG_SOFTMAX || term == LP_TERM_LOG_SOFTMAX_GRADIENT,

@@ -4,10 +4,10 @@
 
 #include "scalar.h"
 
-/* One row. Every step rounds to f32, unless the row is f64. */
 typedef struct lp_row {
   const lp_variant *variant;
   const lp_format *format;
+  bool is_wide; /* steps round to f64, and otherwise to f32 */
   bool is_softmax, is_logarithmic, is_centered, is_gradient;
   int64_t length;
   double eps;
@@ -28,6 +28,7 @@ typedef struct lp_row_recipe {
   void (*differentiate)(lp_row *row); /* or else that of the gradient of x */
   /* or else adds a row's term to a weight's gradient */
   double (*accumulate)(const lp_row *row, int64_t rows_left, double sum, double term);
+  bool is_wide; /* in every format */
 } lp_row_recipe;
 
 #define LP_RECIPE(...)                                                                             \
@@ -36,7 +37,7 @@ typedef struct lp_row_recipe {
 lp_status lp_launch_run_rows(lp_launch *launch);
 
 static inline double lp_row_round(const lp_row *row, double value) {
-  return row->format->bits == 64 ? value : (float)value;
+  return row->is_wide ? value : (float)value;
 }
 
 double lp_row_exp(const lp_row *row, double value);

@@ -77,6 +77,20 @@ lp.test "product" {
   end,
 }
 
+lp.test "normalization" {
+  matrix = { op = { "softmax", "log_softmax", "layer_norm", "rms_norm" }, dtype = numbers, shape = shapes },
+  where = function(p)
+    return is_float(p.dtype)
+  end,
+  run = function(p)
+    local operands = { random(p.dtype, p.shape) }
+    for i = 2, ({ layer_norm = 3, rms_norm = 2 })[p.op] or 1 do
+      operands[i] = random(p.dtype, { p.shape[#p.shape] })
+    end
+    check(lp[p.op](table.unpack(operands)), operands)
+  end,
+}
+
 lp.test "fused" {
   matrix = { dtype = { "f64", "f32", "f16", "bf16" }, chain = { "multiply-add", "casts" }, shape = shapes },
   fuse = true,
