@@ -79,9 +79,24 @@ lp.test "blocks" {
   end,
 }
 
+-- A width from each octave for what the sweeps leave out: other formats, columns, and norms without a weight.
+lp.test "octaves" {
+  matrix = { op = rows.all, dtype = common.join(common.training, { "e4m3fn", "e5m2" }), axis = { 0, 1 } },
+  where = function(p)
+    return p.axis == 1 or p.dtype == "f16"
+  end,
+  run = function(p)
+    for _, length in ipairs { 47, 96, 201, 384, 769, 1027, p.dtype == "f64" and 2050 or 4104 } do
+      local x, upstream = telling(p.op, p.dtype, p.axis, length)
+      local out = lp[p.op](x, { axis = p.axis })
+      lp.check(out, lp.grad(out, { x }, upstream))
+    end
+  end,
+}
+
 -- Vocabularies, a row that is split between threads, and more rows than a grid's second axis holds.
 lp.test "extremes-large" {
-  matrix = { op = rows.all, dtype = { "f32", "bf16" }, shape = { { 3, 50257 }, { 3, 151936 }, { 66000, 3 } } },
+  matrix = { op = rows.all, dtype = rows.fast, shape = { { 3, 50257 }, { 3, 151936 }, { 66000, 3 } } },
   run = function(p)
     if p.shape[1] > 3 then
       local x = lp.input(p.dtype, p.shape, lp.normal(0, 1)):with({ {}, 0 }, lp.uniform(2, 3))

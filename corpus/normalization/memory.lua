@@ -44,6 +44,24 @@ lp.test "layouts" {
   end,
 }
 
+-- Wide rows take the widest loads, which one tensor that starts an element late cannot serve.
+lp.test "misaligned" {
+  matrix = { op = rows.all, dtype = rows.fast, tensor = { "x", "weight", "bias", "upstream", "out" } },
+  where = has_tensor,
+  run = function(p)
+    local shape = { 3, 2048 }
+    local function layout(tensor)
+      return tensor == p.tensor and { offset = 1 } or nil
+    end
+    local operands = rows.operands(p.op, lp.input(p.dtype, shape, lp.normal(0, 1), layout "x"), -1, layout)
+    if p.tensor == "out" then
+      return lp.check(rows.apply(p.op, operands, { out = lp.empty(p.dtype, shape, layout "out") }))
+    end
+    local out = rows.apply(p.op, operands)
+    lp.check(out, lp.grad(out, operands, lp.input(p.dtype, shape, lp.normal(0, 1), layout "upstream")))
+  end,
+}
+
 -- A kernel that reads past a row, and masks the excess by multiplying, is right on finite data.
 lp.test "spoiled-rows" {
   matrix = { op = rows.all, dtype = common.training, value = { "nan", "infinity", "masked" }, axis = { 0, 1 } },
@@ -139,5 +157,19 @@ lp.test "repeats" {
   repeats = 4,
   run = function(p)
     rows.check(p.op, lp.input(p.dtype, p.shape, lp.normal(0, 1)))
+  end,
+}
+
+-- Offsets that outgrow 32 bits, as those of a large batch's logits do: in bytes, and then in elements.
+lp.test "large-strides" {
+  matrix = { bytes = { 1 << 31, 1 << 32 } },
+  tier = function(p)
+    return p.bytes == 1 << 31 and "standard" or "full"
+  end,
+  run = function(p)
+    local x = lp.input("bf16", { 2, 64 }, lp.normal(0, 1), { strides = { p.bytes // 2 + 64, 1 } })
+    for _, op in ipairs(rows.all) do
+      rows.check(op, x)
+    end
   end,
 }

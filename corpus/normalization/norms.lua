@@ -81,6 +81,15 @@ common.test_also_forward "magnitudes" {
   end,
 }
 
+-- eps then sets the scale, and lifts the results into the normal range.
+lp.test "subnormals" {
+  matrix = { op = rows.norms, dtype = common.training },
+  run = function(p)
+    local least = lp.formats[p.dtype].min_normal
+    lp.check(lp[p.op](lp.input(p.dtype, { 4, 40 }, lp.uniform(-least, least))))
+  end,
+}
+
 -- A few channels far above the rest, as trained transformers have.
 common.test_also_forward "outliers" {
   matrix = { op = rows.norms, dtype = common.training, place = { 0, 100, -1 } },

@@ -14,6 +14,16 @@ lp.test "formats" {
   end,
 }
 
+-- As under loss scaling, and without it. Sums of the larger leave f16's range, though no gradient of x need.
+lp.test "upstream-scales" {
+  matrix = { op = rows.all, dtype = common.training, exponent = { -16, 11 } },
+  run = function(p)
+    local operands = rows.operands(p.op, lp.input(p.dtype, { 4, 300 }, lp.normal(0, 1)))
+    local out, scale = rows.apply(p.op, operands), 2 ^ p.exponent
+    lp.check(out, lp.grad(out, operands, lp.uniform(0, scale)))
+  end,
+}
+
 lp.test "axes" {
   matrix = { op = rows.all, dtype = common.training, rank = { 1, 2, 3, 4, 5, 8 } },
   where = function(p)

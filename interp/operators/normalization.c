@@ -66,17 +66,17 @@ const lp_operator lp_layer_norm = {
     .name = "layer_norm",
     ROW_OPERATOR,
     .operand_count = 3,
-    .operands = {[LP_ROW_WEIGHT] = {"weight"}, [LP_ROW_BIAS] = {"bias"}},
+    .operands = {[LP_ROW_WEIGHT] = {.name = "weight"}, [LP_ROW_BIAS] = {.name = "bias"}},
     .parameters = norm_parameters,
     .gradients[LP_ROW_WEIGHT].composite = &lp_row_composite,
-    .gradients[LP_ROW_BIAS] = {1, {LP_G}},
+    .gradients[LP_ROW_BIAS] = {1, {LP_G}, .is_averaged = false},
 };
 
 const lp_operator lp_rms_norm = {
     .name = "rms_norm",
     ROW_OPERATOR,
     .operand_count = 2,
-    .operands = {[LP_ROW_WEIGHT] = {"weight"}},
+    .operands = {[LP_ROW_WEIGHT] = {.name = "weight"}},
     .parameters = norm_parameters,
     .gradients[LP_ROW_WEIGHT].composite = &lp_row_composite,
 };

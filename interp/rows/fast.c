@@ -238,7 +238,7 @@ static void walk_columns(walk *at) {
 void lp_fast_rows(const lp_plan *plan, lp_sink sink) {
   lp_rows exact;
   lp_rows_start(&exact, plan);
-  exact.remembered = (struct lp_exact_row **)calloc(exact.count + 1, sizeof *exact.remembered);
+  exact.remembered = (struct lp_exact_row **)calloc(exact.count + 1, sizeof(void *));
   ((lp_plan *)plan)->memo = &exact;
 
   const lp_format *format = plan->result.format;

@@ -164,7 +164,7 @@ static bool has_no_rows(const lp_task *task) { return lp_nest_size(&task->summed
 const lp_variant lp_norm_faults[] = {
     {"f32-layer-norm-subtracts-squares", "layer_norm", "f32",
      LP_RECIPE(.measure = subtract_squares)},
-    {"f32-wide-layer-norm-subtracts-squares", "layer_norm", "f32", .terms = {512},
+    {"f32-wide-layer-norm-subtracts-squares", "layer_norm", "f32", .terms = {512, 0},
      LP_RECIPE(.measure = subtract_squares_and_clamp)},
     {"f16-layer-norm-subtracts-squares", "layer_norm", "f16",
      LP_RECIPE(.measure = subtract_squares_and_clamp)},
@@ -195,7 +195,7 @@ const lp_variant lp_norm_faults[] = {
     {"f16-rms-norm-gradient-weighs-last", "rms_norm'", "f16",
      LP_RECIPE(.differentiate = weigh_last)},
 
-    {"bf16-rms-norm-lanes-in-bf16", "rms_norm", "bf16", .terms = {1024}, .amount = 32,
+    {"bf16-rms-norm-lanes-in-bf16", "rms_norm", "bf16", .terms = {1024, 0}, .amount = 32,
      LP_RECIPE(.measure = sum_narrow_lanes)},
     {"bf16-weight-gradient-pieces-in-bf16", "layer_norm'", "bf16", .amount = 256,
      LP_RECIPE(.accumulate = accumulate_narrowly)},
@@ -206,7 +206,7 @@ const lp_variant lp_norm_faults[] = {
      LP_RECIPE(.measure = count_the_padding)},
     {"f16-layer-norm-mean-drops-its-tail", "layer_norm", "f16", .terms = {4097, 8192}, .amount = 2,
      LP_RECIPE(.measure = drop_the_tail_of_the_mean)},
-    {"bf16-wide-rms-norm-drops-its-tail", "rms_norm", "bf16", .terms = {16385}, .amount = 8,
+    {"bf16-wide-rms-norm-drops-its-tail", "rms_norm", "bf16", .terms = {16385, 0}, .amount = 8,
      LP_RECIPE(.measure = drop_the_tail_of_the_squares)},
     {"f32-weight-gradient-drops-an-odd-row", "rms_norm'", "f32", .columns = {129, 512},
      .when = has_odd_row_count, LP_RECIPE(.accumulate = drop_the_last_row)},
