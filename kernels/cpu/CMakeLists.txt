@@ -12,6 +12,12 @@ function(lprun_add_cpu_isa name primitives vector_bytes)
       LP_PRIMITIVES="${primitives}" LP_VECTOR_BYTES=${vector_bytes} LP_LANE_BITS=${lane_bits}
       LP_TABLE=lp_kernels_${name}_${lane_bits})
     target_compile_options(${target} PRIVATE ${ARGN})
+    # These checks pin local structs in memory, which stops the compiler from dropping each loop's
+    # unused cases and makes it ten times slower. Every load and store is still checked.
+    if(LPRUN_SANITIZE)
+      target_compile_options(${target} PRIVATE
+        -fno-sanitize=null,alignment,pointer-overflow,object-size -fno-sanitize-address-use-after-scope)
+    endif()
     target_link_libraries(${target} PRIVATE lprun-kernels-common)
     target_link_libraries(cpu-plugin PRIVATE ${target})
   endforeach()
