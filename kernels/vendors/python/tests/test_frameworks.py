@@ -82,12 +82,19 @@ def test_compiled_mode_never_runs_eagerly(judge):
         backend = lprun.Backend("mine", framework="torch")
         backend.operator("neg")(lambda x: -x if torch.compiler.is_compiling() else x[0])
         backend.operator("mul")(lambda x, y: x * y if torch.compiler.is_compiling() else x + y)
+
+        @backend.operator("sub")
+        def sub(x, y):
+            raise lprun.Unsupported("not yet")
         """,
         "mine.py,mode=compiled,compiler=aot_eager",
         shapes="\n".join(f'lp.check(-lp.input("f32", {{ {a}, {b}, {c} }}))' for a, b, c in layouts),
         gradient=GRADIENT,
         fused="lp.check(-(x * y))",
+        refusal='lp.rejects("shape", function() return x * lp.input("f32", { 3 }) end)',
+        lack="lp.check(x - y)",
     )
+    assert run.cases.pop("lack")["reason"] == "not yet"
     assert set(run.verdicts().values()) == {"passed"}
 
 

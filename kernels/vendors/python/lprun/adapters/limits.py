@@ -13,6 +13,7 @@ WITHOUT_OVERFLOW = ("e3m2", "e2m3", "e2m1", "bool")
 def floats(formats: Iterable[str]) -> list[str]:
     return [name for name in formats if name[0] in "fbe" and name != "bool"]
 
+
 SAVED_STEPS: dict[str, Any] = {
     "operators": ["activation", "normalization"],
     "gradients": True,

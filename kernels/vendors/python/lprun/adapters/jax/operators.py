@@ -11,12 +11,14 @@ from ..numpy.tensors import NAMES
 
 _PROFILE: list[dict[str, Any]] = [
     # XLA runs with the processor's flush-to-zero and denormals-are-zero modes on.
-    {"formats": ["f64", "f32", "bf16", "e8m0"], "flush_subnormals": True},
+    {"formats": ["f64", "f32", "bf16"], "flush_subnormals": True},
     # xla_allow_excess_precision is on by default, and its code generator contracts into fma.
     {"excess_precision": True, "contraction": True},
     # Its simplifier turns division by a broadcast value into a product.
     {"operators": ["div"], "reciprocal_division": True},
     limits.SAVED_STEPS,
+    # These are formulas over other operators, each of which gives the tensor's type.
+    {"operators": ["sigmoid", "silu", "gelu", "softmax", "log_softmax"], "narrow_steps": True},
 ]
 backend = Backend("jax", framework="jax", profile=_PROFILE)
 

@@ -14,9 +14,7 @@ from ...graph import Graph
 from ...program import Tensor
 from ..numpy.tensors import DTYPES
 
-_LACKS = re.compile(
-    r"UNIMPLEMENTED|failed to legalize operation|does not accept dtype"
-)
+_LACKS = re.compile(r"UNIMPLEMENTED|failed to legalize operation|does not accept dtype")
 # XLA maps several pages of code for each program, and a process may have only so many mappings.
 _MOST_PROGRAMS = 1000
 

@@ -120,8 +120,18 @@ class Tensors(Framework):
 
         # Compiled versions are listed by code object, and each call would try them all.
         own = types.FunctionType(call.__code__.replace(), globals(), closure=call.__closure__)
-        compiled: Callable[..., Any] = torch.compile(own, fullgraph=True, backend=self.compiler)
-        return compiled
+        compiled = torch.compile(own, fullgraph=True, backend=self.compiler)
+
+        def run(*inputs: Any) -> Any:
+            try:
+                return compiled(*inputs)
+            except torch._dynamo.exc.TorchDynamoException as error:
+                function(*inputs)  # raises the lack or refusal that the compiler's error may wrap
+                if isinstance(error, torch._dynamo.exc.Unsupported):
+                    raise Unsupported(f"torch.compile cannot take it whole: {error}") from error
+                raise BadResult(f"only torch.compile fails: {error}") from error
+
+        return run
 
     def gradients(
         self,
