@@ -254,7 +254,7 @@ bool lp_job_run(lp_job *job, const lp_assignment *cases, int count) {
     return run_on_stand_in(job, cases, count);
   if (!run_together(job, cases, count))
     return false;
-  if (job->only_observes)
+  if (job->only_observes || !job->target)
     return true;
 
   json_t *histories[LP_MAX_BATCH] = {0};

@@ -19,6 +19,8 @@ void lp_console_introduce(FILE *out, const lp_target *target) {
   json_t *departures = lp_profile_departures(target->profile), *departure;
   if (target->unavailable)
     fprintf(out, ": unavailable: %s\n", target->unavailable);
+  else if (target->is_only_listed)
+    fputs(": installed; name it with --backend for its device and profile\n", out);
   else
     fprintf(out, ": %s\n",
             json_array_size(departures) ? "with declared departures" : "strict profile");

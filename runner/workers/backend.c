@@ -139,6 +139,7 @@ bool lp_target_parse(lp_target *target, const char *spec, const lp_backend_defau
   ptrdiff_t worker = arrlen(launch->arguments);
   if (ok)
     add_worker(launch, plugin, defaults->only_lists);
+  target->is_only_listed = launch->is_python && defaults->only_lists;
   arrput(launch->arguments, plugin);
   target->file = plugin;
   for (const char *setting; ok && (setting = strsep(&rest, ","));)
@@ -278,7 +279,8 @@ json_t *lp_target_to_json(const lp_target *target) {
   json_t *object = json_copy(target->description),
          *departures = lp_profile_departures(target->profile);
   json_object_set_new(object, "label", json_string(target->label));
-  json_object_set_new(object, "departures", departures ? json_incref(departures) : json_array());
+  if (!target->is_only_listed)
+    json_object_set_new(object, "departures", departures ? json_incref(departures) : json_array());
   if (target->unavailable)
     json_object_set_new(object, "unavailable", json_string(target->unavailable));
   return object;

@@ -28,6 +28,7 @@ typedef struct lp_target {
   bool is_surveyed;    /* for the histograms and maps of --html */
 
   json_t *description; /* name, version, options, option_help, device, libraries */
+  bool is_only_listed; /* and not opened, so that its device and profile are unknown */
   char *unavailable;   /* why it cannot run here, or NULL */
   lp_profile *profile;
 

@@ -199,7 +199,7 @@ def listing(**environment):
 def test_a_listing_imports_no_framework(tmp_path):
     (tmp_path / "torch.py").write_text("raise SystemExit")
     torch = listing(PYTHONPATH=str(tmp_path))["torch"]
-    assert "unavailable" not in torch
+    assert not {"unavailable", "departures"} & set(torch)
     assert torch["options"]["mode"] == ["eager", "compiled"]
 
 
