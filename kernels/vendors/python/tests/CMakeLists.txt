@@ -24,3 +24,12 @@ foreach(part files frameworks)
   add_python_test(python-${part} ${package}
     ${python} -m pytest --quiet -p no:cacheprovider tests/test_${part}.py)
 endforeach()
+
+foreach(adapter paddle onnxruntime)
+  add_python_test(python-${adapter} ${package}
+    ${python} -m pytest --quiet -p no:cacheprovider tests/test_${adapter}.py)
+endforeach()
+add_adapter_test(onnxruntime-quick onnxruntime corpus --tier quick)
+# This case corrupts Paddle's heap, and so would crash whichever came later.
+add_adapter_test(paddle-quick paddle corpus --tier quick
+  --exclude linalg/matmul:shapes:dtype=i32,shapes=2x1x2x1x2x1x3x4+*)
