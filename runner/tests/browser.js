@@ -32,7 +32,6 @@
   one('#grid [tabindex="0"]').focus();
   seen.start = document.activeElement.dataset.cell;
   press("ArrowDown");
-  press("ArrowDown");
   press("Enter");
   await opened(one("#cases > details"));
   seen.cell = {

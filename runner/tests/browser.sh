@@ -28,7 +28,7 @@ printf %b "$(sed -n 's|^<title>\(.*\)</title>$|\1|; T; s/%/\\x/g; p' dom)" >out
 holds '.title == "Failed: lprun report" and (.first | endswith("Failed")) and (.sideways | not)'
 labels=$(jq -c '[.backends[].label | sub(" +$"; "")]' report.json)
 holds ".labels == $labels and .columns == $labels and .injected == 0"
-holds '.operators == ["add", "cast", "mul", "neg", "sub"]'
+holds '.operators == ["add", "neg", "sub", "cast", "mul"]'
 holds '.departures == ["reciprocal_division", "div (gradients only)", "all"]'
 holds '(.findings | add) == 31 and .firstPage == 50'
 holds '.skips[0] | startswith("message é <b id=\"x\">&amp;") and contains("</script><script>")'

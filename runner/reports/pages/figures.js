@@ -90,6 +90,6 @@ function tensorMap(map) {
     drawing("svg", {
       class: "map", role: "img", "aria-label": extent, viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none",
       width: width * pixels, height: Math.max(height * pixels, MAP_PIXELS.cell),
-    }, drawing("path", { class: "lines", d: lines }), drawing("path", { d: squares.join("") })),
+    }, drawing("path", { d: squares.join("") }), drawing("path", { class: "lines", d: lines })),
     element("p", {}, extent, folding, scale), isCoarse && mapKey(map.cells.join("")));
 }

@@ -44,6 +44,9 @@ function drawGrid(table, found) {
   const distinct = (part) => [...new Set(cells.map((cell) => cell.split("/")[part]))].sort();
   const place = (format) => data.formats.indexOf(format) >>> 0; // a user's own come last
   const formats = distinct(1).sort((a, b) => place(a) - place(b));
+  const failing = new Set(found.filter((result) => result.finding)
+    .flatMap((result) => result.cells).map((cell) => cell.split("/")[0]));
+  const operators = distinct(0).sort((a, b) => failing.has(b) - failing.has(a));
   const row = (header, cellsOf) => element("tr", {}, header,
     backends.flatMap((backend, i) => [i > 0 && element("td", { class: "gap" }), cellsOf(backend)].flat()));
   const corner = () => element("td", { class: "operator" });
@@ -53,7 +56,7 @@ function drawGrid(table, found) {
         element("th", { class: "backend", scope: "colgroup", colspan: formats.length, title: label }, label)),
       row(corner(), () => formats.map((format) =>
         element("th", { class: "format", scope: "col" }, element("span", {}, format))))),
-    element("tbody", {}, distinct(0).map((operator) =>
+    element("tbody", {}, operators.map((operator) =>
       row(element("th", { class: "operator", scope: "row" }, operator), (backend) =>
         formats.map((format) => {
           const cell = `${operator}/${format}`;

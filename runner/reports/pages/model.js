@@ -11,17 +11,28 @@ const cases = data.cases.test.map((test, i) => {
   return { id: pool[test] + (shown && ":" + shown), shown, hidden: pool[data.cases.hidden[i]] };
 });
 
+// Each key is a list's place in the pool, and each cell is OPERATOR/FORMAT. More than a few formats
+// of a user's own share a column, since each would be nearly empty.
+const cellLists = (() => {
+  const MOST_OWN_FORMATS = 4;
+  const places = [...new Set(data.backends.flatMap((backend) => [...new Set(backend.cells)]))];
+  const formatOf = (cell) => cell.split("/")[1];
+  const own = new Set(places.flatMap((place) => Object.keys(pool[place]).map(formatOf)));
+  for (const format of data.formats) own.delete(format);
+  const folded = (cell) => (own.size > MOST_OWN_FORMATS && own.has(formatOf(cell)) ? cell.replace(/\/.*/, "/others") : cell);
+  return new Map(places.map((place) => [place, [...new Set(Object.keys(pool[place]).map(folded))]]));
+})();
+
 // A result is one case on one back end. They are in the order of STATUSES.
 const results = (() => {
   const byStatus = new Map(STATUSES.map((status) => [status, []]));
-  const cellLists = [];
   for (const backend of data.backends) {
     const proofs = new Map(backend.proofs.map((proof, rank) => [proof.case, { ...proof, rank }]));
     backend.status.forEach((status, index) => {
-      const note = pool[backend.note[index]], cells = backend.cells[index];
+      const note = pool[backend.note[index]];
       byStatus.get(pool[status]).push({
         backend, index, id: cases[index].id, status: pool[status],
-        cells: (cellLists[cells] ??= Object.keys(pool[cells])), // each is OPERATOR/FORMAT
+        cells: cellLists.get(backend.cells[index]),
         reason: pool[note?.reason ?? 0], finding: pool[note?.finding ?? 0],
         known: pool[note?.known ?? 0], repeat: pool[note?.repeat ?? 0],
         errors: pool[backend.errors[index]], undetermined: pool[backend.undetermined[index]],

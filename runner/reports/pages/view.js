@@ -54,13 +54,14 @@ function account(result) {
     element("div", { class: "figures" }, proof?.map && tensorMap(proof.map), histogram("Errors in this case", sumErrors([result]))));
 }
 
-const resultEntry = (result) => entry(
-  [mark(result.status), title(element("code", {}, result.id), aside(result.finding ?? result.reason)), onBackend(result)],
+const resultEntry = (result, remark) => entry(
+  [mark(result.status), title(element("code", {}, result.id), aside(remark)), onBackend(result)],
   () => account(result));
 
 // ---- Groups ----
 
-const memberList = (members) => fillList(element("div", { class: "list" }), members, PAGE.members, resultEntry);
+const memberList = (members) => fillList(element("div", { class: "list" }), members, PAGE.members,
+  (result) => resultEntry(result, result.finding && result.reason));
 
 const groupEntry = (members, name, drawInside) => entry(
   [mark(members[0].status), element("span", { class: "number" }, number(members.length)), title(...name), onBackend(members[0])],
@@ -98,7 +99,7 @@ function drawSections() {
   const findings = ["failed", "known"].flatMap((status) => groups(status, (result) => result.finding, (result) => result.known));
   fillList(byId("findings"), findings, PAGE.groups, findingEntry, "No failures.");
   fillList(byId("skips"), groups("skipped", (result) => result.reason), PAGE.members, skipEntry, "No skips.");
-  fillList(byId("cases"), found, PAGE.cases, resultEntry, "Nothing matches.");
+  fillList(byId("cases"), found, PAGE.cases, (result) => resultEntry(result, result.finding ?? result.reason), "Nothing matches.");
   const figures = data.backends
     .map((backend) => histogram(backend.label, sumErrors(found.filter((result) => result.backend === backend))))
     .filter(Boolean);
@@ -133,7 +134,7 @@ function leaveCell() {
 
 for (const node of document.querySelectorAll("data")) node.textContent = number(node.textContent);
 byId("legend").append(...Object.entries(LEGEND).map(([status, name]) => element("span", {}, mark(status), " " + name)),
-  "A cell leads to its cases.");
+  "Operators that fail come first. A cell leads to its cases.");
 byId("backend").append(...data.backends.map(({ label }, i) => new Option(label, i)));
 byId("status").append(...STATUSES.map((status) => new Option(LEGEND[status], status)));
 byId("controls").addEventListener("input", drawPage);
