@@ -167,7 +167,6 @@ bool lp_junit_write(const lp_contest *contest, lp_conclusion conclusion, const c
   if (conclusion.flaw)
     add_flaw(xml, contest->options, conclusion);
   LP_EACH(entrant, contest->entrants) { add_backend(xml, contest, entrant); }
-  /* The writer's first error stays with it, so the last call speaks for all. */
   bool is_whole = xmlTextWriterEndDocument(xml) >= 0;
   xmlFreeTextWriter(xml);
   bool written = is_whole ? lp_write_text(path, (const char *)xmlBufferContent(buffer))

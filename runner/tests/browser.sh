@@ -36,7 +36,7 @@ holds 'any(.accounts[]; contains("<!--]]>{{seed}}$&"))'
 
 holds '.start == "add/f32" and .back == "neg/f32"'
 holds '.cell | .focus == "a:neg:shape=vector" and .count == "4 of 94 results"'
-holds '.cell | .map == "Within element 12." and .wrong == ["3–4: 1"]'
+holds '.cell | .map == "All lie in element 12." and .wrong == ["3–4: 1"]'
 holds '.words == ["a:binary:n=13,op=sub"] and .markup == 15'
 
 mv out seen.json

@@ -20,6 +20,8 @@ is_tame() {
 
 exits 1 a.lua --backend cpu --backend "$unruly" --junit r.xml --html r.html --json r.json
 is_tame out err r.xml r.html r.json
+exits 1 a.lua --backend cpu --backend "$unruly" --json plain.json
+cmp -s r.json plain.json || fail "asking for a page changed the results"
 xml 'concat(/testsuites/@tests, " ", /testsuites/@failures, " ", /testsuites/@errors)' "94 31 0"
 xml 'concat(count(//testcase), " ", count(//failure), " ", count(//skipped))' "94 31 15"
 xml 'concat(//testsuite[2]/@tests, " ", //testsuite[2]/@failures, " ", //testsuite[2]/@skipped)' "47 31 15"
@@ -86,6 +88,7 @@ cases b.lua <<'END'
 lp.test "sum" { run = function() lp.check(lp.matmul(lp.input("f32", { 9, 700 }), lp.input("f32", { 700, 9 }))) end }
 END
 exits 0 a.lua b.lua --backend cpu --html r.html
+! grep -q "ran without" r.html || fail "some elements were not counted"
 read_page
 of a:undetermined
 holds '.undetermined > 0 and .undetermined + .allowed[0] == 65536 and (.wrong | add) == 0'

@@ -8,8 +8,9 @@
 
 #define MARKUP                                                                                     \
   "<b id=\"x\">&amp;'</b></script><script>document.title='taken'</script><!--]]>{{seed}}$&"
-/* ESC, BEL, CR, LF, DEL, the one-character CSI, a right-to-left override, and U+FFFF. */
-#define CONTROLS "\033[31m\033]0;t\a\r\n\x7f\xc2\x9b\xe2\x80\xae\xef\xbf\xbf"
+/* ESC, BEL, CR, LF, DEL, the one-character CSI, a right-to-left override with its end, and U+FFFF.
+ */
+#define CONTROLS "\033[31m\033]0;t\a\r\n\x7f\xc2\x9b\xe2\x80\xae\xe2\x80\xac\xef\xbf\xbf"
 #define NOT_UTF8 "\xff\xc0\xaf\xed\xa0\x80\xe2\x80"
 
 static const char *does = "";

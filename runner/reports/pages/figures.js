@@ -49,7 +49,7 @@ function histogram(caption, counts) {
 // ---- Maps ----
 
 // By a cell's digit, from 1: how many of its elements are wrong, and the side of its square.
-const SHARES = [["up to 1/8", 0.35], ["up to half", 0.58], ["most", 0.78], ["all", 1]];
+const SHARES = [["up to 1/8", 0.48], ["up to half", 0.66], ["most", 0.83], ["all", 1]];
 const MAP_PIXELS = { width: 400, height: 256, cell: 22 };
 
 function square(digit, x, y) {
@@ -77,7 +77,7 @@ function tensorMap(map) {
     return first === last ? `${noun} ${first}` : `${noun}s ${first}–${last}`;
   };
   const isVector = map.rows === 1, isCoarse = map.row_span * map.column_span > 1;
-  const extent = "Within " + (isVector ? "" : range("row", rows, map.row_span, map.rows) + " and ") +
+  const extent = "All lie in " + (isVector ? "" : range("row", rows, map.row_span, map.rows) + " and ") +
     range(isVector ? "element" : "column", columns, map.column_span, map.columns) + ".";
   const folding = !isVector && map.shape !== `${map.rows}x${map.columns}` &&
     ` It is drawn as ${map.rows} rows of ${map.columns}.`;

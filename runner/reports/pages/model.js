@@ -49,7 +49,10 @@ const repeatCommand = (result) => result.repeat.replace("\n", () => result.id);
 
 const literally = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
-const CHARACTER_CLASSES = { alpha: "A-Za-z", digit: "0-9", alnum: "A-Za-z0-9", lower: "a-z", upper: "A-Z" };
+const CHARACTER_CLASSES = {
+  alpha: "A-Za-z", digit: "0-9", alnum: "A-Za-z0-9", lower: "a-z", upper: "A-Z", xdigit: "0-9A-Fa-f",
+  punct: "!-/:-@[-`{-~", graph: "!-~", print: " -~",
+};
 
 function bracketsToRegExp(negation, members) {
   const translate = (all, name, escaped) => (name ? CHARACTER_CLASSES[name] ?? "" : literally(escaped ?? all));
@@ -89,7 +92,8 @@ function wordTest(term) {
   const word = new RegExp(literally(term), "i"), answers = new Map([[null, false]]);
   const has = (text) => answers.get(text) ?? answers.set(text, word.test(text)).get(text);
   const inId = caseTest(({ id }) => word.test(id));
-  return (result) => inId(result) || has(result.finding) || has(result.reason) || has(result.known);
+  return (result) => inId(result) || has(result.finding) || has(result.reason) || has(result.known) ||
+    result.cells.some(has);
 }
 
 // Whatever --filter takes means the same here. What it would find nothing for is a word.
