@@ -79,7 +79,7 @@ static void open_suite(xmlTextWriter *xml, const lp_options *options, const lp_t
     size_t i;
     json_t *departure;
     json_array_foreach(lp_profile_departures(target->profile), i, departure) {
-      add_property(xml, "departure", json_dumps(departure, 0));
+      add_property(xml, "departure", json_dumps(departure, JSON_SORT_KEYS));
     }
   }
   xmlTextWriterEndElement(xml);

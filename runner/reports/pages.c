@@ -63,8 +63,14 @@ static json_t *word_departure(json_t *departure) {
 
 static void add_departures(json_t *values, const json_t *departures) {
   json_t *rows = json_array();
-  for (size_t i = 0; i < json_array_size(departures); i++)
-    json_array_append_new(rows, word_departure(json_array_get(departures, i)));
+  for (size_t i = 0; i < json_array_size(departures); i++) {
+    /* In the order that a shard's report has. */
+    char *text = json_dumps(json_array_get(departures, i), JSON_SORT_KEYS);
+    json_t *sorted = json_loads(text, 0, NULL);
+    json_array_append_new(rows, word_departure(sorted));
+    json_decref(sorted);
+    free(text);
+  }
   json_object_set_new(values, "departures", rows);
   json_object_set_new(values, "departure_count", json_integer((json_int_t)json_array_size(rows)));
   json_object_set_new(values, "departs", json_boolean(json_array_size(rows)));
@@ -149,7 +155,7 @@ static json_t *describe_selection(const lp_contest *contest) {
 /* Takes over `data`. Only a < could end its element or start a comment, and JSON has one only in a
  * string, where it may be an escape. */
 static json_t *spell_for_script(json_t *data) {
-  char *json = json_dumps(data, JSON_COMPACT), *text;
+  char *json = json_dumps(data, JSON_COMPACT | JSON_SORT_KEYS), *text;
   json_decref(data);
   size_t size;
   FILE *out = open_memstream(&text, &size);

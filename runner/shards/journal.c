@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 static char *choose_path(const lp_options *options) {
-  const char *outputs[] = {options->output, options->json, options->record};
+  const char *outputs[] = {options->output, options->json, options->record, options->junit,
+                           options->html};
   for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
     struct stat status;
     const char *path = outputs[i];
@@ -145,8 +146,8 @@ bool lp_journal_open(lp_journal *journal, lp_contest *contest) {
   journal->path = contest->entrants->target.file ? choose_path(options) : NULL;
   if (journal->path)
     return open_file(journal, contest);
-  return !options->resumes ||
-         lp_fail("progress is kept beside a run's output, so --resume needs a file for --json");
+  return !options->resumes || lp_fail("progress is kept beside a run's output, so --resume needs a "
+                                      "file for --json, --junit or --html");
 }
 
 void lp_journal_add(lp_journal *journal, const lp_contest *contest, const lp_entrant *entrant,

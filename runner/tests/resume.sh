@@ -64,6 +64,10 @@ resumes() {
     fail "the resumed run differs from a whole one"
   [ ! -e report.json.progress ] || fail "a finished run left its progress behind"
 }
+cp progress report.html.progress
+exits 1 "${run[@]}" --timeout 0.5 --html report.html --resume
+says "resuming after 8 finished cases"
+grep -q "Some cases ran without" report.html || fail "the page hides that its histograms are partial"
 cp progress report.json.progress
 resumes 8
 head -c -20 progress >report.json.progress

@@ -35,16 +35,23 @@ says "18 cases cannot make 19 shards"
 
 # ---- The merge ----
 
-exits 1 corpus "${backends[@]}" --json one.json --record one.baseline
+exits 1 corpus "${backends[@]}" --json one.json --record one.baseline --junit one.xml --html one.html
 tail -n 1 out >last
 for i in 1 2 3; do
   exits 1 corpus "${backends[@]}" --shard $i/3 --jobs $i --json $i.json
 done
 mkdir elsewhere
-(cd elsewhere && exits 1 merge ../3.json ../1.json ../2.json --json ../merged.json --record ../merged.baseline &&
+(cd elsewhere && exits 1 merge ../3.json ../1.json ../2.json --json ../merged.json --record ../merged.baseline \
+  --junit ../merged.xml --html ../merged.html &&
   ends_with "$(cat ../last)" && says "cause: truncates")
 cmp one.json merged.json || fail "the merged report is not that of one run"
 cmp one.baseline merged.baseline || fail "the merged baseline is not that of one run"
+# A merge knows the cases by their whole path, and not by a tier.
+for kind in xml html; do
+  sed "s|$(pwd -P)/corpus|corpus|g" merged.$kind | tr -d '\n' >merged.text
+  tr -d '\n' <one.$kind | sed 's/, *from the standard tier//' | cmp - merged.text ||
+    fail "the merged $kind is not that of one run"
+done
 exits 1 merge 1.json 2.json 3.json --write-known-failures known.txt
 exits 0 merge 1.json 2.json 3.json --known-failures known.txt --baseline one.baseline
 
