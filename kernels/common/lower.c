@@ -33,10 +33,10 @@ static bool find_tensors(lowering *call, const lp_program *program, const lp_nod
   for (int i = 0; i < count; i++)
     if (node->operands[i] != LP_NO_TENSOR)
       call->operation.operands[i] = &program->tensors[node->operands[i]];
-    else if (i == X || call->entry->kind != LP_TASK_ROWS || node->gradients >> i & 1)
+    else if (call->entry->kind != LP_TASK_ROWS || node->gradients >> i & 1)
       return false;
   call->operation.result = &program->tensors[result];
-  return true;
+  return call->operation.operands[X] != NULL;
 }
 
 static lp_status check_node(lowering *call, const lp_program *program, const lp_node *node) {
