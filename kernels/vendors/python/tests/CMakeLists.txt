@@ -24,6 +24,15 @@ foreach(part files frameworks)
   add_python_test(python-${part} ${package}
     ${python} -m pytest --quiet -p no:cacheprovider tests/test_${part}.py)
 endforeach()
+add_adapter_test(numpy-quick numpy corpus --tier quick)
+add_adapter_test(torch-quick torch corpus --tier quick)
+# These two compile every call, so they take a sample.
+add_adapter_test(torch-compiled torch,mode=compiled,label=torch-compiled corpus/elementwise/fused.lua
+  --tier quick --filter *cast-round-trip* --filter y=259 --timeout 300)
+set(sample cast/values activation/values elementwise/values elementwise/clip elementwise/fused
+  reduction/sums normalization/softmax linalg/scaled paddle/bmm)
+list(TRANSFORM sample REPLACE "(.+)" "corpus/\\1.lua")
+add_adapter_test(jax-sample jax ${sample} --tier quick --exclude *large*)
 
 foreach(adapter paddle onnxruntime)
   add_python_test(python-${adapter} ${package}

@@ -128,7 +128,9 @@ _softmax("softmax", torch.softmax)
 _softmax("log_softmax", torch.log_softmax)
 
 
-def _row(x: Any, axis: int) -> Any:
+def _row(x: Any, axis: int, eps: float) -> Any:
+    if not 0 <= eps < math.inf:
+        raise Unsupported("torch adds any eps to the variance")
     if axis not in (-1, x.ndim - 1):
         raise Unsupported("torch normalizes the last axes")
     return x.shape[-1:]
@@ -138,12 +140,12 @@ def _row(x: Any, axis: int) -> Any:
 def layer_norm(
     x: Any, weight: Any = None, bias: Any = None, *, axis: int = -1, eps: float = 1e-5
 ) -> Any:
-    return functional.layer_norm(x, _row(x, axis), weight, bias, eps)
+    return functional.layer_norm(x, _row(x, axis, eps), weight, bias, eps)
 
 
 @backend.operator("rms_norm")
 def rms_norm(x: Any, weight: Any = None, *, axis: int = -1, eps: float = 1e-5) -> Any:
-    return functional.rms_norm(x, _row(x, axis), weight, eps)
+    return functional.rms_norm(x, _row(x, axis, eps), weight, eps)
 
 
 @backend.operator("matmul")
