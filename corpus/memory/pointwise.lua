@@ -32,7 +32,11 @@ lp.test "shapes" {
     return pointwise.is_defined(p) and (p.dtype ~= "f64" or #p.shape ~= 1)
   end,
   run = function(p)
-    pointwise.check(p.call, pointwise.operands(p.call, p.dtype, p.shape))
+    local operands = pointwise.operands(p.call, p.dtype, p.shape)
+    if p.call.gives == "bool" and #p.shape == 0 then -- so that the one result is true
+      operands[2] = lp.input(p.dtype, {}, lp.formats[p.dtype].max)
+    end
+    pointwise.check(p.call, operands)
   end,
 }
 

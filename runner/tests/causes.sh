@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # causes.sh [all]: at least 80% of the numerical seeded faults get their right name, and no fault gets
-# a wrong one. Each runs on every small case in its formats. With `all`, so do the other faults.
+# a wrong one. Each runs on every small case in its formats, in its own folder and in those of the plain
+# arithmetic. With `all`, the other faults run too, each on its own file.
 source "$(dirname "$0")/lib.sh"
 
 named=0
 numerical=0
-while IFS='|' read -r fault kind _ selection _; do
+while IFS='|' read -r fault kind file selection _; do
   case $kind in
   "cast rounding" | "range ends" | "narrow sums") places='^$' numerical=$((numerical + 1)) ;;
   *) places='^(wrong only in the (first|last) |depends on history$)' ;;
@@ -13,7 +14,9 @@ while IFS='|' read -r fault kind _ selection _; do
   [ "$places" = '^$' ] || [ "${1:-}" = all ] || continue
 
   formats=$(grep -oE '\b(dtype|from|to)=[^ ]+' <<<"$selection" | paste -sd, || true)
-  "$LPRUN" "$SOURCE/corpus" --filter "${formats:-*:${selection%% *}*}" --exclude '*large*' \
+  paths=("$SOURCE/corpus/$file.lua")
+  [ "$places" != '^$' ] || paths=("$SOURCE/corpus/"{"${file%/*}",cast,elementwise,reduction,linalg})
+  "$LPRUN" "${paths[@]}" --filter "${formats:-*:${selection%% *}*}" --exclude '*large*' \
     --backend "faulty,fault=$fault" --timeout 2 --json report.json >out 2>err || [ $? = 1 ] || fail "$fault did not run"
   jq -r '[.cases[].cause | values] | unique[]' report.json >given
   sed -n "s/^$fault | //p" "$SOURCE/runner/tests/causes.txt" | sed 's/ | /\n/g' >true-names

@@ -1,10 +1,6 @@
 # Measures the corpus: it catches every fault, passes every right order, and zeros never pass it.
 
 set(lprun ${PROJECT_BINARY_DIR}/bin/lprun)
-set(orders sequential reversed pairwise lanes split-k unfused f64 reciprocal-mean libm
-  two-pass-rows streaming-rows merged-rows)
-# These differ from cpu in the operators that scale alone.
-set(scaling_orders scaled-blocks scaled-operands folded-scales)
 
 function(lprun_add_script_test name script)
   add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
@@ -16,20 +12,24 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS faults.txt)
 foreach(fault IN LISTS faults)
   lprun_add_script_test(fault-${fault} catch.cmake -DFAULT=${fault})
 endforeach()
-lprun_add_script_test(faults-are-listed listed.cmake "-DORDERS=${orders};${scaling_orders}")
 
-foreach(order IN LISTS orders)
-  set(backend --backend faulty,order=${order})
-  lprun_add_run_test(order-${order} ARGUMENTS corpus --tier quick ${backend})
-  lprun_add_run_test(order-${order}-standard CONFIGURATIONS Long
-    ARGUMENTS corpus --exclude paddle/*-large* ${backend})
-endforeach()
-foreach(order IN LISTS scaling_orders)
-  set(arguments corpus/quantization corpus/linalg/gemm.lua corpus/linalg/scaled.lua
-    corpus/linalg/scaled-shapes.lua --backend faulty,order=${order})
-  lprun_add_run_test(order-${order} ARGUMENTS ${arguments} --tier quick)
-  lprun_add_run_test(order-${order}-standard CONFIGURATIONS Long ARGUMENTS ${arguments})
-endforeach()
+# Right variants, in the plug-in's order, each on the cases of the operators that it changes.
+function(add_orders names)
+  set(orders ${orders} ${names} PARENT_SCOPE)
+  foreach(order IN LISTS names)
+    set(arguments ${ARGN} --backend faulty,order=${order})
+    lprun_add_run_test(order-${order} ARGUMENTS ${arguments} --tier quick)
+    lprun_add_run_test(order-${order}-standard CONFIGURATIONS Long ARGUMENTS ${arguments})
+  endforeach()
+endfunction()
+add_orders("sequential;reversed;pairwise;lanes;split-k;unfused;f64;reciprocal-mean"
+  corpus --exclude paddle/*-large* --exclude cast/* --exclude activation/* --exclude quantization/*
+  --exclude normalization/*)
+add_orders(libm corpus/activation corpus/memory/pointwise.lua)
+add_orders("two-pass-rows;streaming-rows;merged-rows" corpus/normalization)
+add_orders("scaled-blocks;scaled-operands;folded-scales"
+  corpus/quantization corpus/linalg/gemm.lua corpus/linalg/scaled.lua corpus/linalg/scaled-shapes.lua)
+lprun_add_script_test(faults-are-listed listed.cmake "-DORDERS=${orders}")
 
 # These two judge other back ends, so they stay out of the folder that `--backend NAME` searches.
 foreach(judge zeros customary)
