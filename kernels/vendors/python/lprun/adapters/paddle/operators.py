@@ -235,5 +235,7 @@ def bmm(x: Any, y: Any, *, dtype: Any, out: Any = None) -> Any:
 def gemm(x: Any, y: Any, c: Any, *, dtype: Any, alpha: float = 1.0, beta: float = 1.0) -> Any:
     if c.dtype != x.dtype or not c.ndim:
         raise Unsupported("addmm adds a vector or a matrix of its factors' type")
+    if y.ndim and y.shape[0] < 0:
+        raise Unsupported("addmm takes no dynamic shapes")
     limits.require_finite(alpha, beta)
     return paddle.addmm(c, x, y, beta, alpha)
