@@ -9,6 +9,7 @@ typedef enum lp_absolute_term { LP_NO_TERM, LP_UNIT_TERM, LP_TERM_OF_X } lp_abso
 
 enum {
   LP_SLOPE_ALLOWANCES = 4, /* a gradient gets this many times its function's ulps */
+  LP_NARROW_ULPS = 2,      /* what narrow steps add, in their own format */
   LP_MOST_SLOPE_SCALE = 16 /* |x| scales a gradient's absolute term up to here */
 };
 

@@ -53,7 +53,7 @@ static bool has_doubtful_scaling(const lp_plan *plan, const lp_doubts *of_buffer
 bool lp_doubts_inherit(const lp_plan *plan, const lp_doubts *of_buffer, int64_t first, int count,
                        uint64_t *doubts) {
   const lp_composite *composite = plan->formula->composite;
-  if (composite)
+  if (composite && !composite->inherits_as_sum)
     return composite->inherit ? composite->inherit(plan, of_buffer, first, count, doubts)
                               : inherit_from_any(plan, of_buffer, count, doubts);
   const lp_pointwise *pointwise = plan->formula->pointwise;

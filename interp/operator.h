@@ -104,6 +104,7 @@ typedef struct lp_pointwise {
   double turn[2]; /* it changes direction, or its domain ends, somewhere in this range */
   bool has_pole;  /* at zero, though it does not divide */
   bool has_signless_zero;
+  bool picks;         /* a factor or a bound, by comparing them */
   bool divides;       /* by its last factor */
   bool always_rounds; /* even where the profile declares excess precision */
 } lp_pointwise;
@@ -128,6 +129,7 @@ typedef struct lp_composite {
   /* As lp_doubts_inherit. If NULL, any doubtful value among the operands spreads to all results. */
   bool (*inherit)(const struct lp_plan *plan, const struct lp_doubts *of_buffer, int64_t first,
                   int count, uint64_t *doubts);
+  bool inherits_as_sum; /* in place of `inherit`: each result reads its own terms alone */
   bool has_signless_zero;
   bool always_rounds;
 } lp_composite;

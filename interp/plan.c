@@ -247,6 +247,16 @@ const lp_format *lp_plan_step_format(const lp_plan *plan) {
                                                  : plan->strict_format;
 }
 
+lp_allowance lp_plan_allowance(const lp_plan *plan) {
+  const lp_format *strict = plan->strict_format, *steps = lp_plan_step_format(plan);
+  const int times = plan->is_gradient ? LP_SLOPE_ALLOWANCES : 1;
+  const double own = times * plan->arithmetic.allowance;
+  const double narrow = lp_format_equal(steps, strict) ? 0 : times * LP_NARROW_ULPS;
+  return (lp_allowance){ldexp(own, -lp_format_precision(strict)) +
+                            ldexp(narrow, -lp_format_precision(steps)),
+                        own * lp_format_least_step(strict) + narrow * lp_format_least_step(steps)};
+}
+
 lp_arithmetic lp_plan_division(const lp_plan *plan) {
   lp_arithmetic arithmetic = plan->arithmetic;
   if (lp_plan_declares(plan, LP_NARROW_STEPS) && plan->is_gradient)

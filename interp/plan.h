@@ -89,10 +89,12 @@ double lp_plan_scale(const lp_plan *plan, int side, int64_t index, int64_t term)
 const lp_format *lp_plan_step_format(const lp_plan *plan);
 lp_arithmetic lp_plan_division(const lp_plan *plan);
 
-/* The allowance of a transcendental function or of its gradient. */
-static inline int lp_plan_ulps(const lp_plan *plan) {
-  return plan->arithmetic.allowance * (plan->is_gradient ? LP_SLOPE_ALLOWANCES : 1);
-}
+/* The allowance of a transcendental function or of its gradient: its ulps times 2^-p, and times t.
+ */
+typedef struct lp_allowance {
+  double unit, underflow;
+} lp_allowance;
+lp_allowance lp_plan_allowance(const lp_plan *plan);
 
 /* How often a quotient's own steps may round: each division twice, if it is by a reciprocal. */
 static inline int lp_quotient_roundings(const lp_plan *plan) {

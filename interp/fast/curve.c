@@ -13,9 +13,8 @@ static const double LIMIT_MARGIN = 1 - 0x1p-20;
 
 LP_INLINE void bound_values(const lp_plan *plan, const curve_tile *of, int count, lp_sums *sums,
                             uint64_t *marks) {
-  const lp_format *steps = lp_plan_step_format(plan);
-  const double ulps = lp_plan_ulps(plan), unit = ldexp(ulps, -lp_format_precision(steps));
-  const double underflow = ulps * lp_format_least_step(steps);
+  const lp_allowance allowance = lp_plan_allowance(plan);
+  const double unit = allowance.unit, underflow = allowance.underflow;
   const double constant = plan->constants.curve->term == LP_UNIT_TERM;
   const double lowest = plan->constants.curve->term == LP_TERM_OF_X ? -INFINITY : NAN;
   const double most_scale = plan->constants.curve->term == LP_TERM_OF_X ? INFINITY : 0;
@@ -31,8 +30,8 @@ LP_INLINE void bound_gradients(const lp_plan *plan, const curve_tile *of, int co
                                uint64_t *marks) {
   const lp_curve *curve = plan->constants.curve;
   const lp_format *steps = lp_plan_step_format(plan);
-  const double ulps = lp_plan_ulps(plan), unit = ldexp(ulps, -lp_format_precision(steps));
-  const double underflow = ulps * lp_format_least_step(steps);
+  const lp_allowance allowance = lp_plan_allowance(plan);
+  const double unit = allowance.unit, underflow = allowance.underflow;
   const double least = 2 * lp_format_least_normal(steps);
   const double limit = lp_format_largest(steps) / 8 * LIMIT_MARGIN;
   const double constant = curve->term != LP_NO_TERM, lowest = curve->is_inverted ? 0 : -INFINITY;

@@ -122,8 +122,8 @@ LP_CLONES static void gradient_floats(double (*factors)[LP_TILE], uint64_t *rest
   }
 }
 
-static const lp_pointwise clip = {clip_exact, clip_floats, clip_integers,
-                                  .has_signless_zero = true};
+static const lp_pointwise clip = {clip_exact, clip_floats, clip_integers, .has_signless_zero = true,
+                                  .picks = true};
 static const lp_pointwise gradient = {gradient_exact, gradient_floats, .integers = NULL};
 
 const lp_operator lp_clip = {

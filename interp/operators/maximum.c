@@ -48,10 +48,12 @@ static void maximum_plain(const lp_plan *plan, int64_t index, lp_allowed *allowe
   lp_exact storage[2];
   mpfr_ptr best = lp_exact_init(&storage[0], 64), value = lp_exact_init(&storage[1], 64);
   int64_t place = 0;
+  bool may_flush = false;
   for (int64_t term = 0; term < plan->term_count && !mpfr_nan_p(best); term++) {
     uint64_t code;
     lp_plan_load_terms(x, index, term, 1, &code);
     lp_exact_decode(value, format, code);
+    may_flush |= x->flushes && lp_format_is_float(format) && lp_exact_is_subnormal(value, format);
     if (term == 0 || !mpfr_lessequal_p(value, best)) {
       mpfr_set(best, value, MPFR_RNDZ);
       place = term;
@@ -61,8 +63,7 @@ static void maximum_plain(const lp_plan *plan, int64_t index, lp_allowed *allowe
   lp_allowed_set_canonical(allowed, true, result_at(plan, index, place));
 
   /* Where subnormals count as zero, any of them may win, and come out as it is or flushed. */
-  if (x->flushes && lp_format_is_float(format) &&
-      (mpfr_zero_p(best) || lp_exact_is_subnormal(best, format))) {
+  if (may_flush && (mpfr_zero_p(best) || lp_exact_is_subnormal(best, format))) {
     allowed->is_undetermined = gives_place(plan);
     mpfr_set_d(value, lp_format_least_step(format) - lp_format_least_normal(format), MPFR_RNDZ);
     if (!gives_place(plan))
@@ -167,8 +168,10 @@ static const lp_parameter parameters[] = {
     {0},
 };
 
-static const lp_composite maximum = {
-    .plain = maximum_plain, .fast = maximum_fast, .has_signless_zero = true};
+static const lp_composite maximum = {.plain = maximum_plain,
+                                     .fast = maximum_fast,
+                                     .inherits_as_sum = true,
+                                     .has_signless_zero = true};
 
 #define MAXIMUM(operator_name, its_formats)                                                        \
   {                                                                                                \

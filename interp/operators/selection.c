@@ -120,8 +120,8 @@ static bool where_formats(lp_signature *call, char *reason) {
 
 #define EVERYWHERE .has_turn = true, .turn = {-__builtin_inf(), __builtin_inf()}
 
-BINARY(minimum, choose, BELOW, NULL, .has_signless_zero = true);
-BINARY(maximum, choose, ABOVE, NULL, .has_signless_zero = true);
+BINARY(minimum, choose, BELOW, NULL, .has_signless_zero = true, .picks = true);
+BINARY(maximum, choose, ABOVE, NULL, .has_signless_zero = true, .picks = true);
 BINARY(eq, compare, EQUAL, comparison_formats, EVERYWHERE);
 BINARY(ne, compare, BELOW | ABOVE | UNORDERED, comparison_formats, EVERYWHERE);
 BINARY(lt, compare, BELOW, comparison_formats, .has_turn = false);

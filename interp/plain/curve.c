@@ -76,9 +76,8 @@ bool lp_plain_allowance(const lp_plan *plan, mpfr_srcptr *factors, mpfr_srcptr v
   mpfr_abs(radius, value, MPFR_RNDU);
   mpfr_mul_2ui(radius, radius, 1, MPFR_RNDU);
   mpfr_add(radius, radius, scale, MPFR_RNDU);
-  mpfr_div_2ui(radius, radius, lp_format_precision(steps), MPFR_RNDU);
-  mpfr_add_d(radius, radius, lp_format_least_step(steps), MPFR_RNDU);
-  mpfr_mul_ui(radius, radius, lp_plan_ulps(plan), MPFR_RNDU);
+  mpfr_mul_d(radius, radius, lp_plan_allowance(plan).unit, MPFR_RNDU);
+  mpfr_add_d(radius, radius, lp_plan_allowance(plan).underflow, MPFR_RNDU);
   if (g) { /* the slope itself may underflow */
     mpfr_abs(scale, g, MPFR_RNDU);
     mpfr_mul_d(scale, scale, 2 * lp_format_least_normal(steps), MPFR_RNDU);

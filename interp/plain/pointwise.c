@@ -189,7 +189,8 @@ static void allow_curve(const lp_plan *plan, mpfr_srcptr *factors, mpfr_srcptr v
   lp_plain_allow(plan, low.value, high.value, allowed);
 }
 
-static void evaluate_corner(const lp_plan *plan, mpfr_srcptr *factors, outcome *result) {
+/* Returns whether the value is zero. */
+static bool evaluate_corner(const lp_plan *plan, mpfr_srcptr *factors, outcome *result) {
   const lp_pointwise *pointwise = plan->formula->pointwise;
   lp_exact storage[LP_MAX_OUTCOMES + 1];
   mpfr_ptr values[LP_MAX_OUTCOMES + 1];
@@ -216,6 +217,18 @@ static void evaluate_corner(const lp_plan *plan, mpfr_srcptr *factors, outcome *
     lp_exact_include(result->low.value, result->high.value, low);
     lp_exact_include(result->low.value, result->high.value, high);
     lp_plain_allow(plan, low, high, result->allowed);
+  }
+  return count && mpfr_zero_p(values[0]);
+}
+
+/* A subnormal that wins a comparison as zero may be copied as it is. */
+static void allow_unflushed(const lp_plan *plan, const choices *factor, outcome *result) {
+  for (int end = 0; end < factor->count - 1; end++) {
+    mpfr_srcptr value = factor->values[end].value;
+    if (!lp_exact_is_subnormal(value, plan->result.format))
+      continue;
+    lp_exact_include(result->low.value, result->high.value, value);
+    lp_plain_allow(plan, value, value, result->allowed);
   }
 }
 
@@ -245,7 +258,10 @@ static void evaluate(const lp_plan *plan, int64_t index, outcome *result, trail 
     mpfr_srcptr chosen[LP_MAX_FACTORS] = {0};
     for (int i = 0, rest = corner; i < count; rest /= factors[i++].count)
       chosen[i] = factors[i].values[rest % factors[i].count].value;
-    evaluate_corner(plan, chosen, result);
+    bool picks_zero = evaluate_corner(plan, chosen, result) && plan->formula->pointwise->picks;
+    for (int i = 0; picks_zero && i < count; i++)
+      if (chosen[i] == factors[i].values[1 + factors[i].is_range].value)
+        allow_unflushed(plan, &factors[i], result);
   }
   if (!mpfr_zero_p(allowance)) {
     mpfr_sub(low, low, allowance, MPFR_RNDD);

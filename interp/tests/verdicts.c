@@ -55,6 +55,11 @@ static const struct example {
     {"matmul", "f32", 1, {INFINITY}, {1e-40}, NULL, NAN, WRONG},
     {"matmul", "f32", 1, {INFINITY}, {1e-40}, FLUSH, NAN, RIGHT},
     /* A departure widens by just what it implies, and only where it is declared */
+    {"maximum", "f32", 1, {-0x1p-130}, {0}, FLUSH, -0x1p-130, RIGHT},
+    {"maximum", "f32", 1, {-0x1p-130}, {0}, NULL, -0x1p-130, WRONG},
+    {"maximum", "f32", 1, {-0x1p-130}, {1}, FLUSH, -0x1p-130, WRONG},
+    {"max", "f32", 2, {0, -0x1p-130}, {0}, FLUSH, -0x1p-130, RIGHT},
+    {"max", "f32", 2, {0, -1}, {0}, FLUSH, -0x1p-130, WRONG},
     {"mul", "f32", 1, {1e-40}, {1e10}, FLUSH, 0, RIGHT},
     {"mul", "f32", 1, {1e-40}, {1e10}, FLUSH, 5e-31, WRONG},
     {"mul", "f32", 1, {0x1p-126}, {1}, FLUSH, 0, WRONG},
