@@ -171,6 +171,17 @@ bool lp_check_vacant(const char *folder) {
   return is_empty || lp_fail("%s is not empty; name a new folder", folder);
 }
 
+char *lp_path_beside(const char *path, const char *suffix) {
+  char *real = realpath(path, NULL); /* `.` has no name to add to */
+  const char *name = real ? real : path;
+  int length = (int)strlen(name);
+  while (length > 1 && name[length - 1] == '/')
+    length--;
+  char *beside = lp_print("%.*s%s", length, name, suffix);
+  free(real);
+  return beside;
+}
+
 static bool write_and_close(FILE *file, const char *text, bool syncs) {
   if (!file)
     return false;

@@ -48,6 +48,9 @@ bool lp_check_vacant(const char *folder);
 /* Replaces a file whole or not at all. `-` is standard output. */
 bool lp_write_text(const char *path, const char *text);
 
+/* A name for something that stands beside a file or folder. The caller frees it. */
+char *lp_path_beside(const char *path, const char *suffix);
+
 /* Whether a path lies below a folder. Both are as realpath gives them. */
 bool lp_is_inside(const char *path, const char *folder);
 

@@ -13,16 +13,18 @@ enum { LP_CERTIFICATE_FORMAT = 1 };
 
 /* ---- standing.c ---- */
 
-/* Lists what stands between a back end and a certificate for the contest's suite. Returns whether
- * nothing does. */
-bool lp_standing_report(const lp_contest *contest, const lp_entrant *entrant, const lp_known *known,
-                        FILE *out);
+/* From the best. PARTLY_MET: it meets those of the suite's cases that were selected. */
+typedef enum lp_standing { LP_MET, LP_PARTLY_MET, LP_UNMET } lp_standing;
+
+/* Lists what stands between a back end and a certificate for the contest's suite. */
+lp_standing lp_standing_report(const lp_contest *contest, const lp_entrant *entrant,
+                               const lp_known *known, FILE *out);
 
 /* ---- issue.c ---- */
 
 /* Before the run: has evidence kept, and adds `digests` of the back end's files to its description.
  * Fails, and says why, if one cannot be read. */
-bool lp_certificate_prepare(lp_target *target);
+bool lp_certificate_prepare(lp_target *target, const char *wrapper);
 
 /* Writes the folder, whole or not at all, for a back end that lacks nothing. */
 bool lp_certificate_issue(const lp_contest *contest, const lp_entrant *entrant, const lp_key *key,

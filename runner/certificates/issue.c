@@ -21,8 +21,14 @@ static bool add_digest(json_t *digests, const char *path) {
   return true;
 }
 
-bool lp_certificate_prepare(lp_target *target) {
+bool lp_certificate_prepare(lp_target *target, const char *wrapper) {
   target->keeps_evidence = true;
+  if (wrapper) { /* it may be an emulator */
+    char *clean = lp_clean_text(wrapper, SIZE_MAX);
+    json_object_set_new(target->description, "device",
+                        json_sprintf("%s, through %s", lp_target_fact(target, "device"), clean));
+    free(clean);
+  }
   json_t *digests = json_object(), *library;
   json_object_set_new(target->description, "digests", digests);
   bool ok = !target->file || add_digest(digests, target->file);
@@ -150,10 +156,9 @@ bool lp_certificate_issue(const lp_contest *contest, const lp_entrant *entrant, 
                           const char *folder, FILE *out) {
   char *resolved = realpath(folder, NULL); /* an empty folder, or a link to one, is replaced */
   const char *target = resolved ? resolved : folder;
-  int length = (int)strlen(target);
-  while (length > 1 && target[length - 1] == '/')
-    length--;
-  draft written = {lp_print("%.*s.%d.tmp", length, target, getpid()), NULL};
+  char suffix[32];
+  snprintf(suffix, sizeof suffix, ".%d.tmp", getpid());
+  draft written = {lp_path_beside(folder, suffix), NULL};
   json_t *certificate = describe(contest, &entrant->target, key);
   json_t *digests = json_object_get(certificate, "files");
   bool ok =

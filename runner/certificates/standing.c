@@ -45,8 +45,8 @@ static ptrdiff_t find_missing(const lp_contest *contest, const lp_entrant *entra
   return count;
 }
 
-bool lp_standing_report(const lp_contest *contest, const lp_entrant *entrant, const lp_known *known,
-                        FILE *out) {
+lp_standing lp_standing_report(const lp_contest *contest, const lp_entrant *entrant,
+                               const lp_known *known, FILE *out) {
   const lp_suite *suite = &contest->options->selection.suite;
   const char **missing[LACK_COUNT] = {0}, *label = entrant->target.label;
   ptrdiff_t count = find_missing(contest, entrant, known, missing);
@@ -56,6 +56,9 @@ bool lp_standing_report(const lp_contest *contest, const lp_entrant *entrant, co
   if (count)
     fprintf(out, "%s does not meet %s: it lacks %td of the %td required cases\n", label,
             suite->name, count, shlen(suite->ids));
+  const lp_standing standing = excess || count > arrlen(missing[NOT_SELECTED]) ? LP_UNMET
+                               : count                                         ? LP_PARTLY_MET
+                                                                               : LP_MET;
   for (int kind = 0; kind < LACK_COUNT; kind++) {
     if (missing[kind])
       fprintf(out, "  %td %s:\n", arrlen(missing[kind]), lack_names[kind]);
@@ -63,10 +66,9 @@ bool lp_standing_report(const lp_contest *contest, const lp_entrant *entrant, co
       fprintf(out, "    %s\n", i < MOST_SHOWN ? missing[kind][i] : "...");
     arrfree(missing[kind]);
   }
-  bool is_met = !excess && !count;
-  if (is_met && !contest->options->selection.shard.count)
+  if (standing == LP_MET && !contest->options->selection.shard.count)
     fprintf(out, "%s meets %s, with the grade %s\n", label, suite->name,
             lp_certificate_grade(lp_profile_departures(entrant->target.profile)));
   free(excess);
-  return is_met;
+  return standing;
 }

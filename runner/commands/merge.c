@@ -49,6 +49,17 @@ static bool read_shard(shard *part) {
          ((json_object_size(part->run) && json_array_size(part->backends)) || is_damaged(part));
 }
 
+/* `--json s?.json` would empty the first shard, before the merge missed it. */
+static bool check_spares_shards(const char *report) {
+  struct stat status;
+  if (!report || stat(report, &status) != 0 || !S_ISREG(status.st_mode))
+    return true;
+  json_t *file = json_load_file(report, 0, NULL);
+  bool is_shard = json_object_get(file, "shard");
+  json_decref(file);
+  return !is_shard || lp_fail("%s is a shard, and would be written over", report);
+}
+
 static bool check_cover(const merger *self) {
   const shard *first = self->shards;
   json_int_t count = json_integer_value(json_object_get(first->run, "their number of shards"));
@@ -92,6 +103,8 @@ static bool adopt_run(const merger *self, lp_options *options) {
   if (options->certifies && !json_is_true(json_object_get(first->run, "whether they certify")))
     return lp_fail("%s has no evidence: shards for a certificate come from `lprun certify`",
                    first->path);
+  if (options->certifies && !selection->suite_name)
+    return is_damaged(first);
 
   if (options->corpus) {
     arrput(options->paths, options->corpus);
@@ -112,7 +125,8 @@ static bool enter_backend(lp_contest *contest, const shard *first, json_t *store
   const char *spec, *label;
   json_t *description, *departures;
   if (json_unpack(stored, "{s:s, s:o}", "spec", &spec, "description", &description) != 0 ||
-      json_unpack(description, "{s:s, s:o}", "label", &label, "departures", &departures) != 0)
+      json_unpack(description, "{s:s, s:o}", "label", &label, "departures", &departures) != 0 ||
+      (contest->options->certifies && !json_is_object(json_object_get(description, "digests"))))
     return is_damaged(first);
   lp_target target = {strdup(spec), lp_clean_text(label, SIZE_MAX),
                       .description = json_incref(description)};
@@ -172,7 +186,8 @@ static bool enter(lp_contest *contest, void *context) {
 int lp_command_merge(lp_options *options) {
   merger self = {options->paths, NULL};
   options->paths = NULL;
-  bool ok = lp_reports_withdraw(options);
+  bool ok = check_spares_shards(options->json) && check_spares_shards(options->junit) &&
+            check_spares_shards(options->html) && lp_reports_withdraw(options);
   LP_EACH(path, self.paths) {
     arrput(self.shards, ((shard){.path = *path}));
     ok = ok && read_shard(&arrlast(self.shards));

@@ -4,6 +4,7 @@
 #include <argp.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <libgen.h>
 #include <limits.h>
 #include <omp.h>
 #include <stdlib.h>
@@ -205,6 +206,12 @@ static void protect_inputs(const lp_options *options, const struct argp_state *s
     const char *path = files[written];
     if (path && path != options->output && fnmatch("*.lua", path, 0) == 0)
       argp_error(state, "%s is the name of a file of cases, not of a report", path);
+    char *copy = strdup(path ? path : "");
+    bool is_in_output = path && path != options->output && !is_same(path, "-") &&
+                        is_same_file(dirname(copy), options->output);
+    free(copy);
+    if (is_in_output)
+      argp_error(state, "%s is in the folder of -o, which holds nothing else", path);
     for (size_t other = written + 1; other < sizeof files / sizeof *files; other++)
       if (is_same_file(path, files[other]) &&
           !(path == options->write_known && files[other] == options->known)) /* it only grows */

@@ -72,7 +72,7 @@ static bool run_backends(run *self) {
         !lp_baseline_match(&self->baseline, &entrant->target, arrlen(contest->entrants) == 1))
       return false;
     if (options->certifies && options->command != lp_command_merge &&
-        !lp_certificate_prepare(&entrant->target))
+        !lp_certificate_prepare(&entrant->target, options->defaults.wrapper))
       return false;
     /* The page may be asked for only when shards are merged. */
     entrant->target.is_surveyed = options->html || options->selection.shard.count;
@@ -130,21 +130,21 @@ static bool write_certificate(const run *self, bool meets_suite) {
 }
 
 /* Prints how each back end stands to the suite, and returns the text, which the caller frees. */
-static char *report_standings(const run *self, bool *meets_suite) {
+static char *report_standings(const run *self, lp_standing *worst) {
   char *text;
   size_t size;
   FILE *out = open_memstream(&text, &size);
-  *meets_suite = true;
+  *worst = LP_MET;
   LP_EACH(entrant, self->contest.entrants) {
     if (self->contest.options->selection.suite.name)
-      *meets_suite &= lp_standing_report(&self->contest, entrant, &self->known, out);
+      *worst = lp_max(*worst, lp_standing_report(&self->contest, entrant, &self->known, out));
   }
   fclose(out);
   fputs(text, self->console.out);
   return text;
 }
 
-static lp_conclusion conclude(const run *self, bool ok, bool meets_suite) {
+static lp_conclusion conclude(const run *self, bool ok, lp_standing standing) {
   const size_t *counts = self->console.counts;
   if (counts[LP_PASSED] + counts[LP_FAILED_CASE] == 0)
     return (lp_conclusion){LP_EXIT_BROKEN, .flaw = "Nothing was judged: every case was skipped."};
@@ -152,9 +152,11 @@ static lp_conclusion conclude(const run *self, bool ok, bool meets_suite) {
     return (lp_conclusion){LP_EXIT_BROKEN,
                            .flaw = "Cases have drifted from the lock, or a file could not be "
                                    "written. lprun's standard error says which."};
-  if (self->contest.options->certifies && !meets_suite)
+  if (self->contest.options->certifies && standing != LP_MET)
     return (lp_conclusion){LP_EXIT_FAILED, .flaw = "No certificate was earned."};
   bool has_failed = counts[LP_FAILED_CASE] > self->console.known;
+  if (!has_failed && standing == LP_UNMET)
+    return (lp_conclusion){LP_EXIT_FAILED, .flaw = "The suite is not met."};
   return (lp_conclusion){.status = has_failed ? LP_EXIT_FAILED : LP_EXIT_PASSED};
 }
 
@@ -167,8 +169,8 @@ static int finish(run *self) {
   if (options->known)
     lp_known_summarise(&self->known, contest, self->console.out);
 
-  bool meets_suite;
-  char *standings = report_standings(self, &meets_suite);
+  lp_standing standing;
+  char *standings = report_standings(self, &standing);
 
   /* Results of drifted cases, or none at all, must not replace a good baseline. */
   const bool is_sound = (options->seed != 0 || lp_lock_check(contest)) && judged_something(self);
@@ -179,11 +181,12 @@ static int finish(run *self) {
     ok = lp_known_write_draft(&self->draft, contest, self->console.out);
   json_t *shard = self->journal.records ? lp_shard_to_json(contest, self->journal.records) : NULL;
   if (ok && options->certifies)
-    ok = shard ? lp_shard_write(shard, options->output) : write_certificate(self, meets_suite);
+    ok = shard ? lp_shard_write(shard, options->output)
+               : write_certificate(self, standing == LP_MET);
   if (options->json)
     ok &= write_report(self, shard);
   json_decref(shard);
-  lp_conclusion conclusion = conclude(self, ok, meets_suite);
+  lp_conclusion conclusion = conclude(self, ok, standing);
   conclusion.remark = *standings ? standings : NULL;
   if (options->junit)
     ok &= lp_junit_write(contest, conclusion, options->junit);

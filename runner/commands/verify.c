@@ -21,6 +21,7 @@ typedef struct verifier {
   lp_contest contest;
   lp_target target;
   size_t faulty_cases;
+  bool is_unjudged;
   bool is_refused; /* otherwise a step that fails leaves the question open */
 } verifier;
 
@@ -94,16 +95,20 @@ static bool check_files(verifier *self) {
 
 /* ---- The claim ---- */
 
-static bool is_same_suite(const char *wanted, const char *name) {
-  size_t length = strlen(wanted);
-  return strncmp(wanted, name, length) == 0 && (!name[length] || name[length] == '@');
+static bool check_wanted_suite(verifier *self, const lp_options *options, const char *name) {
+  lp_suite wanted = {0};
+  bool ok = lp_suite_read(&wanted, options->paths[0], options->selection.suite_name) &&
+            (strcmp(wanted.name, name) == 0 ||
+             REFUSE("it is for the suite %s, not %s", name, wanted.name));
+  lp_suite_free(&wanted);
+  return ok;
 }
 
 static bool load_suite(verifier *self, lp_options *options, const char *name, const char *digest,
                        json_int_t count) {
   lp_selection *selection = &options->selection;
-  if (selection->suite_name && !is_same_suite(selection->suite_name, name))
-    return REFUSE("it is for the suite %s, not %s", name, selection->suite_name);
+  if (selection->suite_name && !check_wanted_suite(self, options, name))
+    return false;
   char *clean = lp_clean_text(name, LP_NAME_SIZE * 4);
   selection->suite_name = clean;
   bool ok = lp_contest_load(&self->contest, options);
@@ -150,6 +155,10 @@ static bool check_claim(verifier *self, lp_options *options) {
                   &name, "digest", &digest, "cases", &count, "seed", &seed, "grade", &grade,
                   "profile", &profile, "key", &key) != 0)
     return REFUSE("it lacks its suite, seed, grade, profile or key");
+  const char *text;
+  if (json_unpack(self->certificate, "{s:{s:s}, s:s, s:s, s:s}", "backend", "name", &text, "source",
+                  &text, "lprun", &text, "issued", &text) != 0)
+    return REFUSE("it does not say what was certified, how or when");
   if (strtoull(key, NULL, 16) != lp_key_id(&self->key))
     return REFUSE("it names another key than the one that signed it");
   if (options->has_seed && options->seed != (uint64_t)seed)
@@ -196,6 +205,11 @@ static bool read_evidence(verifier *self) {
 
 static bool on_outcome(void *context, int index, lp_outcome *outcome) {
   verifier *self = context;
+  if (outcome->verdict == LP_SKIPPED) {
+    self->is_unjudged = true;
+    return lp_fail("%s cannot be judged in this machine's memory",
+                   self->contest.corpus.cases[index].id);
+  }
   if (outcome->verdict == LP_PASSED || self->faulty_cases++ >= MOST_SHOWN)
     return true;
   printf("%s: %s\n", self->contest.corpus.cases[index].id,
@@ -213,8 +227,9 @@ static bool judge_evidence(verifier *self) {
   contest->schedule.context = self;
   bool ok = lp_schedule_run(&contest->schedule, &self->target, &(lp_process){0}, outcomes);
   lp_outcomes_free(outcomes, &contest->corpus);
-  return ok && (!self->faulty_cases || REFUSE("the evidence of %zu of its %td cases does not pass",
-                                              self->faulty_cases, arrlen(contest->corpus.cases)));
+  return ok && !self->is_unjudged &&
+         (!self->faulty_cases || REFUSE("the evidence of %zu of its %td cases does not pass",
+                                        self->faulty_cases, arrlen(contest->corpus.cases)));
 }
 
 int lp_command_verify(lp_options *options) {

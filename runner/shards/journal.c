@@ -17,10 +17,7 @@ static char *choose_path(const lp_options *options) {
     if (!path || strcmp(path, "-") == 0 ||
         (lstat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
       continue;
-    int length = (int)strlen(path);
-    while (length > 1 && path[length - 1] == '/')
-      length--;
-    return lp_print("%.*s.progress", length, path);
+    return lp_path_beside(path, ".progress");
   }
   return NULL;
 }

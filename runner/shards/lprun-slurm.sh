@@ -5,10 +5,7 @@ set -euo pipefail
 if [ "${1:-}" = --task ]; then # LPRUN FOLDER ARGUMENT...
   part=$3/shard-$SLURM_ARRAY_TASK_ID
   output=(--json "$part.json")
-  if [ "$4" = certify ]; then
-    [ ! -e "$part/shard.json" ] || exit 0 # merge compares its digests with the others'
-    output=(-o "$part")
-  fi
+  [ "$4" != certify ] || output=(-o "$part")
   exec "$2" "${@:4}" --shard "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT" "${output[@]}" \
     --jobs "$SLURM_CPUS_ON_NODE" --resume
 elif [ "${1:-}" = --merge ]; then
@@ -24,7 +21,8 @@ usage: lprun-slurm SHARDS FOLDER LPRUN-ARGUMENT... [-- MERGE-OPTION...]
 
 FOLDER, which every node must see, gets each shard's results and log, merge.log and report.json.
 SBATCH_PARTITION, SBATCH_GPUS, SBATCH_TIMELIMIT and the like choose the resources. After a time
-limit, the same command goes on from where the shards stopped. It prints the merge's job ID.
+limit, the same command goes on from where each shard stopped, and runs finished ones again. It
+prints the merge's job ID.
 END
   exit 2
 fi
@@ -43,7 +41,7 @@ for ((i = 1; i <= count; i++)); do
   parts+=("$folder/shard-$i$([ "${arguments[0]}" = certify ] || echo .json)")
 done
 # A shard that never starts must leave a gap, and not the results of an earlier run.
-rm -f "$folder"/shard-*.json "$folder/report.json"
+rm -f "$folder"/shard-*.json "$folder"/shard-*/shard.json "$folder/report.json"
 
 logs=${folder//%/%%}
 array=$(sbatch --parsable --job-name=lprun --array="1-$count" --requeue --output="$logs/shard-%a.log" \

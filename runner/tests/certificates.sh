@@ -95,8 +95,11 @@ says "accumulator_rounding, for matmul on bf16"
 certify 2 good --backend cpu
 says "good is not empty"
 mkdir empty
-certify 0 empty/ --backend cpu
+certify 2 empty --backend cpu --json empty/report.json
+says "is in the folder of -o"
+certify 0 empty/ --backend cpu --worker-wrapper env
 verify 0 empty
+says ", through env"
 
 denied() {
   certify 1 denied "${@:2}"
@@ -117,6 +120,10 @@ echo '{"format": 1, "departures": [{"accumulator": "bf16"}]}' >loose.json
 denied "accumulator, for matmul on f32, is looser than small@2 allows" \
   --backend faulty,fault=bf16-split-k-pieces-in-bf16 --profile loose.json
 ends_with "6 passed, 0 failed, 0 skipped"
+
+# A rehearsal fails as the certificate would, but for the cases that it leaves out.
+exits 1 corpus --suite small --backend cpu --profile loose.json
+exits 0 corpus --suite small --backend cpu --exclude k=40
 
 exits 0 export corpus --suite small --seed 7 -o job
 "$1" job elements "$plugin"
@@ -191,6 +198,7 @@ refused "makes its grade declared, not strict" declared '.grade = "strict"' .
 refused "another suite, seed or profile" declared '.grade = "strict" | .profile.departures = []' .
 refused "looser than small@2 allows" good ".grade = \"declared\" | .profile = $(cat loose.json)" \
   ".[0].profile = $(cat loose.json)"
+refused "what was certified" good 'del(.backend)' .
 verify 1 good --seed 8
 says "it is for seed 7, not 8"
 verify 1 good --suite small@1
@@ -215,5 +223,7 @@ sed -i 's/k = { 40, 300 }/k = { 1, 40, 300 }/' corpus/a.lua
 one_case corpus/0.lua 'lp.check(-lp.input("f16", { 2 }))'
 printf 'format 1\n0:t\n' >corpus/suites/small@10.txt
 verify 0 good
+verify 1 good --suite small
+says "not small@10"
 exits 0 list corpus --suite small
 prints 0:t

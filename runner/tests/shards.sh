@@ -61,6 +61,7 @@ refused() {
   says "$1"
 }
 refused "shard 2 of 3 is missing" 1.json 3.json
+refused "1.json is a shard, and would be written over" --json 1.json 2.json 3.json
 cp 2.json again.json
 refused "2.json and again.json are both shard 2" 1.json 2.json again.json 3.json
 refused "not the report of a run with --shard" 1.json one.json
