@@ -8,9 +8,10 @@
 typedef enum lp_absolute_term { LP_NO_TERM, LP_UNIT_TERM, LP_TERM_OF_X } lp_absolute_term;
 
 enum {
-  LP_SLOPE_ALLOWANCES = 4, /* a gradient gets this many times its function's ulps */
-  LP_NARROW_ULPS = 2,      /* what narrow steps add, in their own format */
-  LP_MOST_SLOPE_SCALE = 16 /* |x| scales a gradient's absolute term up to here */
+  LP_SLOPE_ALLOWANCES = 4,  /* a gradient gets this many times its function's ulps */
+  LP_NARROW_ULPS = 2,       /* what narrow steps add, in their own format */
+  LP_MOST_SLOPE_SCALE = 16, /* |x| scales a gradient's absolute term up to here */
+  LP_MOST_CUBED = 8         /* and |x|^3 / 16 up to here, past which gelu's tanh is 1 even in f64 */
 };
 
 /* A function of x, or its derivative. */
@@ -22,6 +23,7 @@ typedef struct lp_curve {
   void (*estimate)(int count, const double *x, double *y, double *sizes);
   lp_absolute_term term;
   bool is_slope;
+  bool is_cubic;    /* it multiplies the error of a tanh by about |x|^3 / 9 */
   bool is_inverted; /* both give 1/slope, which keeps an exact quotient exact; x must be above 0 */
 } lp_curve;
 

@@ -247,14 +247,22 @@ const lp_format *lp_plan_step_format(const lp_plan *plan) {
                                                  : plan->strict_format;
 }
 
+/* The most that an underflow can take from a step. A gradient adds steps that were each flushed. */
+static double step_underflow(const lp_plan *plan, const lp_format *format) {
+  return plan->is_gradient && lp_plan_declares(plan, LP_FLUSH_SUBNORMALS)
+             ? lp_format_least_normal(format)
+             : lp_format_least_step(format);
+}
+
 lp_allowance lp_plan_allowance(const lp_plan *plan) {
   const lp_format *strict = plan->strict_format, *steps = lp_plan_step_format(plan);
   const int times = plan->is_gradient ? LP_SLOPE_ALLOWANCES : 1;
   const double own = times * plan->arithmetic.allowance;
   const double narrow = lp_format_equal(steps, strict) ? 0 : times * LP_NARROW_ULPS;
-  return (lp_allowance){ldexp(own, -lp_format_precision(strict)) +
-                            ldexp(narrow, -lp_format_precision(steps)),
-                        own * lp_format_least_step(strict) + narrow * lp_format_least_step(steps)};
+  const double own_unit = ldexp(own, -lp_format_precision(strict));
+  return (lp_allowance){own_unit + ldexp(narrow, -lp_format_precision(steps)),
+                        own * step_underflow(plan, strict) + narrow * step_underflow(plan, steps),
+                        plan->constants.curve->is_cubic ? own_unit / 16 : 0};
 }
 
 lp_arithmetic lp_plan_division(const lp_plan *plan) {

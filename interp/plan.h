@@ -93,6 +93,7 @@ lp_arithmetic lp_plan_division(const lp_plan *plan);
  */
 typedef struct lp_allowance {
   double unit, underflow;
+  double cubic; /* what g |x|^3 is multiplied by */
 } lp_allowance;
 lp_allowance lp_plan_allowance(const lp_plan *plan);
 

@@ -40,13 +40,15 @@ LP_INLINE void bound_gradients(const lp_plan *plan, const curve_tile *of, int co
     double g = fabs(of->g[i]), x = by_x * fabs(of->x[i]), slope = fabs(of->slopes[i]);
     double value = of->g[i] * of->slopes[i], size = fabs(value), reach = x > 1 ? x : 1;
     double scale = constant + (x < LP_MOST_SLOPE_SCALE ? x : LP_MOST_SLOPE_SCALE);
+    double cubed = x < LP_MOST_CUBED ? x : LP_MOST_CUBED;
+    double per_g = least + allowance.cubic * cubed * cubed * cubed;
     bool is_moderate = ((g > 1 ? g : 1) * reach * reach * reach < limit) & (slope < limit) &
                        (size < limit) & ((g == 0) | (g >= least));
     bool is_nan = (of->x[i] != of->x[i]) | (g != g);
     bool is_defined = (of->x[i] > lowest) & (of->x[i] < INFINITY) & (g < INFINITY);
     sums->high[i] = value;
     sums->error[i] = size < INFINITY ? (g * of->sizes[i] + size) * LP_CURVE_ERROR : 0;
-    sums->radius[i] = is_moderate ? unit * (2 * size + g * scale) + underflow + least * g : NAN;
+    sums->radius[i] = is_moderate ? unit * (2 * size + g * scale) + underflow + per_g * g : NAN;
     /* A slope that overflows f64 is finite all the same, and times zero is zero. */
     marks[i] = (is_nan | (is_defined & (value == value))) ? 0 : LP_MARK_UNPROVEN;
   }

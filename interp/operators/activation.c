@@ -275,8 +275,9 @@ static const lp_pointwise tanh_slope = {CURVES(SLOPE(tanh_slope, LP_UNIT_TERM, f
 static const lp_pointwise erf_slope = {CURVES(SLOPE(erf_slope, LP_UNIT_TERM, false))};
 static const lp_pointwise sigmoid_slope = {CURVES(SLOPE(sigmoid_slope, LP_UNIT_TERM, false))};
 static const lp_pointwise silu_slope = {CURVES(SLOPE(silu_slope, LP_TERM_OF_X, false))};
-static const lp_pointwise gelu_slope = {
-    CURVES(SLOPE(gelu_slope, LP_TERM_OF_X, false), SLOPE(tanh_gelu_slope, LP_TERM_OF_X, false))};
+static const lp_pointwise gelu_slope = {CURVES(SLOPE(gelu_slope, LP_TERM_OF_X, false),
+                                               {tanh_gelu_slope_exact, tanh_gelu_slope_estimate,
+                                                LP_TERM_OF_X, .is_slope = true, .is_cubic = true})};
 
 static const lp_parameter gelu_parameters[] = {
     {"approximate", LP_PARAMETER_CHOICE, .choices = (const char *const[]){"none", "tanh", NULL}},

@@ -76,8 +76,17 @@ bool lp_plain_allowance(const lp_plan *plan, mpfr_srcptr *factors, mpfr_srcptr v
   mpfr_abs(radius, value, MPFR_RNDU);
   mpfr_mul_2ui(radius, radius, 1, MPFR_RNDU);
   mpfr_add(radius, radius, scale, MPFR_RNDU);
-  mpfr_mul_d(radius, radius, lp_plan_allowance(plan).unit, MPFR_RNDU);
-  mpfr_add_d(radius, radius, lp_plan_allowance(plan).underflow, MPFR_RNDU);
+  const lp_allowance allowance = lp_plan_allowance(plan);
+  mpfr_mul_d(radius, radius, allowance.unit, MPFR_RNDU);
+  mpfr_add_d(radius, radius, allowance.underflow, MPFR_RNDU);
+  if (g && curve->is_cubic) {
+    mpfr_set_d(scale, fmin(fabs(mpfr_get_d(x, MPFR_RNDA)), LP_MOST_CUBED), MPFR_RNDU);
+    mpfr_pow_ui(scale, scale, 3, MPFR_RNDU);
+    mpfr_mul(scale, scale, g, MPFR_RNDA);
+    mpfr_abs(scale, scale, MPFR_RNDU);
+    mpfr_mul_d(scale, scale, allowance.cubic, MPFR_RNDU);
+    mpfr_add(radius, radius, scale, MPFR_RNDU);
+  }
   if (g) { /* the slope itself may underflow */
     mpfr_abs(scale, g, MPFR_RNDU);
     mpfr_mul_d(scale, scale, 2 * lp_format_least_normal(steps), MPFR_RNDU);

@@ -17,8 +17,9 @@ static float rough_erf(float x) {
   return copysignf(1 - t * sum * expf(-x * x), x);
 }
 
-static float tanh_gelu_slope(float x) {
-  float t = tanhf(cubic(x));
+/* Its tanh is `error` nearer to zero than it should be. */
+static float tanh_gelu_slope(float x, float error) {
+  float t = tanhf(cubic(x)) * (fabsf(x) < 7.5F ? 1 - error : 1);
   return 0.5F * (1 + t) + 0.5F * x * (1 - t * t) * 0.7978845608F * (1 + 0.134145F * x * x);
 }
 
@@ -69,8 +70,10 @@ static float tanh_gelu_slope(float x) {
   X(silu_slope, WRONG, (g * logistic(x)))                                                          \
   X(gelu_slope, RIGHT,                                                                             \
     (g * (0.5F * (1 + erff(x * (float)M_SQRT1_2)) + x * 0.39894228F * expf(-0.5F * x * x))))       \
-  X(gelu_slope, WRONG, (g * tanh_gelu_slope(x)))                                                   \
-  X(tanh_gelu_slope, RIGHT, (g * tanh_gelu_slope(x)))
+  X(gelu_slope, WRONG, (g * tanh_gelu_slope(x, 0)))                                                \
+  X(tanh_gelu_slope, RIGHT, (g * tanh_gelu_slope(x, 0)))                                           \
+  X(tanh_gelu_slope, RIGHT, (g * tanh_gelu_slope(x, 0x3p-23F)))                                    \
+  X(tanh_gelu_slope, WRONG, (g * tanh_gelu_slope(x, 0x1p-18F)))
 
 #define RIGHT NULL
 #define WRONG ""
