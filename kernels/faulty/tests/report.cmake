@@ -9,11 +9,11 @@ function(lprun_read_json result)
   set(${result} "${json}" PARENT_SCOPE)
 endfunction()
 
-# The kind of each failure in a run.
+# The kind of each failed case's first failure.
 function(lprun_list_failures result)
   lprun_read_json(json ${ARGN})
-  string(REGEX MATCHALL "\"kind\": \"[^\"]*" kinds "${json}")
-  list(TRANSFORM kinds REPLACE "^\"kind\": \"" "")
+  string(REGEX MATCHALL "\"id\": \"[^\"]*\",\n *\"kind\": \"[^\"]*" kinds "${json}")
+  list(TRANSFORM kinds REPLACE "^.*\"kind\": \"" "")
   set(${result} "${kinds}" PARENT_SCOPE)
 endfunction()
 
