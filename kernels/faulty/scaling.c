@@ -152,7 +152,8 @@ static lp_status quantize(kernel *state, bool finds_scales, char *message) {
                             : rule && strcmp(rule->value.text, "ceil") == 0 ? LP_SCALE_CEIL
                                                                             : LP_SCALE_FLOOR,
                     .scale_format = &scales->tensor->format,
-                    .largest = (float)lp_code_to_real(&values->coding, values->coding.largest),
+                    .largest = (float)lp_code_to_real(
+                        &values->coding, values->coding.largest << values->coding.padding_bits),
                     .tensor_scale = (float)load_scalar(x + (finds_scales ? 1 : 2))};
   float *maxima = calloc(count_of(scales) + 1, sizeof *maxima);
   if (!maxima)
