@@ -6,6 +6,7 @@ if [ -z "${IS_UNSHARED:-}" ]; then
 fi
 source "$(dirname "$0")/lib.sh"
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo # with 127.0.0.1 alone, getaddrinfo finds no IPv4
 hostname localhost
 
 chmod 755 .
