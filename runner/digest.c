@@ -49,7 +49,9 @@ bool lp_digest_file(const char *path, lp_digest *digest) {
 
 char *lp_base64_encode(const void *data, size_t size) {
   size_t room = sodium_base64_ENCODED_LEN(size, sodium_base64_VARIANT_ORIGINAL);
-  return sodium_bin2base64(malloc(room), room, data, size, sodium_base64_VARIANT_ORIGINAL);
+  char *text = malloc(room);
+  sodium_bin2base64(text, room, data, size, sodium_base64_VARIANT_ORIGINAL);
+  return text;
 }
 
 void *lp_base64_decode(const char *text, size_t size) {

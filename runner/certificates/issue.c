@@ -148,8 +148,8 @@ static bool add_signed(draft *into, const json_t *certificate, const lp_key *key
   char *signature = lp_signature_make(key, text, comment);
   free(comment);
   free(json);
-  return add_file(into, LP_SIGNATURE_FILE, signature, NULL) &
-         add_file(into, LP_CERTIFICATE_FILE, text, NULL);
+  bool has_signature = add_file(into, LP_SIGNATURE_FILE, signature, NULL);
+  return add_file(into, LP_CERTIFICATE_FILE, text, NULL) && has_signature;
 }
 
 bool lp_certificate_issue(const lp_contest *contest, const lp_entrant *entrant, const lp_key *key,

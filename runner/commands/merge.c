@@ -192,7 +192,7 @@ int lp_command_merge(lp_options *options) {
     arrput(self.shards, ((shard){.path = *path}));
     ok = ok && read_shard(&arrlast(self.shards));
   }
-  int status = ok && check_cover(&self) && adopt_run(&self, options)
+  int status = ok && self.shards && check_cover(&self) && adopt_run(&self, options)
                    ? lp_run_contest(options, enter, &self)
                    : LP_EXIT_BROKEN;
   LP_EACH(part, self.shards) { json_decref(part->file); }

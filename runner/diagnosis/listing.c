@@ -20,11 +20,11 @@ typedef struct writer {
 } writer;
 
 static void write_name(const writer *to, int tensor) {
-  int number = to->numbers[tensor];
+  unsigned number = to->numbers[tensor];
   if (number <= 3)
     fputc("?xyz"[number], to -> out);
   else
-    fprintf(to->out, "t%d", number);
+    fprintf(to->out, "t%u", number);
 }
 
 static void declare(writer *to, const char *before, int tensor, const char *after) {
