@@ -163,6 +163,11 @@ static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uin
   bool is_displaced = !lp_allowed_holds(&allowed, allowed.canonical);
   bool differs =
       results && (is_displaced || !is_same(results[i], allowed.canonical, at->signless_zeros));
+  /* So is one within a function's allowance of it. */
+  if (differs && allowed.is_undetermined && allowed.has_canonical && plan->constants.curve) {
+    allowed.is_undetermined = false;
+    allowed.is_undetermined = !lp_allowed_holds(&allowed, results[i]);
+  }
   if (!allowed.has_canonical || (allowed.is_undetermined && differs))
     return LP_MARK_UNDETERMINED;
   bool is_single = !is_displaced && lp_allowed_is_single(&allowed) &&
