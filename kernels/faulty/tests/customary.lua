@@ -62,6 +62,7 @@ lp.test "reduction" {
 }
 
 -- A size is M, K and N. Narrow operands give the wider results that libraries offer for them.
+-- A size is M, K and N. Narrow operands give the wider results that libraries offer for them.
 lp.test "product" {
   matrix = {
     op = { "matmul", "bmm" },
