@@ -62,7 +62,6 @@ lp.test "reduction" {
 }
 
 -- A size is M, K and N. Narrow operands give the wider results that libraries offer for them.
--- A size is M, K and N. Narrow operands give the wider results that libraries offer for them.
 lp.test "product" {
   matrix = {
     op = { "matmul", "bmm" },
@@ -75,6 +74,41 @@ lp.test "product" {
     local y = random(p.dtype, p.op == "bmm" and { 3, k, n } or { k, n })
     local is_narrow = lp.formats[p.dtype].bits <= 8
     check(lp[p.op](x, y, { dtype = is_narrow and (is_float(p.dtype) and "bf16" or "i32") or nil }), { x, y })
+  end,
+}
+
+lp.test "activation" {
+  matrix = {
+    op = { "exp", "log", "rsqrt", "tanh", "erf", "sigmoid", "silu", "gelu", "gelu-tanh", "relu" },
+    dtype = { "f64", "f32", "f16", "bf16", "e5m2", "e4m3fn" },
+    shape = shapes,
+  },
+  run = function(p)
+    local is_positive = p.op == "log" or p.op == "rsqrt"
+    local x = is_positive and lp.input(p.dtype, p.shape, lp.uniform(0.1, 4)) or random(p.dtype, p.shape)
+    check(p.op == "gelu-tanh" and x:gelu { approximate = "tanh" } or lp[p.op](x), { x })
+  end,
+}
+
+lp.test "selection" {
+  matrix = { dtype = numbers, shape = shapes },
+  run = function(p)
+    local x, y = random(p.dtype, p.shape), random(p.dtype, p.shape)
+    for _, op in ipairs { "minimum", "maximum", "eq", "ne", "lt", "le", "gt", "ge" } do
+      lp.check(lp[op](x, y))
+    end
+    lp.check(lp.where(lp.lt(x, y), x, y))
+    lp.check(lp.max(x, { axes = { -1 } }))
+    lp.check(lp.argmax(x, { axes = { -1 } }))
+  end,
+}
+
+lp.test "algebra" {
+  matrix = { dtype = numbers, shape = shapes },
+  run = function(p)
+    local x = random(p.dtype, p.shape)
+    lp.check(is_float(p.dtype) and x:abs():sqrt() or x:abs())
+    lp.check(lp.fma(x, random(p.dtype, p.shape), random(p.dtype, p.shape)))
   end,
 }
 
