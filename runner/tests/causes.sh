@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# causes.sh [all]: at least 80% of the numerical seeded faults get their right name, and no fault gets
+# causes.sh [others]: at least 80% of the numerical seeded faults get their right name, and no fault gets
 # a wrong one. Each runs on every small case in its formats, in its own folder and in those of the plain
-# arithmetic. With `all`, the other faults run too, each on its own file.
+# arithmetic. With `others`, the other faults run instead, each on its own file if that has small cases.
 source "$(dirname "$0")/lib.sh"
 
 named=0
@@ -11,11 +11,11 @@ while IFS='|' read -r fault kind file selection _; do
   "cast rounding" | "range ends" | "narrow sums") places='^$' numerical=$((numerical + 1)) ;;
   *) places='^(wrong only in the (first|last) |depends on history$)' ;;
   esac
-  [ "$places" = '^$' ] || [ "${1:-}" = all ] || continue
+  [ "$([ "$places" = '^$' ] || echo others)" = "${1:-}" ] || continue
 
   formats=$(grep -oE '\b(dtype|from|to)=[^ ]+' <<<"$selection" | paste -sd, || true)
   paths=("$SOURCE/corpus/$file.lua")
-  [ "$places" != '^$' ] || paths=("$SOURCE/corpus/"{"${file%/*}",cast,elementwise,reduction,linalg})
+  [[ $places != '^$' && $selection != *large* ]] || paths=("$SOURCE/corpus/"{"${file%/*}",cast,elementwise,reduction,linalg})
   "$LPRUN" "${paths[@]}" --filter "${formats:-*:${selection%% *}*}" --exclude '*large*' \
     --backend "faulty,fault=$fault" --timeout 2 --json report.json >out 2>err || [ $? = 1 ] || fail "$fault did not run"
   jq -r '[.cases[].cause | values] | unique[]' report.json >given
@@ -31,6 +31,7 @@ while IFS='|' read -r fault kind file selection _; do
   fi
 done < <(sed -n '/^[a-z]/s/ | /|/gp' "$SOURCE/kernels/faulty/tests/faults.txt")
 
+[ -z "${1:-}" ] || exit 0
 echo "$named of $numerical numerical faults get their right name"
 [ $numerical -gt 0 ] || fail "no fault was tried"
 [ $((named * 100)) -ge $((numerical * 80)) ] || fail "that is under 80%"
