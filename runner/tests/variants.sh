@@ -2,7 +2,7 @@
 # Every instruction set and thread count of `cpu` passes the corpus, with the same bits.
 source "$(dirname "$0")/lib.sh"
 
-selection=("$SOURCE/corpus" --exclude 'paddle/*large*' --exclude 'size/offsets:*')
+selection=("$SOURCE/corpus" --tier "$1" --exclude 'paddle/*large*' --exclude 'size/offsets:*')
 exits 0 "${selection[@]}" --backend cpu,threads=3 --record base.json
 exits 0 backends --backend cpu --json -
 for isa in $(jq -r '.[0].options.isa[]' out); do

@@ -44,13 +44,13 @@ target_compile_definitions(test-customary PRIVATE LP_FAULTY_PLUGIN="${plugins}/f
 target_link_libraries(test-customary PRIVATE lprun-scalar)
 
 set(zeros --backend $<TARGET_FILE:test-zeros>)
-lprun_add_run_test(zeros-never-pass
-  ARGUMENTS corpus --tier ${LPRUN_TEST_TIER} --exclude *large* ${zeros})
+lprun_add_run_test(zeros-never-pass ARGUMENTS corpus --tier quick --exclude *large* ${zeros})
+lprun_add_run_test(zeros-never-pass-standard CONFIGURATIONS Long ARGUMENTS corpus --exclude *large* ${zeros})
 # Paddle casts values below 1 to integers, so there the exact results are zero.
 lprun_add_run_test(zeros-never-pass-large CONFIGURATIONS Long
   ARGUMENTS corpus --filter *large* --exclude paddle/fp8-cast:widen-large:dtype=i* ${zeros})
 lprun_add_run_test(zeros-find-loose-cases ARGUMENTS ${CMAKE_CURRENT_SOURCE_DIR}/loose.lua ${zeros})
-set_tests_properties(zeros-never-pass zeros-never-pass-large PROPERTIES
+set_tests_properties(zeros-never-pass zeros-never-pass-standard zeros-never-pass-large PROPERTIES
   PASS_REGULAR_EXPRESSION "\n0 passed, 0 failed, [1-9]")
 set_tests_properties(zeros-find-loose-cases PROPERTIES
   PASS_REGULAR_EXPRESSION "zeros would pass.*\n1 passed, 3 failed")
