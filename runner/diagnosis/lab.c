@@ -38,7 +38,9 @@ static bool run(lp_lab *lab, const lp_case *described, lp_outcome *outcome, bool
                 .arena = &lab->arena,
                 .process = &lab->process};
   omp_set_num_threads(job.threads);
-  return lp_job_run(&job, &(lp_assignment){described, outcome}, 1);
+  bool ran = lp_job_run(&job, &(lp_assignment){described, outcome}, 1);
+  arrfree(job.stateful_operators);
+  return ran;
 }
 
 bool lp_lab_observe(lp_lab *lab, const lp_case *described, lp_outcome *outcome) {
