@@ -192,6 +192,6 @@ typedef struct lp_inference {
   double work;                       /* passes through the innermost loop */
 } lp_inference;
 
-void lp_signature_infer(const lp_signature *call, lp_inference *inference);
+void lp_signature_infer(const lp_signature *given, lp_inference *inference);
 
 #endif

@@ -204,7 +204,7 @@ void lp_view_store(const lp_view *view, int64_t first, int count, const uint64_t
 
 void lp_view_copy(const lp_view *to, const lp_view *from) {
   for (int64_t first = 0; first < from->count; first += LP_TILE) {
-    uint64_t codes[LP_TILE];
+    uint64_t codes[LP_TILE] = {0};
     int count = (int)lp_min(from->count - first, LP_TILE);
     lp_view_load(from, first, count, codes);
     lp_view_store(to, first, count, codes);

@@ -57,8 +57,8 @@ static void compute_tile(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
 
 void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink) {
   const int64_t count = plan->result.count, terms = lp_max(plan->term_count, 1);
-  const int chunk = (int)lp_max(TILES_PER_CHUNK / terms, 1);
-#pragma omp parallel for schedule(dynamic, chunk) if (count * terms >= LP_PARALLEL_WORK)
+#pragma omp parallel for schedule(                                                                 \
+    dynamic, lp_max(TILES_PER_CHUNK / terms, 1)) if (count * terms >= LP_PARALLEL_WORK)
   for (int64_t first = 0; first < count; first += LP_TILE) {
     lp_tile tile;
     lp_tile_start(&tile, first, (int)lp_min(count - first, LP_TILE), NULL);
