@@ -41,6 +41,12 @@ def require_finite(*reals: float) -> None:
         raise Unsupported("this operator is defined for infinite and NaN attributes")
 
 
+def require_eps(eps: float) -> None:
+    """For a norm that is documented to add any eps to the variance."""
+    if not 0 <= eps < math.inf:
+        raise Unsupported("this norm is defined for a negative or infinite eps")
+
+
 def require_batches(x: Any, y: Any) -> None:
     """For a matmul that stands in for bmm: it rightly takes other ranks, and broadcasts."""
     if x.ndim != 3 or y.ndim != 3 or (x.shape[0] == 1) != (y.shape[0] == 1):

@@ -18,7 +18,7 @@ _PROFILE: list[dict[str, Any]] = [
     {"operators": ["div"], "reciprocal_division": True},
     limits.SAVED_STEPS,
     # These are formulas over other operators, each of which gives the tensor's type.
-    {"operators": ["sigmoid", "silu", "gelu", "softmax", "log_softmax"], "narrow_steps": True},
+    {"operators": ["sigmoid", "silu", "gelu", "normalization"], "narrow_steps": True},
 ]
 backend = Backend("jax", framework="jax", profile=_PROFILE)
 
@@ -45,6 +45,13 @@ _plain("rsqrt", lax.rsqrt)
 backend.operator("gelu")(lambda x, approximate="none": nn.gelu(x, approximate == "tanh"))
 backend.operator("softmax")(lambda x, axis=-1: nn.softmax(x, axis))
 backend.operator("log_softmax")(lambda x, axis=-1: nn.log_softmax(x, axis))
+
+
+@backend.operator("layer_norm")
+def layer_norm(x: Any, *, axis: int = -1, eps: float = 1e-5) -> Any:
+    """JAX has no weight or bias, and warns that its default algorithm cancels."""
+    limits.require_eps(eps)
+    return nn.standardize(x, axis, epsilon=eps, algorithm="stable")
 
 
 def _is_float(dtype: Any) -> bool:

@@ -174,6 +174,18 @@ def gemm(x: Value, y: Value, c: Value, *, dtype: int, alpha: float = 1, beta: fl
     return x.op("Gemm", y, c, alpha=_attribute(x, alpha), beta=_attribute(x, beta))
 
 
+@backend.operator("scaled_matmul", ["i8", "u8"])
+def scaled_matmul(
+    x: Value, y: Value, x_scales: Value, y_scales: Value, bias: Any = None, *, dtype: int
+) -> Value:
+    if x.shape is not None and (x.ndim, y.ndim, x_scales.ndim) != (2, 2, 0):
+        raise Unsupported("MatMulIntegerToFloat takes batches too, and one scale for x")
+    operands = y, x_scales, y_scales, None, None, bias
+    if _NAMES[y.dtype] not in ("i8", "u8") or {dtype} != {v.dtype for v in operands[1:] if v}:
+        raise Unsupported("MatMulIntegerToFloat scales 8-bit integers in the result's type")
+    return x.op("MatMulIntegerToFloat", *operands, dtype=dtype, domain="com.microsoft")
+
+
 def _scaling(scales: Value, axis: int | None, block: Any) -> dict[str, Any]:
     """The attributes that say which elements share a scale."""
     if block is not None:

@@ -129,8 +129,7 @@ _softmax("log_softmax", torch.log_softmax)
 
 
 def _row(x: Any, axis: int, eps: float) -> Any:
-    if not 0 <= eps < math.inf:
-        raise Unsupported("torch adds any eps to the variance")
+    limits.require_eps(eps)
     if axis not in (-1, x.ndim - 1):
         raise Unsupported("torch normalizes the last axes")
     return x.shape[-1:]
@@ -186,6 +185,40 @@ def gemm(
         alpha, beta = int(alpha), int(beta)
     wider = {} if dtype == x.dtype else {"out_dtype": _wider(x, dtype)}
     return torch.addmm(c, x, y, **wider, beta=beta, alpha=alpha, out=out)
+
+
+def _zero_points(scales: Any, axis: int | None) -> Any:
+    if scales.dtype != torch.float32:
+        raise Unsupported("torch takes f32 scales")
+    if axis is None and scales.shape != () and scales.numel() == 1:
+        raise Unsupported("torch takes any tensor of one element for a scalar")
+    return torch.zeros_like(scales, dtype=torch.int64)
+
+
+@backend.operator("quantize_static", ["f32"])
+def quantize_static(x: Any, scales: Any, *, dtype: Any, axis: int | None = None) -> Any:
+    if dtype != torch.int8:
+        raise Unsupported("torch quantizes into i8")
+    zeros = _zero_points(scales, axis)
+    if axis is None:
+        return torch.quantize_per_tensor(x, scales, zeros, torch.qint8).int_repr()
+    return torch.quantize_per_channel(x, scales, zeros, _counted(x, axis), torch.qint8).int_repr()
+
+
+@backend.operator("dequantize", ["i8"])
+def dequantize(values: Any, scales: Any, *, dtype: Any, axis: int | None = None) -> Any:
+    if dtype != torch.float32:
+        raise Unsupported("torch dequantizes into f32")
+    zeros = _zero_points(scales, axis)
+    if axis is None:
+        return torch._make_per_tensor_quantized_tensor(values, scales.item(), 0).dequantize()
+    axis = _counted(values, axis)
+    return torch._make_per_channel_quantized_tensor(values, scales, zeros, axis).dequantize()
+
+
+def _counted(x: Any, axis: int) -> int:
+    """A channel's axis is counted from the front."""
+    return axis + x.ndim if axis < 0 else axis
 
 
 _FP8 = ["e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz"]
