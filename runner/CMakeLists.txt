@@ -18,6 +18,7 @@ add_library(lprun-runner STATIC
   digest.c cases/suite.c execution/evidence.c commands/verify.c
   certificates/issue.c certificates/minisign.c certificates/retrial.c certificates/standing.c
   commands/export.c commands/import.c
+  commands/bundled.c cases/lua/modules.c
   inputs/awkward.c inputs/generator.c inputs/normal.c
   workers/arena.c workers/backend.c workers/process.c
   execution/inspection.c execution/job.c execution/judging.c execution/outcome.c

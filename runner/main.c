@@ -1,5 +1,5 @@
 /* lprun: judges low-precision tensor kernels against exact arithmetic. */
-#include "commands/options.h"
+#include "commands/bundled.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -31,7 +31,7 @@ int main(int argc, char **argv) {
     return LP_EXIT_BROKEN;
   }
 
-  int status = options.command(&options);
+  int status = lp_bundled_resolve(&options) ? options.command(&options) : LP_EXIT_BROKEN;
   lp_options_free(&options);
   if (fflush(stdout) != 0 || ferror(stdout)) {
     lp_fail("standard output: %s", strerror(errno));

@@ -1,7 +1,6 @@
 /* Parses the command line with argp. */
-#include "options.h"
+#include "grammar.h"
 
-#include <argp.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <libgen.h>
@@ -55,36 +54,39 @@ enum {
   REPORTING = (JUDGING & ~(STARTING | BIT(SHARD) | BIT(RESUME))) | SIGNING,
 };
 
-static const char CASES_WANTED[] = "a Lua file or a folder of cases, such as corpus/";
+static const char CASES_WANTED[] = "a Lua file or a folder of cases, such as @corpus, lprun's own";
 
-static const struct command {
-  const char *name;
-  int (*function)(lp_options *options);
-  unsigned options;
-  lp_tier tier;
-  const char *needs; /* its first argument, if it must have one */
-  int most_arguments, most_backends;
-} commands[] = {
-    {"a run", lp_command_run, JUDGING, LP_TIER_STANDARD, CASES_WANTED, INT_MAX, INT_MAX},
-    {"list", lp_command_list, SELECTING | BIT(SHARD), LP_TIER_STANDARD, CASES_WANTED, INT_MAX, 0},
-    {"lock", lp_command_lock, SELECTING | BIT(JOBS), LP_TIER_FULL, CASES_WANTED, INT_MAX, 0},
-    {"backends", lp_command_backends, STARTING | BIT(JSON), LP_TIER_FULL, NULL, 0, INT_MAX},
+const lp_command lp_commands[] = {
+    {"a run", lp_command_run, JUDGING, LP_TIER_STANDARD, CASES_WANTED, INT_MAX, INT_MAX,
+     "judges back ends on the cases"},
+    {"list", lp_command_list, SELECTING | BIT(SHARD), LP_TIER_STANDARD, CASES_WANTED, INT_MAX, 0,
+     "prints case IDs"},
+    {"lock", lp_command_lock, SELECTING | BIT(JOBS), LP_TIER_FULL, CASES_WANTED, INT_MAX, 0,
+     "pins the cases' inputs and reference results"},
+    {"backends", lp_command_backends, STARTING | BIT(JSON), LP_TIER_FULL, NULL, 0, INT_MAX,
+     "describes the back ends"},
     {"bench", lp_command_bench, SELECTING | RUNNING | BIT(JSON), LP_TIER_FULL, NULL, INT_MAX,
-     INT_MAX},
-    {"eval", lp_command_eval, RUNNING, LP_TIER_FULL, "a Lua expression", 1, INT_MAX},
-    {"explain", lp_command_explain, RUNNING | BIT(OUTPUT), LP_TIER_FULL, "a case's ID", INT_MAX, 1},
+     INT_MAX, "times back ends"},
+    {"eval", lp_command_eval, RUNNING, LP_TIER_FULL, "a Lua expression", 1, INT_MAX,
+     "prints exact values, and each back end's answer"},
+    {"explain", lp_command_explain, RUNNING | BIT(OUTPUT), LP_TIER_FULL, "a case's ID", INT_MAX, 1,
+     "shrinks a failure to a small case"},
     {"export", lp_command_export, SELECTING | EXPORTING | BIT(SEED) | BIT(JOBS), LP_TIER_STANDARD,
-     CASES_WANTED, INT_MAX, 0},
+     CASES_WANTED, INT_MAX, 0, "writes cases as files, for a device that runs apart"},
     {"import", lp_command_import, REPORTING | BIT(PROFILE), LP_TIER_FULL, "the folder of an export",
-     INT_MAX, 0},
+     INT_MAX, 0, "judges the outputs that come back"},
     {"merge", lp_command_merge,
      (REPORTING & ~(SELECTING | BIT(SEED) | BIT(JOBS) | BIT(FAIL_FAST))) | BIT(CORPUS),
-     LP_TIER_FULL, "the shards' reports or folders", INT_MAX, 0},
-    {"certify", lp_command_run, JUDGING | SIGNING, LP_TIER_FULL, CASES_WANTED, INT_MAX, 1},
+     LP_TIER_FULL, "the shards' reports or folders", INT_MAX, 0,
+     "joins the results of a run's shards"},
+    {"certify", lp_command_run, JUDGING | SIGNING, LP_TIER_FULL, CASES_WANTED, INT_MAX, 1,
+     "runs a suite, and writes a signed certificate with its evidence"},
     {"verify", lp_command_verify, VERIFYING | BIT(SUITE) | BIT(SEED) | BIT(PROFILE) | BIT(JOBS),
-     LP_TIER_FULL, "a certificate's folder", 1, 0},
+     LP_TIER_FULL, "a certificate's folder", 1, 0,
+     "checks a certificate, and judges its evidence again"},
     {"probe", lp_command_probe, (RUNNING & ~BIT(PROFILE)) | BIT(OUTPUT) | BIT(JSON), LP_TIER_FULL,
-     NULL, 0, 1},
+     NULL, 0, 1, "measures a back end's arithmetic, and writes its profile"},
+    {0},
 };
 
 static const struct argp_option option_table[] = {
@@ -131,7 +133,7 @@ static const struct argp_option option_table[] = {
 
 typedef struct parse {
   lp_options *options;
-  const struct command *command;
+  const lp_command *command;
   unsigned given;
 } parse;
 
@@ -171,13 +173,22 @@ static lp_tier parse_tier(const struct argp_state *state, const char *text) {
   return LP_TIER_STANDARD;
 }
 
+const lp_command *lp_command_find(const char *word) {
+  for (const lp_command *command = lp_commands + 1; command->name; command++)
+    if (strcmp(word, command->name) == 0)
+      return command;
+  return NULL;
+}
+
+bool lp_command_takes(const lp_command *command, const struct argp_option *option) {
+  return option->key >= TIER && command->options & BIT(option->key);
+}
+
 static void take_argument(parse *parsed, const struct argp_state *state, const char *argument) {
-  for (size_t i = 1; state->arg_num == 0 && i < sizeof commands / sizeof *commands; i++)
-    if (strcmp(argument, commands[i].name) == 0) {
-      parsed->command = &commands[i];
-      return;
-    }
-  arrput(parsed->options->paths, argument);
+  if (state->arg_num == 0 && lp_command_find(argument))
+    parsed->command = lp_command_find(argument);
+  else
+    arrput(parsed->options->paths, argument);
 }
 
 static bool is_same(const char *a, const char *b) { return a && b && strcmp(a, b) == 0; }
@@ -223,7 +234,7 @@ static void protect_inputs(const lp_options *options, const struct argp_state *s
   }
 }
 
-static void check_certifying(lp_options *options, const struct command *command,
+static void check_certifying(lp_options *options, const lp_command *command,
                              const struct argp_state *state) {
   bool is_live = strcmp(command->name, "certify") == 0;
   bool has_suite = options->selection.suite_name || command->function == lp_command_merge;
@@ -241,11 +252,15 @@ static void check_certifying(lp_options *options, const struct command *command,
 
 static void finish(const parse *parsed, const struct argp_state *state) {
   lp_options *options = parsed->options;
-  const struct command *command = parsed->command;
-  for (const struct argp_option *option = option_table; option->key || option->doc; option++)
+  const lp_command *command = parsed->command;
+  LP_EACH_OPTION(option) {
     if (option->key >= TIER && parsed->given & ~command->options & BIT(option->key))
       argp_error(state, "%s takes no --%s", command->name, option->name);
-  if (command->needs && !options->paths)
+  }
+  /* `lprun` alone is more likely a question than a wish for a long run. */
+  options->takes_bundled = !options->paths && command->needs == CASES_WANTED &&
+                           command->function != lp_command_lock && state->argc > 1;
+  if (command->needs && !options->paths && !options->takes_bundled)
     argp_error(state, "%s needs %s", command->name, command->needs);
   if (arrlen(options->paths) > command->most_arguments)
     argp_error(state, "%s takes %s argument", command->name,
@@ -312,38 +327,44 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
   return 0;
 }
 
+static char *add_commands_to_help(int key, const char *text, void *input) {
+  (void)input;
+  if (key != ARGP_KEY_HELP_POST_DOC)
+    return (char *)text;
+  char *help;
+  size_t size;
+  FILE *out = open_memstream(&help, &size);
+  for (const lp_command *command = lp_commands + 1; command->name; command++)
+    fprintf(out, "  %-9s %s\n", command->name, command->summary);
+  fprintf(out, "\n%s", text);
+  fclose(out);
+  return help;
+}
+
+const struct argp lp_parser = {
+    option_table, parse_option,
+    "[PATH...]\nlist [PATH...]\nlock PATH...\nbackends\nbench [PATH...]\n"
+    "eval EXPRESSION\nexplain ID [PATH...]\nprobe\nexport [PATH...] -o FOLDER\nimport FOLDER "
+    "[PATH...]\ncertify [PATH...] --backend X --suite NAME --key FILE -o FOLDER\n"
+    "verify FOLDER --public-key FILE\nmerge SHARD...",
+    .doc = "Judges low-precision tensor kernels against exact arithmetic.\v"
+           "A PATH is a Lua file of cases, or a folder of them. @corpus, the default, is lprun's "
+           "own, and @corpus/cast a part of it.\n\n"
+           "The exit status is 0 if nothing failed, 1 if something did, and 2 for a wrong call, "
+           "a broken case, or a run in which nothing was judged.",
+    .help_filter = add_commands_to_help};
+
 void lp_options_parse(lp_options *options, int argc, char **argv) {
-  static const struct argp parser = {
-      option_table, parse_option,
-      "PATH...\nlist PATH...\nlock PATH...\nbackends\nbench [PATH...]\n"
-      "eval EXPRESSION\nexplain ID [PATH...]\nprobe\nexport PATH... -o FOLDER\nimport FOLDER "
-      "[PATH...]\ncertify PATH... --backend X --suite NAME --key FILE -o FOLDER\n"
-      "verify FOLDER --public-key FILE\nmerge SHARD...",
-      .doc = "Judges low-precision tensor kernels against exact arithmetic.\v"
-             "A PATH is a Lua file of cases, or a folder of them.\n\n"
-             "  list      prints case IDs\n"
-             "  lock      pins the cases' inputs and reference results\n"
-             "  backends  describes the back ends\n"
-             "  bench     times them\n"
-             "  eval      prints exact values, and each back end's answer\n"
-             "  explain   shrinks a failure to a small case\n"
-             "  probe     measures a back end's arithmetic, and writes its profile\n"
-             "  export    writes cases as files, for a device that runs apart\n"
-             "  import    judges the outputs that come back\n"
-             "  merge     joins the results of a run's shards\n"
-             "  certify   runs a suite, and writes a signed certificate with its evidence\n"
-             "  verify    checks a certificate, and judges its evidence again\n\n"
-             "The exit status is 0 if nothing failed, 1 if something did, and 2 for a wrong call, "
-             "a broken case, or a run in which nothing was judged."};
   argp_program_version = "lprun " LPRUN_VERSION;
   argp_err_exit_status = LP_EXIT_BROKEN;
   *options = (lp_options){argv[0], .jobs = omp_get_num_procs()};
-  argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &(parse){options, &commands[0], 0});
+  argp_parse(&lp_parser, argc, argv, ARGP_IN_ORDER, NULL, &(parse){options, lp_commands, 0});
 }
 
 void lp_options_free(lp_options *options) {
   arrfree(options->paths);
   arrfree(options->imported);
+  lp_free_strings(options->expanded);
   arrfree(options->backends);
   lp_selection_free(&options->selection);
 }

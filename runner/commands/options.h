@@ -24,6 +24,8 @@ typedef struct lp_options {
   const char *key, *public_key, *corpus;
   uint64_t max_mib;      /* of a case to export; 0 for the default */
   const char **imported; /* import's arguments as they were typed, an stb_ds array */
+  bool takes_bundled;    /* no path was typed, and lprun's own corpus is the default */
+  char **expanded;       /* owns the paths that @corpus stood for; an stb_ds array */
 } lp_options;
 
 /* On a wrong call, argp says why and exits. */

@@ -116,6 +116,7 @@ void lp_bind_operators(lua_State *L, int module, int methods);
 void lp_bind_gradients(lua_State *L, int module);
 void lp_bind_checks(lua_State *L, int module);
 void lp_bind_load(lua_State *L, int module);
+void lp_bind_require(lua_State *L);
 
 void lp_bind(lua_State *L, int table, const luaL_Reg *functions);
 

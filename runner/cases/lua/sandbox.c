@@ -116,29 +116,6 @@ void lp_sandbox_resolve(lua_State *L, const char *verb, const char *name, const 
     lp_mistake(L, "cannot %s \"%s\": it lies outside %s", verb, name, root);
 }
 
-static void push_module_path(lua_State *L, const char *name) {
-  const char *root = lp_script_of(L)->root_folder;
-  const char *path = lua_pushfstring(L, "%s/%s.lua", root, luaL_gsub(L, name, ".", "/"));
-  char resolved[PATH_MAX];
-  lp_sandbox_resolve(L, "require", name, path, resolved);
-}
-
-static int require(lua_State *L) {
-  const char *name = luaL_checkstring(L, 1);
-  lua_settop(L, 1);
-  lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-  if (lua_getfield(L, 2, name) != LUA_TNIL)
-    return 1;
-  push_module_path(L, name);
-  lp_sandbox_load(L, lua_tostring(L, -1), NULL);
-  lua_call(L, 0, 1);
-  if (lua_isnil(L, -1))
-    lua_pushboolean(L, true);
-  lua_pushvalue(L, -1);
-  lua_setfield(L, 2, name);
-  return 1;
-}
-
 /* Standard output may carry a report. */
 static int print_to_stderr(lua_State *L) {
   for (int i = 1, count = lua_gettop(L); i <= count; i++) {
@@ -171,7 +148,7 @@ static int open_libraries(lua_State *L) {
   lua_getglobal(L, "load");
   lua_pushcclosure(L, load_text, 1);
   lua_setglobal(L, "load");
-  lua_register(L, "require", require);
+  lp_bind_require(L);
   lua_register(L, "print", print_to_stderr);
   return 0;
 }
