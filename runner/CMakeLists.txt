@@ -27,7 +27,7 @@ add_library(lprun-runner STATIC
   reports/findings.c reports/known.c reports/known_draft.c
   reports/junit.c reports/page_data.c reports/pages.c reports/template.c
   commands/backends.c commands/bench.c commands/contest.c commands/list.c commands/lock.c
-  commands/options.c commands/run.c commands/yardsticks.c
+  commands/options.c commands/run.c commands/race.c commands/yardsticks.c
   commands/eval.c commands/explain.c commands/probe.c
   diagnosis/accumulator.c diagnosis/lab.c diagnosis/listing.c diagnosis/literal.c diagnosis/probe.c
   diagnosis/replay.c diagnosis/shrink.c diagnosis/specimen.c)

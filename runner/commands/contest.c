@@ -49,9 +49,21 @@ static void dismiss(lp_contest *contest) {
   lp_outcomes_free(entrant.outcomes, &contest->corpus);
 }
 
+static bool enter_reference(lp_entrant *entrant, const lp_backend_defaults *defaults) {
+  entrant->is_reference = true;
+  entrant->target = (lp_target){
+      strdup("reference"), strdup("reference"),
+      .profile_source = defaults->profile ? strdup(defaults->profile) : NULL,
+      .description = json_pack("{s:s, s:s, s:{}, s:{}, s:[]}", "name", "reference", "version",
+                               LPRUN_VERSION, "options", "option_help", "libraries")};
+  return lp_target_read_profile(&entrant->target, NULL);
+}
+
 static bool enter(lp_contest *contest, const char *spec, bool is_optional) {
   arrput(contest->entrants, ((lp_entrant){.outcomes = lp_outcomes_new(&contest->corpus)}));
   lp_entrant *entrant = &arrlast(contest->entrants);
+  if (contest->options->command == lp_command_bench && strcmp(spec, "reference") == 0)
+    return enter_reference(entrant, &contest->options->defaults);
   if (!lp_target_parse(&entrant->target, spec, &contest->options->defaults) ||
       !lp_target_open(&entrant->target, &entrant->process, &contest->schedule.arena, is_optional))
     return false;

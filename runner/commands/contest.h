@@ -9,6 +9,7 @@ typedef struct lp_entrant {
   lp_target target;
   lp_process process;
   lp_outcome *outcomes; /* by case */
+  bool is_reference;    /* which has no worker, and enters only a benchmark */
 } lp_entrant;
 
 typedef struct lp_contest {

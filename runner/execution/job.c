@@ -48,8 +48,8 @@ static bool run_wave(lp_job *job, sent *wave) {
   uint32_t count = (uint32_t)arrlen(wave), finished = count;
   lp_turn turn = LP_TURN_ANSWERED;
   if (job->target)
-    turn = lp_process_run(job->process, &job->target->launch, job->arena, job->threads,
-                          job->is_timed, &finished);
+    turn = lp_process_run(job->process, &job->target->launch, job->arena, job->threads, false,
+                          &finished);
 
   bool is_spent = false;
   for (uint32_t i = 0; i < finished; i++) {

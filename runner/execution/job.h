@@ -11,7 +11,6 @@ typedef struct lp_job {
   const lp_target *target; /* NULL to run the reference alone */
   uint64_t seed;
   int threads;
-  bool is_timed;
   bool only_observes; /* it keeps results, and does not run a failure again */
 
   lp_arena *arena;

@@ -37,7 +37,6 @@ static bool weigh_reply(lp_trial *trial, lp_span span, const lp_step *reply) {
   if (reply->changed_mode)
     lp_outcome_fail(outcome, LP_KIND_CHANGED_MODE, node,
                     "it left the thread rounding another way, or flushing subnormals");
-  outcome->seconds += reply->seconds;
   return status == LP_DONE && demand != LP_MUST_REFUSE;
 }
 
@@ -183,19 +182,11 @@ static bool declares_nondeterminism(const lp_trial *trial, const lp_program *pro
 static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
   const lp_case *described = trial->described;
   lp_outcome *outcome = trial->outcome;
-  lp_program program = {described->nodes + span.first,
-                        described->tensors,
-                        trial->buffers,
-                        described->attributes,
-                        span.count,
-                        (int)arrlen(described->tensors),
-                        (int)arrlen(described->storages),
-                        (int)arrlen(described->attributes)};
+  lp_program program = lp_trial_program(trial, span);
   LP_EACH(use, span.uses) {
     const lp_slot *slot = &trial->slots[use->buffer];
     trial->buffers[use->buffer].flags = has_results ? use->flags : 0;
     trial->sources[use->buffer] = use->flags & LP_BUFFER_READ ? slot->snapshot : NULL;
-    outcome->bytes += (double)slot->buffer.size * __builtin_popcount(use->flags);
     if (slot->snapshot && !has_results) /* whatever a declined call left there goes */
       memcpy(slot->buffer.data, slot->snapshot, slot->buffer.size);
   }

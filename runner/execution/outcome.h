@@ -63,8 +63,6 @@ typedef struct lp_outcome {
   /* If evidence is kept, a list with an entry for each call: false for a refusal, the digest of
    * canonical results, or a list of the results themselves in base64. */
   json_t *evidence;
-
-  double seconds, bytes; /* of timed steps */
 } lp_outcome;
 
 void lp_outcome_clear(lp_outcome *outcome);

@@ -30,6 +30,17 @@ bool lp_case_is_large(const lp_case *described) {
   return lp_trial_slot_bytes(described) > SMALL_BYTES || lp_case_work(described) > SMALL_WORK;
 }
 
+bool lp_outcome_skip_oversize(lp_outcome *outcome, const lp_case *described, size_t usable) {
+  size_t bytes = lp_trial_slot_bytes(described);
+  if (bytes <= usable)
+    return false;
+  char *reason =
+      lp_print("it needs %zu MiB, and this machine has memory for %zu", bytes >> 20, usable >> 20);
+  lp_outcome_skip(outcome, -1, reason);
+  free(reason);
+  return true;
+}
+
 bool lp_schedule_open(lp_schedule *schedule) {
   size_t most = BATCH_BYTES, usable = lp_usable_memory();
   LP_EACH(described, schedule->corpus->cases) {
@@ -52,16 +63,11 @@ static void sort_cases(run *state) {
   const lp_case *cases = state->schedule->corpus->cases;
   size_t usable = lp_usable_memory();
   for (int index = 0; index < arrlen(cases); index++) {
-    size_t bytes = lp_trial_slot_bytes(&cases[index]);
-    if (state->outcomes[index].verdict != LP_NOT_RUN) {
+    lp_outcome *outcome = &state->outcomes[index];
+    if (outcome->verdict != LP_NOT_RUN ||
+        lp_outcome_skip_oversize(outcome, &cases[index], usable)) {
       report(state, index);
-    } else if (bytes > usable) {
-      char *reason = lp_print("it needs %zu MiB, and this machine has memory for %zu", bytes >> 20,
-                              usable >> 20);
-      lp_outcome_skip(&state->outcomes[index], -1, reason);
-      free(reason);
-      report(state, index);
-    } else if (state->schedule->is_timed || lp_case_is_large(&cases[index])) {
+    } else if (lp_case_is_large(&cases[index])) {
       arrput(state->large, index);
     } else {
       arrput(state->small, index);
@@ -130,8 +136,7 @@ static void run_small_cases(run *state, lp_job *first_job) {
 bool lp_schedule_run(lp_schedule *schedule, const lp_target *target, lp_process *process,
                      lp_outcome *outcomes) {
   run state = {.schedule = schedule, .outcomes = outcomes};
-  lp_job job = {
-      target, schedule->seed, 1, schedule->is_timed, .arena = &schedule->arena, .process = process};
+  lp_job job = {target, schedule->seed, 1, .arena = &schedule->arena, .process = process};
   sort_cases(&state);
   run_small_cases(&state, &job);
 

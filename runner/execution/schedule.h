@@ -10,7 +10,6 @@ typedef struct lp_schedule {
   const lp_corpus *corpus;
   uint64_t seed;
   int jobs;
-  bool is_timed; /* every case then counts as large */
 
   /* Called for each finished case, one at a time. Returns false to start no more. */
   bool (*on_outcome)(void *context, int index, lp_outcome *outcome);
@@ -22,6 +21,8 @@ typedef struct lp_schedule {
 /* The most that one case may take. */
 size_t lp_usable_memory(void);
 bool lp_case_is_large(const lp_case *described);
+/* Returns whether it skipped the case, for needing more than `usable` bytes. */
+bool lp_outcome_skip_oversize(lp_outcome *outcome, const lp_case *described, size_t usable);
 
 bool lp_schedule_open(lp_schedule *schedule);
 void lp_schedule_close(lp_schedule *schedule);

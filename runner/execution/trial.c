@@ -135,7 +135,19 @@ void lp_trial_check_expectations(lp_trial *trial, int node_count) {
   }
 }
 
-void lp_trial_end(lp_trial *trial) {
+lp_program lp_trial_program(const lp_trial *trial, lp_span span) {
+  const lp_case *described = trial->described;
+  return (lp_program){described->nodes + span.first,
+                      described->tensors,
+                      trial->buffers,
+                      described->attributes,
+                      span.count,
+                      (int)arrlen(described->tensors),
+                      (int)arrlen(described->storages),
+                      (int)arrlen(described->attributes)};
+}
+
+void lp_trial_conclude(lp_trial *trial) {
   lp_outcome *outcome = trial->outcome;
   for (int buffer = 0; buffer < arrlen(trial->described->storages) && !trial->is_stopped; buffer++)
     if (trial->slots[buffer].buffer.size <= LAST_CHECK_BYTES)
@@ -147,7 +159,10 @@ void lp_trial_end(lp_trial *trial) {
     lp_outcome_skip(outcome, -1, "every element is undetermined");
   if (outcome->verdict == LP_NOT_RUN)
     outcome->verdict = LP_PASSED;
+}
 
+void lp_trial_end(lp_trial *trial) {
+  lp_trial_conclude(trial);
   for (ptrdiff_t buffer = 0; buffer < arrlen(trial->described->storages); buffer++)
     free(trial->slots[buffer].snapshot);
   free(trial->slots);

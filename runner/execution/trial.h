@@ -67,7 +67,12 @@ size_t lp_trial_slot_bytes(const lp_case *described);
 
 /* Takes slots and generates the inputs. The fields before `key` must be set. */
 void lp_trial_begin(lp_trial *trial, lp_arena *arena, uint64_t seed);
+/* Gives the outcome its closing verdict, which lp_trial_end does too. */
+void lp_trial_conclude(lp_trial *trial);
 void lp_trial_end(lp_trial *trial);
+
+/* A span's nodes, on the trial's buffers. */
+lp_program lp_trial_program(const lp_trial *trial, lp_span span);
 
 /* memset, on all threads. */
 void lp_fill_memory(char *data, int byte, size_t size);

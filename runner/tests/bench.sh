@@ -13,3 +13,18 @@ holds '[.timings[].id] == ["sums:add:n=12", "sums:add:n=14"]'
 one_case in-place.lua 'local x = lp.input("f32", { 4 }) lp.check(x:neg { out = x })'
 exits 2 bench in-place.lua
 says "works in place"
+
+# A back end that spoils the operands or dies takes no other's times with it.
+for fault in change-input crash; do
+  exits 1 bench sums.lua --backend "$MISBEHAVING,does=$fault" --backend reference --backend cpu --json -
+  holds '[.timings[] | select(.id == "sums:add:n=13") | .backend] == ["reference", "cpu"]'
+done
+holds '[.timings[] | select(.id == "sums:add:n=12")] as [$other, $reference, $cpu]
+  | $cpu.rival == "misbehaving" and $other.rival == "cpu" and $reference.spread >= 0
+  and ($cpu.rival_ratio * $cpu.seconds / $other.seconds - 1 | fabs) < 1e-4'
+
+# Later calls get the canonical operands, so the hashes are those of a run.
+one_case chain.lua 'local x = lp.input("bf16", { 9, 9 }) lp.check(lp.matmul(x:exp(), x):neg())'
+exits 0 chain.lua --backend cpu --json run.json
+exits 0 bench chain.lua --backend cpu --backend reference --json -
+holds "[.timings[].yardstick] == [\"f32 GEMM\", \"f64 GEMM\"] and .cases[0] == $(jq .cases[0] run.json)"

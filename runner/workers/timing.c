@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { MIN_RUNS = 5, MAX_RUNS = 2001 };
-static const double TIMING_SECONDS = 0.1;
+enum { MAX_SAMPLES = 1001 };
+static const double ROUND_SECONDS = 0.01;
+/* Reading the clock takes some 20 ns, so quick calls are timed in groups that last this long. */
+static const double LEAST_SAMPLE_SECONDS = 10e-6;
 
 double lp_seconds(void) {
   struct timespec now;
@@ -17,16 +19,28 @@ static int by_value(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+double lp_median(double *values, size_t count) {
+  qsort(values, count, sizeof *values, by_value);
+  return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
 double lp_median_seconds(double (*work)(void *context), void *context) {
-  double times[MAX_RUNS], start = lp_seconds(), deadline = start + TIMING_SECONDS;
-  int count = 0;
-  while (count < MAX_RUNS && (count < MIN_RUNS || start < deadline)) {
-    double own = work(context), end = lp_seconds();
-    if (own < 0)
-      return 0;
-    times[count++] = own > 0 ? own : end - start;
+  double samples[MAX_SAMPLES], start = lp_seconds(), deadline = start + ROUND_SECONDS;
+  int count = 0, group = 1;
+  while (count == 0 || (count < MAX_SAMPLES && start < deadline)) {
+    double own = 0;
+    for (int i = 0; i < group; i++) {
+      double seconds = work(context);
+      if (seconds < 0)
+        return 0;
+      own += seconds;
+    }
+    double end = lp_seconds();
+    if (end - start < LEAST_SAMPLE_SECONDS)
+      group *= 2;
+    else
+      samples[count++] = (own > 0 ? own : end - start) / group;
     start = end;
   }
-  qsort(times, count, sizeof *times, by_value);
-  return times[count / 2];
+  return lp_median(samples, count);
 }

@@ -1,7 +1,8 @@
 """One call: its tensors go to the framework, and its results come back unchanged or not at all."""
 
 import functools
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from .errors import BadResult, Unsupported
 from .framework import Runnable
-from .graph import Graph
+from .graph import Graph, as_list
 from .program import Program, Tensor
 
 
@@ -36,6 +37,9 @@ class Call:
         if framework.binds_outputs and hint == Hint.VALID:
             outputs = [framework.load(program.tensors[index]) for index in graph.outputs]
             self.runnable = functools.partial(runnable, outputs=outputs)
+        is_plain = len(graph.steps) == 1 and not graph.steps[0].node.gradients
+        self.is_direct = passes_out or (is_plain and self.runnable == graph.run)
+        self.bound = self._bind()
 
     def _passes_out(self) -> bool:
         steps = self.graph.steps
@@ -65,15 +69,31 @@ class Call:
                 ):
                     raise Unsupported(f"{node.op} takes no out here")
 
-    def run(self) -> None:
-        if self.out is None:
-            self.results = self.runnable(*self.inputs)
-        else:
-            step = self.graph.steps[0]
-            values = dict(zip(self.graph.inputs, self.inputs, strict=True))
-            returned = step.forward(*map(values.get, step.node.operands), out=self.out)
+    def _bind(self) -> Callable[[], Any]:
+        """The call with all its arguments, so that a benchmark times nothing else."""
+        if not self.is_direct:
+            return functools.partial(self.runnable, *self.inputs)
+        step = self.graph.steps[0]
+        values = dict(zip(self.graph.inputs, self.inputs, strict=True))
+        out = {} if self.out is None else {"out": self.out}
+        return step.bind(*map(values.get, step.node.operands), **out)
+
+    def run(self) -> float:
+        """Returns the seconds that the library took."""
+        call, wait, clock = self.bound, self.framework.wait, time.perf_counter
+        self.results = ()  # so that the library may use their memory again
+        start = clock()
+        returned = call()
+        wait(returned)
+        seconds = clock() - start
+        if self.out is not None:
             self.results = [self.out if returned is None else returned]
-        self.framework.wait(self.results)
+        elif self.is_direct:
+            node = self.graph.steps[0].node
+            self.results = as_list(returned, len(node.results), node.op)
+        else:
+            self.results = returned
+        return seconds
 
     def fetch(self) -> None:
         """Leaves the results in their buffers, and whatever else the library wrote."""

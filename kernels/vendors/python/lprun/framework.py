@@ -68,8 +68,8 @@ class Framework(ABC):
     def set_threads(self, count: int) -> None:  # noqa: B027
         """Called when the count changes."""
 
-    def wait(self, results: Sequence[Any]) -> None:  # noqa: B027
-        """Returns once the device has computed them."""
+    def wait(self, returned: Any) -> None:  # noqa: B027
+        """Returns once the device has computed what a call returned."""
 
     def finish(self) -> None:  # noqa: B027
         """Ends every call. Buffers that `load` copied go back whole, guards and operands too."""

@@ -1,5 +1,6 @@
 """A program's nodes bound to a back end's functions, for any shapes and layouts."""
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ class Step(NamedTuple):
     """Of the operands, with the attributes bound. A gradient's own takes upstream first."""
     is_own_gradient: bool
     out: inspect.Parameter | None
+    bind: Callable[..., Callable[[], Any]]
+    """Takes what `forward` does, and returns the call unmade."""
 
 
 def _find_kernel(backend: Backend, node: Node, format_name: str) -> tuple[Kernel, bool]:
@@ -59,7 +62,10 @@ def _bind(backend: Backend, framework: Framework, node: Node, formats: Sequence[
     def forward(*operands: Any, **out: Any) -> Any:
         return function(*operands[:count], **keywords, **out)
 
-    return Step(node, forward, is_own_gradient, parameters.get("out"))
+    def bind(*operands: Any, **out: Any) -> Callable[[], Any]:
+        return functools.partial(function, *operands[:count], **keywords, **out)
+
+    return Step(node, forward, is_own_gradient, parameters.get("out"), bind)
 
 
 def _dtype(framework: Framework, format: Format) -> Any:
@@ -68,7 +74,7 @@ def _dtype(framework: Framework, format: Format) -> Any:
     return framework.dtypes[format.name]
 
 
-def _as_list(returned: Any, count: int, op: str) -> Sequence[Any]:
+def as_list(returned: Any, count: int, op: str) -> Sequence[Any]:
     values = returned if isinstance(returned, tuple | list) else (returned,)
     if len(values) != count:
         raise BadResult(f"{op} returned {len(values)} results, not {count}")
@@ -102,15 +108,15 @@ class Graph:
     def run(self, *inputs: Any) -> list[Any]:
         """Calls each function in turn, on tensors or on a compiler's stand-ins for them."""
         values = dict(zip(self.inputs, inputs, strict=True))
-        for node, forward, is_own_gradient, _ in self.steps:
+        for node, forward, is_own_gradient, _, _ in self.steps:
             operands = [values.get(index) for index in node.operands]
             if is_own_gradient:
-                every = _as_list(forward(values[node.upstream], *operands), len(operands), node.op)
+                every = as_list(forward(values[node.upstream], *operands), len(operands), node.op)
                 results: Sequence[Any] = [every[place] for place in node.gradients]
             elif node.gradients:
                 upstream = values[node.upstream]
                 results = self.framework.gradients(forward, operands, node.gradients, upstream)
             else:
-                results = _as_list(forward(*operands), len(node.results), node.op)
+                results = as_list(forward(*operands), len(node.results), node.op)
             values.update(zip(node.results, results, strict=True))
         return [values[index] for index in self.outputs]

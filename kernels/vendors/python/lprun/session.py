@@ -42,9 +42,9 @@ class Session:
             self.graphs[key] = graph, self.framework.compile(graph)
         self.call = Call(program, *self.graphs[key], call.hint)
 
-    def _run(self, _: abi.Call) -> None:
+    def _run(self, call: abi.Call) -> None:
         assert self.call
-        self.call.run()
+        call.seconds = self.call.run()
 
     def _fetch(self, _: abi.Call) -> None:
         assert self.call

@@ -75,8 +75,9 @@ class Tensors(Framework):
         gradients: Sequence[Any] = jax.vjp(of_wanted, *(operands[i] for i in wanted))[1](upstream)
         return gradients
 
-    def wait(self, results: Sequence[Any]) -> None:
-        jax.block_until_ready(results)
+    def wait(self, returned: Any) -> None:
+        for result in returned:
+            result.block_until_ready()
 
     def finish(self) -> None:
         if self.programs >= _MOST_PROGRAMS:

@@ -102,7 +102,7 @@ class Tensors(Framework):
     def set_threads(self, count: int) -> None:
         core.set_num_threads(count)
 
-    def wait(self, results: Sequence[Any]) -> None:
+    def wait(self, returned: Any) -> None:
         if not self.is_host:
             paddle.device.synchronize()
 

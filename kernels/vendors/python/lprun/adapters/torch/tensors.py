@@ -105,7 +105,7 @@ class Tensors(Framework):
     def compile(self, graph: Graph) -> Runnable:
         if not self.is_compiled:
             return super().compile(graph)
-        node, forward, is_own_gradient, _ = graph.steps[0]
+        node, forward, is_own_gradient, _, _ = graph.steps[0]
         if len(graph.steps) > 1 and any(step.node.gradients for step in graph.steps):
             raise Unsupported("torch.compile does not fuse a gradient with other calls")
         if is_own_gradient or not node.gradients:
@@ -153,7 +153,7 @@ class Tensors(Framework):
     def set_threads(self, count: int) -> None:
         torch.set_num_threads(count)
 
-    def wait(self, results: Sequence[Any]) -> None:
+    def wait(self, returned: Any) -> None:
         if self.module and hasattr(self.module, "synchronize"):
             self.module.synchronize()
 
