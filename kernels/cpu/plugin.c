@@ -11,6 +11,7 @@ enum { MAX_THREADS = 1024 };
 typedef struct session_state {
   lp_engine engine;
   int threads; /* 0 leaves the number to each call */
+  bool without_extensions;
   char device[128];
 } session_state;
 
@@ -39,6 +40,8 @@ static lp_status apply_setting(session_state *state, const lp_setting *setting, 
       return lp_status_explain(LP_UNSUPPORTED, message, "this processor cannot run isa=%s",
                                setting->value);
     state->engine.isa = isas[i];
+  } else if (strcmp(setting->key, "extensions") == 0) {
+    state->without_extensions = strcmp(setting->value, "off") == 0;
   }
   return LP_DONE;
 }
@@ -52,6 +55,8 @@ static lp_status open_session(lp_session *session) {
     if (status != LP_DONE)
       return status;
   }
+  if (chosen.without_extensions)
+    chosen.engine.isa.extensions = 0;
   struct utsname system = {0};
   uname(&system);
   snprintf(chosen.device, sizeof chosen.device, "%s processor, %s kernels", system.machine,
@@ -151,9 +156,12 @@ static void release_call(lp_call *call) {
 
 const lp_backend *lp_backend_entry(void) {
   static const char *isa_names[LP_MAX_ISAS + 1];
+  static const char *const switch_values[] = {"on", "off", NULL};
   static const lp_option options[] = {
       {"isa", "the instruction set; by default the first", isa_names},
       {"threads", "the most threads that a call may use; by default those that are free", NULL},
+      {"extensions", "whether to use the instruction set's optional instructions; on by default",
+       switch_values},
       {NULL, NULL, NULL},
   };
   static const lp_backend backend = {

@@ -16,7 +16,10 @@ enum { MOST_ISAS = 8, DEFAULT_ISA = 0 };
 
 static const lp_backend *plugin;
 static const char *const *isas;
+/* One for each instruction set, and then the default one without its extensions. */
 static lp_session sessions[MOST_ISAS];
+static lp_setting settings[MOST_ISAS];
+static int session_count;
 
 /* The same trial gives the same program and data. */
 static void write_trial(sketch *draft, author *write, int trial) {
@@ -46,10 +49,10 @@ static void every_isa_and_thread_count_agrees(void **state) {
     sketch first, other;
     write_trial(&first, *state, trial);
     run(&first, DEFAULT_ISA, 1);
-    for (int i = 0; isas[i]; i++) {
+    for (int i = 0; i < session_count; i++) {
       write_trial(&other, *state, trial);
       run(&other, i, 2 + i);
-      assert_same_results(&first, &other, trial, isas[i]);
+      assert_same_results(&first, &other, trial, settings[i].value);
       sketch_free(&other);
     }
     sketch_free(&first);
@@ -246,10 +249,11 @@ static void unknown_names_are_unsupported(void **state) {
 
 static int open_sessions(void **state) {
   (void)state;
-  static lp_setting settings[MOST_ISAS];
   isas = plugin->options[0].values;
-  for (int i = 0; isas[i]; i++) {
-    settings[i] = (lp_setting){"isa", isas[i]};
+  for (; isas[session_count]; session_count++)
+    settings[session_count] = (lp_setting){"isa", isas[session_count]};
+  settings[session_count++] = (lp_setting){"extensions", "off"};
+  for (int i = 0; i < session_count; i++) {
     sessions[i] =
         (lp_session){.size = sizeof *sessions, .setting_count = 1, .settings = &settings[i]};
     assert_int_equal(plugin->open(&sessions[i]), LP_DONE);
@@ -259,7 +263,7 @@ static int open_sessions(void **state) {
 
 static int close_sessions(void **state) {
   (void)state;
-  for (int i = 0; isas[i]; i++)
+  for (int i = 0; i < session_count; i++)
     plugin->close(&sessions[i]);
   return 0;
 }
