@@ -217,11 +217,16 @@ static void run_turn(race *self, lane *runner, int round) {
     lp_process_stop(&runner->entrant->process, false);
 }
 
-/* The back ends' yardstick, or the reference's. */
 typedef struct pacer {
   lp_yardstick yardstick;
   laps times;
 } pacer;
+
+/* The second is the reference's, where that differs. */
+static int pacer_of(const race *self, const pacer pacers[2], const lane *runner) {
+  return runner == self->reference &&
+         strcmp(pacers[0].yardstick.name, pacers[1].yardstick.name) != 0;
+}
 
 static void run_round(race *self, pacer pacers[2], int round) {
   bool is_paced[2] = {false, false};
@@ -232,7 +237,7 @@ static void run_round(race *self, pacer pacers[2], int round) {
   if (self->reference)
     run_turn(self, self->reference, round);
   LP_EACH(runner, self->lanes) {
-    is_paced[runner == self->reference] |= runner->times.count > round;
+    is_paced[pacer_of(self, pacers, runner)] |= runner->times.count > round;
   }
   for (int i = 0; i < 2; i++)
     if (is_paced[i] && wants_lap(&pacers[i].times, round))
@@ -250,7 +255,7 @@ static void run_span(race *self) {
     run_round(self, pacers, round);
   LP_EACH(runner, self->lanes) {
     lp_race_result *result = &self->results[runner - self->lanes];
-    pacer own = pacers[runner == self->reference];
+    pacer own = pacers[pacer_of(self, pacers, runner)];
     result->yardstick = own.yardstick.name;
     result->unit = own.yardstick.unit;
     result->amount += runner->times.count ? own.yardstick.amount : 0;

@@ -5,7 +5,7 @@
 #include <time.h>
 
 enum { MAX_SAMPLES = 1001 };
-static const double ROUND_SECONDS = 0.01;
+static const double ROUND_SECONDS = 0.005;
 /* Reading the clock takes some 20 ns, so quick calls are timed in groups that last this long. */
 static const double LEAST_SAMPLE_SECONDS = 10e-6;
 
