@@ -7,9 +7,15 @@
 
 enum {
   HUGE_PAGE_BYTES = 2 << 20,
-  WORK_PER_THREAD = 1 << 19, /* about what a thread does in the time it takes to wake */
-  PIECES_PER_THREAD = 16,    /* so that a slow thread holds up little */
+  WORK_PER_THREAD = 1 << 17, /* about what a thread does while a spinning one is set to work */
+  PIECES_PER_THREAD = 16,    /* at most, so that a slow thread holds up little */
 };
+
+/* The next of one thread's jobs, on a cache line of its own. */
+typedef struct share {
+  _Alignas(64) int64_t next;
+  int64_t end;
+} share;
 
 bool lp_engine_reserve(lp_engine *engine, int threads) {
   if (threads + 1 > engine->workspace_count) {
@@ -34,6 +40,19 @@ int lp_engine_threads_for(const lp_engine *engine, double work) {
   return worthwhile >= engine->threads ? engine->threads : (int)lp_max(1, (int64_t)worthwhile);
 }
 
+/* Takes half of what is left, so that few claims are made. */
+static bool claim(share *from, int64_t least, int64_t *first, int64_t *end) {
+  int64_t left = from->end - __atomic_load_n(&from->next, __ATOMIC_RELAXED);
+  if (left <= 0)
+    return false;
+  int64_t taken = lp_max(least, left / 2);
+  *first = __atomic_fetch_add(&from->next, taken, __ATOMIC_RELAXED);
+  *end = lp_min(*first + taken, from->end);
+  return *first < *end;
+}
+
+/* A thread starts on the same share in every call, whose data its cache may still hold, and then
+ * helps with the others. */
 void lp_engine_share(const lp_engine *engine, int threads, lp_jobs *jobs, const void *context,
                      int64_t count) {
   char *own = engine->workspaces + LP_WORKSPACE_BYTES;
@@ -41,9 +60,14 @@ void lp_engine_share(const lp_engine *engine, int threads, lp_jobs *jobs, const 
     jobs(context, 0, count, own);
     return;
   }
-  int64_t piece = lp_divide_up(count, threads * PIECES_PER_THREAD);
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-  for (int64_t first = 0; first < count; first += piece)
-    jobs(context, first, lp_min(first + piece, count),
-         own + (size_t)omp_get_thread_num() * LP_WORKSPACE_BYTES);
+  const int64_t piece = lp_divide_up(count, threads * PIECES_PER_THREAD);
+  share shares[threads];
+  for (int i = 0; i < threads; i++)
+    shares[i] = (share){count * i / threads, count * (i + 1) / threads};
+#pragma omp parallel num_threads(threads) firstprivate(threads, piece, jobs, context, own)
+  for (int i = 0, thread = omp_get_thread_num(); i < threads; i++) {
+    share *from = &shares[(thread + i) % threads];
+    for (int64_t first, end; claim(from, piece, &first, &end);)
+      jobs(context, first, end, own + (size_t)thread * LP_WORKSPACE_BYTES);
+  }
 }
