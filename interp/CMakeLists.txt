@@ -1,5 +1,4 @@
 pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr gmp)
-pkg_check_modules(openblas REQUIRED IMPORTED_TARGET GLOBAL openblas)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 find_library(SLEEF_LIBRARY sleefgnuabi REQUIRED)
 
@@ -17,12 +16,12 @@ target_sources(lprun-interp PRIVATE
   fast/operands.c fast/quantization.c operators/scaled_product.c plain/scaled.c fast/scaled.c)
 target_sources(lprun-interp PRIVATE
   operators/normalization.c rows/rows.c rows/bounds.c rows/plain.c rows/estimates.c rows/fast.c)
+target_sources(lprun-interp PRIVATE fast/strips.c fast/panel.c fast/block.c fast/long_sum.c)
 target_include_directories(lprun-interp PUBLIC .)
 # Neither option changes a value. They let the compiler turn selects into blends.
 target_compile_options(lprun-interp PUBLIC -fno-trapping-math -fno-math-errno)
 target_link_libraries(lprun-interp
-  PUBLIC lprun-abi PkgConfig::mpfr PkgConfig::jansson OpenMP::OpenMP_C ${SLEEF_LIBRARY} m
-  PRIVATE PkgConfig::openblas)
+  PUBLIC lprun-abi PkgConfig::mpfr PkgConfig::jansson OpenMP::OpenMP_C ${SLEEF_LIBRARY} m)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

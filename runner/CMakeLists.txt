@@ -3,6 +3,7 @@ if(LPRUN_KERNELS_ONLY)
   return()
 endif()
 
+pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(runner_libraries REQUIRED IMPORTED_TARGET lua5.4 libxml-2.0 libxxhash stb libsodium)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 

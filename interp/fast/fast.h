@@ -53,11 +53,18 @@ void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink);
 void lp_fast_pointwise(const lp_plan *plan, lp_sink sink);
 void lp_fast_sum(const lp_plan *plan, lp_sink sink);
 
-/* Tries again, more finely, to prove one float sum's canonical code. Returns its marks. */
-uint64_t lp_fast_sum_one(const lp_sum_rule *rule, int64_t index, uint64_t *code);
+/* One tile of what lp_fast_sum does. */
+void lp_fast_sum_tile(const lp_sum_rule *rule, int64_t first, int count, lp_sink sink);
 
-/* For large matrix products whose factors, with their scales, are exact in f64. Returns false for
- * any other plan. */
+/* No total of a plan's integer terms has more bits than this, besides its sign. */
+int lp_fast_integer_sum_bits(const lp_plan *plan);
+/* Completes a tile from those totals, modulo 2^64. */
+void lp_fast_round_integer_sums(const lp_sum_rule *rule, uint64_t *totals, lp_tile *tile);
+
+/* Finds the canonical codes that are still unproven in a tile of float sums, but for quotients. */
+void lp_fast_settle_sums(const lp_sum_rule *rule, lp_tile *tile);
+
+/* Returns false unless the plan is a matrix product that gains from being cut into blocks. */
 bool lp_fast_product(const lp_plan *plan, lp_sink sink);
 
 #endif

@@ -207,66 +207,36 @@ static void add_across_results(const lp_plan *plan, lanes *to, const lp_tile *ti
   }
 }
 
-/* With m roundings, the low parts total under m*S*2^-52. They are multiples of the grain, so they
- * add exactly while that is under 2^53 grains, and otherwise err by under m*m*S*2^-104. */
 LP_CLONES static void bound_errors(const lp_plan *plan, lanes *of, int count) {
   lp_sums *sums = &of->sums;
   const double roundings = (double)plan->term_count + 16;
+  /* The grain of quotients tells whether they are regular. */
+  const double limit = plan->formula->denominator_power ? 0 : INFINITY;
   for (int i = 0; i < count; i++) {
-    double reach = roundings * (sums->positive[i] + sums->negative[i]);
-    sums->grain[i] *= of->second_grain[i];
-    sums->error[i] = reach < sums->grain[i] * 0x1p104 ? 0 : reach * roundings * 0x1p-100;
+    double total = sums->positive[i] + sums->negative[i];
+    sums->grain[i] = lp_safe_grain(sums->grain[i] * of->second_grain[i],
+                                   fabs(sums->high[i]) < limit ? total : 0);
+    sums->error[i] = lp_pair_error(roundings, total, sums->grain[i]);
   }
 }
 
-static void finish_integers(const lp_plan *plan, lanes *of, lp_tile *tile) {
-  const lp_format *format = plan->constants.format;
+int lp_fast_integer_sum_bits(const lp_plan *plan) {
+  return plan->constants.format->bits * plan->formula->factor_count + 64 -
+         __builtin_clzll(plan->term_count | 1);
+}
+
+void lp_fast_round_integer_sums(const lp_sum_rule *rule, uint64_t *totals, lp_tile *tile) {
+  const lp_plan *plan = rule->plan;
   /* A wrapped total is the true one if no sum of this many terms can pass 2^63. */
-  int total_bits =
-      format->bits * plan->formula->factor_count + 64 - __builtin_clzll(plan->term_count | 1);
+  int total_bits = lp_fast_integer_sum_bits(plan);
   if (plan->scaling.is_scaled)
-    total_bits =
-        lp_scaled_finish_integers(of->sums.rule, tile->first, tile->count, total_bits, of->wrapped);
+    total_bits = lp_scaled_finish_integers(rule, tile->first, tile->count, total_bits, totals);
   bool is_proven = !plan->constants.rounding.saturate || total_bits < 64;
   for (int i = 0; i < tile->count; i++)
     tile->marks[i] = is_proven ? 0 : LP_MARK_UNPROVEN;
-  lp_tile_round_integers(plan->result.format, plan->constants.rounding, true, tile->count,
-                         of->wrapped, tile->codes, tile->marks);
-}
-
-static void add_up(const lp_sum_rule *rule, bool across_terms, lanes *totals, lp_tile *tile) {
-  const lp_plan *plan = rule->plan;
-  totals->sums.rule = rule;
-  clear(plan, totals, tile->count);
-  (across_terms ? add_across_terms : add_across_results)(plan, totals, tile);
-  if (plan->is_integer) {
-    finish_integers(plan, totals, tile);
-  } else {
-    bound_errors(plan, totals, tile->count);
-    if (rule->scaled)
-      lp_scaled_finish(&totals->sums, tile->first, tile->count);
-    lp_sums_round(&totals->sums, tile->count, tile->codes, tile->marks);
-  }
-}
-
-static void sum_tile(const lp_sum_rule *rule, int64_t first, int count, bool across_terms,
-                     lp_sink sink) {
-  lp_tile tile;
-  lanes totals;
-  lp_tile_start(&tile, first, count, rule->plan->is_integer ? NULL : &totals.sums);
-  add_up(rule, across_terms, &totals, &tile);
-  sink.take(sink.context, &tile);
-}
-
-uint64_t lp_fast_sum_one(const lp_sum_rule *rule, int64_t index, uint64_t *code) {
-  lp_sum_rule unshifted = *rule;
-  unshifted.is_shifted = false;
-  lp_tile tile;
-  lanes totals;
-  lp_tile_start(&tile, index, 1, &totals.sums);
-  add_up(&unshifted, true, &totals, &tile);
-  *code = tile.codes[0];
-  return tile.marks[0];
+  lp_tile_round_integers(plan->result.format, plan->constants.rounding, true, tile->count, totals,
+                         tile->codes, tile->marks);
+  tile->sums = NULL;
 }
 
 /* Roughly, the cost of loading one element along a view. */
@@ -277,6 +247,8 @@ static double load_cost(const lp_view *view) {
 }
 
 static bool is_cheaper_across_terms(const lp_plan *plan) {
+  if (plan->scaling.has_scales)
+    return true;
   double across_terms = 512.0 / (double)lp_max(plan->term_count, 1);
   double across_results = 256.0 / (double)plan->result.count;
   for (int i = 0; i < plan->formula->factor_count; i++) {
@@ -286,16 +258,36 @@ static bool is_cheaper_across_terms(const lp_plan *plan) {
   return across_terms < across_results;
 }
 
+void lp_fast_sum_tile(const lp_sum_rule *rule, int64_t first, int count, lp_sink sink) {
+  const lp_plan *plan = rule->plan;
+  lp_tile tile;
+  lanes totals;
+  totals.sums.rule = rule;
+  lp_tile_start(&tile, first, count, &totals.sums);
+  clear(plan, &totals, count);
+  (is_cheaper_across_terms(plan) ? add_across_terms : add_across_results)(plan, &totals, &tile);
+  if (plan->is_integer) {
+    lp_fast_round_integer_sums(rule, totals.wrapped, &tile);
+  } else {
+    bound_errors(plan, &totals, count);
+    if (rule->scaled)
+      lp_scaled_finish(&totals.sums, first, count);
+    lp_sums_round(&totals.sums, count, tile.codes, tile.marks);
+    lp_fast_settle_sums(rule, &tile);
+  }
+  sink.take(sink.context, &tile);
+}
+
 void lp_fast_sum(const lp_plan *plan, lp_sink sink) {
   lp_sum_rule rule = lp_sum_rule_of(plan);
   lp_scaled scaled;
   lp_scaled_open(&scaled, &rule);
   int64_t count = plan->result.count, terms_each = lp_max(plan->term_count, 1);
-  bool across_terms = plan->scaling.has_scales || is_cheaper_across_terms(plan);
+  bool across_terms = is_cheaper_across_terms(plan);
   /* Long sums go in short tiles, so that a few of them still occupy every thread. */
   int64_t length = across_terms ? lp_min(1 + LP_PARALLEL_WORK / terms_each, LP_TILE) : LP_TILE;
 #pragma omp parallel for schedule(dynamic) if (count >= LP_PARALLEL_WORK / terms_each)
   for (int64_t first = 0; first < count; first += length)
-    sum_tile(&rule, first, (int)lp_min(count - first, length), across_terms, sink);
+    lp_fast_sum_tile(&rule, first, (int)lp_min(count - first, length), sink);
   lp_scaled_close(&scaled);
 }

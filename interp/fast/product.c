@@ -1,201 +1,192 @@
-/* Large matrix products through f64 GEMM: for the sums, and for their magnitudes. */
+/* Cuts matrix products into blocks, and rounds their sums ever more finely until each is proven. */
+#include "block.h"
 #include "fast.h"
 #include "scaled.h"
 
-#include <cblas.h>
-#include <stdlib.h>
+#include <omp.h>
 
-enum { BLOCK = 256, LEAST_BLOCK_AREA = 256, LEAST_TERMS = 4 };
+enum {
+  SCRATCH_BYTES = 1 << 28, /* for all threads */
+  REFINED_SHARE = 64,      /* one exact sum costs about as much as this many fine ones */
+};
 
-/* Each plane is one GEMM, of what the factors are or may become. A signed plane and the plane of
- * its magnitudes together give the totals of each sign. */
-enum { VALUES, WEIGHTS, SIGNED_WEIGHTS, LEAST, SIGNED_LEAST, GREATEST, SIGNED_GREATEST, PLANES };
+/* How a plan is cut. A job is one block, or as many whole matrices as fit in a tile. */
+typedef struct cut {
+  lp_block_size size;
+  int64_t matrices, matrices_in_job;
+  int64_t row_jobs, column_jobs, jobs;
+  bool is_fine;
+} cut;
 
-/* Rows of the first factor or columns of the second, for some of the terms. Stored term by term. */
-typedef struct panel {
-  int64_t first_line;
-  int width;
-  lp_view view;
-  double *planes[PLANES];
-  double grains[BLOCK];
-} panel;
+/* ---- One job ---- */
 
-typedef struct block {
-  int plane_count;
-  panel panels[2];
-  double *sums[PLANES];
-} block;
-
-static int count_planes(const lp_sum_rule *rule) {
-  if (rule->is_shifted)
-    return PLANES;
-  return lp_plan_declares(rule->plan, LP_ANY_ROUNDING) ? SIGNED_WEIGHTS + 1 : WEIGHTS + 1;
-}
-
-/* `step` is how far apart two of the panel's lines are among the result's elements. */
-static void aim(panel *at, const lp_factor *factor, int64_t first, int width, int64_t step) {
-  at->width = width;
-  at->view = factor->by_term;
-  at->view.offset = lp_view_position(&factor->by_result, first);
-  if (width > 1)
-    lp_view_append(&at->view, width,
-                   lp_view_position(&factor->by_result, first + step) - at->view.offset);
-  for (int i = 0; i < width; i++)
-    at->grains[i] = INFINITY;
-}
-
-/* Multiplies one term of each line by its scale, which is exact. */
-LP_INLINE void scale_term(panel *of, bool is_shifted, int at, const double *restrict scales) {
-  static const int planes[] = {VALUES, WEIGHTS, LEAST, GREATEST};
-  for (int plane = 0; plane < (is_shifted ? 4 : 2); plane++) {
-    double *restrict values = of->planes[planes[plane]] + at;
-    for (int i = 0; i < of->width; i++)
-      values[i] *= plane == 0 ? scales[i] : fabs(scales[i]);
-  }
-}
-
-LP_CLONES static void pack(const lp_sum_rule *rule, block *work, int factor, int64_t first_term,
-                           int depth) {
-  const lp_plan *plan = rule->plan;
-  panel *to = &work->panels[factor];
-  const int width = to->width, count = depth * width;
-  const bool is_shifted = work->plane_count == PLANES;
-  double *values = to->planes[VALUES];
-  for (int at = 0; at < count; at += LP_TILE) {
-    int length = (int)lp_min(count - at, LP_TILE);
-    lp_tile_read(&to->view, first_term * width + at, length, values + at);
-    if (is_shifted)
-      lp_bound_factor(plan, factor, length, values + at, to->planes[LEAST] + at,
-                      to->planes[GREATEST] + at);
-  }
-  const double least_normal = lp_raising_threshold(plan, factor);
-  const double *greatest = is_shifted ? to->planes[GREATEST] : values;
-  double *weights = to->planes[WEIGHTS], *restrict grains = to->grains;
-  _Alignas(64) double scales[BLOCK];
-  for (int64_t term = first_term, at = 0; at < count; term++, at += width) {
-    for (int i = 0; i < width; i++)
-      weights[at + i] = fabs(lp_raised(greatest[at + i], least_normal));
-    if (plan->scaling.has_scales) {
-      if (at == 0 || term % plan->scaling.blocks[factor].lengths[!factor] == 0)
-        lp_scaled_load(rule, factor, to->first_line, term, false, width, scales);
-      scale_term(to, is_shifted, (int)at, scales);
-    }
-    for (int i = 0; i < width; i++) {
-      double grain = lp_grain_of(values[at + i]);
-      grains[i] = grain < grains[i] ? grain : grains[i];
-    }
-  }
-  for (int plane = SIGNED_WEIGHTS; plane < work->plane_count; plane += 2) {
-    const double *magnitudes = to->planes[plane - 1];
-    double *signed_values = to->planes[plane];
+LP_CLONES static int round_tile(lp_sums *sums, lp_tile *tile) {
+  const lp_sum_rule *rule = sums->rule;
+  const int count = tile->count;
+  if (rule->plan->is_integer) {
+    _Alignas(64) uint64_t totals[LP_TILE];
     for (int i = 0; i < count; i++)
-      signed_values[i] = copysign(magnitudes[i], values[i]);
+      totals[i] = (int64_t)sums->high[i];
+    lp_fast_round_integer_sums(rule, totals, tile);
+    return 0;
+  }
+  if (rule->scaled)
+    lp_scaled_finish(sums, tile->first, count);
+  lp_sums_round(sums, count, tile->codes, tile->marks);
+  uint64_t unproven = 0;
+  for (int i = 0; i < count; i++)
+    unproven += tile->marks[i] & LP_MARK_UNPROVEN;
+  return (int)(unproven / LP_MARK_UNPROVEN);
+}
+
+static void deliver(const lp_sum_rule *rule, lp_tile *tile, bool is_known, lp_sink sink) {
+  if (is_known) {
+    lp_fast_settle_sums(rule, tile);
+    sink.take(sink.context, tile);
+  } else {
+    lp_fast_sum_tile(rule, tile->first, tile->count, sink);
   }
 }
 
-static void multiply(const block *of, int plane, int depth, bool is_first) {
-  const panel *rows = &of->panels[0], *columns = &of->panels[1];
-  cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, rows->width, columns->width, depth, 1,
-              rows->planes[plane], rows->width, columns->planes[plane], columns->width,
-              is_first ? 0 : 1, of->sums[plane], columns->width);
-}
-
-/* Nothing rounds while S is under 2^51 grains, and otherwise products and sums err by under
- * n*S*2^-52 in any order. The totals of each sign are exact wherever rule 1 could hold. */
-LP_CLONES static void read_row(const lp_plan *plan, const block *from, int row,
-                               lp_sums *restrict to) {
-  const int width = from->panels[1].width;
-  const bool is_shifted = from->plane_count == PLANES;
-  const double *sums[PLANES];
-  for (int plane = 0; plane < PLANES; plane++)
-    sums[plane] = from->sums[plane < from->plane_count ? plane : VALUES] + row * width;
-  const double row_grain = from->panels[0].grains[row];
-  /* A shift takes in five sums, four of them halved. */
-  const double relative_error = (double)plan->term_count * (is_shifted ? 0x1p-49 : 0x1p-52);
-  for (int i = 0; i < width; i++) {
-    double weight = sums[WEIGHTS][i];
-    to->grain[i] = row_grain * from->panels[1].grains[i];
-    to->high[i] = sums[VALUES][i];
-    to->low[i] = 0;
-    to->error[i] = weight < to->grain[i] * 0x1p51 ? 0 : weight * relative_error;
-    to->positive[i] = (weight + sums[SIGNED_WEIGHTS][i]) / 2;
-    to->negative[i] = (weight - sums[SIGNED_WEIGHTS][i]) / 2;
-  }
-  for (int i = 0; i < (is_shifted ? width : 0); i++) {
-    double spread = (sums[GREATEST][i] - sums[LEAST][i]) / 2;
-    double drift = (sums[SIGNED_GREATEST][i] + sums[SIGNED_LEAST][i]) / 2 - sums[VALUES][i];
-    to->below[i] = spread - drift;
-    to->above[i] = spread + drift;
-  }
-}
-
-static void compute_block(const lp_sum_rule *rule, block *work, int64_t first, int height,
-                          int width, lp_sink sink) {
-  const lp_plan *plan = rule->plan;
-  aim(&work->panels[0], &plan->factors[0], first, height, plan->columns);
-  aim(&work->panels[1], &plan->factors[1], first, width, 1);
-  work->panels[0].first_line = first / plan->columns;
-  work->panels[1].first_line = first % plan->columns;
-  for (int64_t term = 0; term < plan->term_count; term += BLOCK) {
-    int depth = (int)lp_min(plan->term_count - term, BLOCK);
-    pack(rule, work, 0, term, depth);
-    pack(rule, work, 1, term, depth);
-    for (int plane = 0; plane < work->plane_count; plane++)
-      multiply(work, plane, depth, term == 0);
-  }
-
+static void compute_block(lp_block *block, const cut *by, int64_t first, int height, int width,
+                          lp_sink sink) {
+  const int64_t columns = block->rule->plan->columns;
+  const int rows_in_tile = width == columns ? LP_TILE / width : 1;
   lp_sums sums;
   lp_tile tile;
-  sums.rule = rule;
-  for (int row = 0; row < height; row++) {
-    lp_tile_start(&tile, first + row * plan->columns, width, &sums);
-    read_row(plan, work, row, &sums);
-    if (rule->scaled)
-      lp_scaled_finish(&sums, tile.first, width);
-    lp_sums_round(&sums, width, tile.codes, tile.marks);
-    for (int i = 0; i < width; i++)
-      if (tile.marks[i] & LP_MARK_UNPROVEN)
-        tile.marks[i] = lp_fast_sum_one(rule, tile.first + i, &tile.codes[i]);
-    sink.take(sink.context, &tile);
+  sums.rule = block->rule;
+  lp_block_add_up(block, first, height, width, by->is_fine);
+  for (int row = 0, unproven = 0; row < height;) {
+    const int rows = (int)lp_min(height - row, rows_in_tile);
+    lp_tile_start(&tile, first + row * columns, rows * width, &sums);
+    const bool is_known = lp_block_read(block, row, rows, &sums, 0);
+    unproven += round_tile(&sums, &tile);
+    if (!block->is_fine && unproven > height * width / REFINED_SHARE) {
+      lp_block_add_up(block, first, height, width, true);
+    } else {
+      deliver(block->rule, &tile, is_known, sink);
+      row += rows;
+    }
   }
+}
+
+static void compute_matrices(lp_block *block, const cut *by, int64_t first, int count,
+                             lp_sink sink) {
+  const int height = by->size.height, width = by->size.width, area = height * width;
+  lp_sums sums;
+  lp_tile tile;
+  sums.rule = block->rule;
+  lp_tile_start(&tile, first, count * area, &sums);
+  for (bool is_fine = by->is_fine;; is_fine = true) {
+    bool is_known = true;
+    for (int at = 0; at < tile.count; at += area) {
+      lp_block_add_up(block, first + at, height, width, is_fine);
+      is_known &= lp_block_read(block, 0, height, &sums, at);
+    }
+    if (round_tile(&sums, &tile) <= tile.count / REFINED_SHARE || is_fine) {
+      deliver(block->rule, &tile, is_known, sink);
+      return;
+    }
+  }
+}
+
+static void compute_job(lp_block *block, const cut *by, int64_t job, lp_sink sink) {
+  const int64_t rows = block->rule->plan->rows, columns = block->rule->plan->columns;
+  const int64_t column = job % by->column_jobs * by->size.width;
+  const int64_t row = job / by->column_jobs % by->row_jobs * by->size.height;
+  const int64_t matrix = job / by->column_jobs / by->row_jobs * by->matrices_in_job;
+  const int64_t first = (matrix * rows + row) * columns + column;
+  if (by->matrices_in_job > 1)
+    compute_matrices(block, by, first, (int)lp_min(by->matrices - matrix, by->matrices_in_job),
+                     sink);
+  else
+    compute_block(block, by, first, (int)lp_min(rows - row, by->size.height),
+                  (int)lp_min(columns - column, by->size.width), sink);
+}
+
+/* ---- The cut ---- */
+
+static int64_t count_parts(int64_t length, int64_t part) { return (length - 1) / part + 1; }
+
+/* Parts of equal length, so that the last is no sliver. */
+static int even_part(int64_t length, int most, int multiple) {
+  int64_t part = count_parts(length, count_parts(length, most));
+  return (int)lp_min(count_parts(part, multiple) * multiple, length);
+}
+
+static cut cut_within(const lp_plan *plan, lp_block_size most) {
+  const int64_t area = plan->rows * plan->columns;
+  cut by = {.size = {even_part(plan->rows, most.height, LP_STRIP),
+                     even_part(plan->columns, most.width, LP_PATCH_WIDTH),
+                     even_part(plan->term_count, most.depth, LP_STRIP)},
+            .matrices = plan->result.count / area};
+  by.row_jobs = count_parts(plan->rows, by.size.height);
+  by.column_jobs = count_parts(plan->columns, by.size.width);
+  by.matrices_in_job = by.row_jobs * by.column_jobs == 1 ? lp_max(LP_TILE / area, 1) : 1;
+  by.jobs = count_parts(by.matrices, by.matrices_in_job) * by.row_jobs * by.column_jobs;
+  return by;
+}
+
+/* Large blocks decode each factor less often. They shrink until every thread has work and room. */
+static cut choose_cut(const lp_sum_rule *rule, int threads) {
+  const lp_plan *plan = rule->plan;
+  lp_block_size most = {256, 256, 128};
+  cut by = cut_within(plan, most);
+  while (lp_max(by.size.height, by.size.width) > 2 * LP_PATCH_WIDTH &&
+         (by.jobs < threads || lp_block_bytes(rule, by.size) * threads > SCRATCH_BYTES)) {
+    if (by.size.height >= by.size.width)
+      most.height /= 2;
+    else
+      most.width /= 2;
+    by = cut_within(plan, most);
+  }
+  /* f32's 24 bits and exponents, twice over, fit f64. An f64 result needs finer sums. */
+  by.is_fine = !plan->is_integer &&
+               (plan->factors[0].tensor->format.bits > 32 ||
+                plan->factors[1].tensor->format.bits > 32 || plan->result.format->bits > 32);
+  return by;
+}
+
+/* Batches that share their second factor are the rows of one matrix, if they are evenly spaced. */
+static void stack_batches(lp_plan *plan) {
+  const lp_view *x = &plan->factors[0].by_result, *y = &plan->factors[1].by_result;
+  const int rank = plan->columns > 1 ? 2 : 1;
+  const int64_t rows = plan->result.count / plan->columns;
+  if (x->rank == rank && y->rank == rank && x->shape[0] == rows && y->shape[0] == rows &&
+      y->strides[0] == 0)
+    plan->rows = rows;
 }
 
 static bool is_suitable(const lp_plan *plan) {
-  if (plan->is_integer || plan->columns < 8 || plan->rows * plan->columns < LEAST_BLOCK_AREA ||
-      plan->term_count < LEAST_TERMS || lp_plan_narrows_products(plan))
+  const int64_t area = plan->rows * plan->columns;
+  if (area < 8 || area * plan->term_count < 256 || lp_plan_narrows_products(plan))
     return false;
-  /* f32's 24 bits and exponents, twice over, fit f64. An f64 result needs finer sums. */
-  return plan->factors[0].tensor->format.bits <= 32 && plan->factors[1].tensor->format.bits <= 32 &&
-         plan->result.format->bits <= 32;
+  /* Integers are summed in f64 where no total can pass 2^53. */
+  return !plan->is_integer || lp_fast_integer_sum_bits(plan) <= 53;
 }
 
-bool lp_fast_product(const lp_plan *plan, lp_sink sink) {
-  if (!is_suitable(plan))
+bool lp_fast_product(const lp_plan *given, lp_sink sink) {
+  if (!given->call.op->is_matrix_product)
     return false;
-  lp_sum_rule rule = lp_sum_rule_of(plan);
+  lp_plan plan = *given;
+  stack_batches(&plan);
+  if (!is_suitable(&plan))
+    return false;
+  lp_sum_rule rule = lp_sum_rule_of(&plan);
   lp_scaled scaled;
   lp_scaled_open(&scaled, &rule);
-  int64_t rows = plan->rows, columns = plan->columns;
-  int64_t batches = plan->result.count / (rows * columns);
-  int64_t side = lp_min(lp_max(lp_max(rows, columns), plan->term_count), BLOCK);
-  size_t area = side * side;
+  const bool is_large = plan.result.count >= LP_PARALLEL_WORK * 16 / (plan.term_count + 64);
+  const int threads = is_large && !omp_in_parallel() ? omp_get_max_threads() : 1;
+  const cut by = choose_cut(&rule, threads);
 
-#pragma omp parallel if (plan->result.count >= LP_PARALLEL_WORK * 16 / plan->term_count)
+#pragma omp parallel if (threads > 1 && by.jobs > 1)
   {
-    block work = {.plane_count = count_planes(&rule)};
-    double *memory = malloc(3 * area * work.plane_count * sizeof *memory);
-    for (int plane = 0; plane < work.plane_count; plane++) {
-      work.sums[plane] = memory + 3 * area * plane;
-      work.panels[0].planes[plane] = work.sums[plane] + area;
-      work.panels[1].planes[plane] = work.sums[plane] + 2 * area;
-    }
-#pragma omp for collapse(3) schedule(dynamic)
-    for (int64_t batch = 0; batch < batches; batch++)
-      for (int64_t row = 0; row < rows; row += BLOCK)
-        for (int64_t column = 0; column < columns; column += BLOCK)
-          compute_block(&rule, &work, (batch * rows + row) * columns + column,
-                        (int)lp_min(rows - row, BLOCK), (int)lp_min(columns - column, BLOCK), sink);
-    free(memory);
+    lp_block block;
+    lp_block_open(&block, &rule, by.size);
+#pragma omp for schedule(dynamic, 1 + by.jobs / threads / 64) nowait
+    for (int64_t job = 0; job < by.jobs; job++)
+      compute_job(&block, &by, job, sink);
+    lp_block_close(&block);
   }
   lp_scaled_close(&scaled);
   return true;

@@ -6,10 +6,15 @@
 
 LP_INLINE double larger(double a, double b) { return a > b ? a : b; }
 
-static void cut_to_tf32(lp_round_mode mode, int count, double *values) {
-  _Alignas(64) uint64_t codes[LP_TILE], unused[LP_TILE] = {0};
-  lp_tile_round(lp_tf32, (lp_rounding){.mode = mode}, count, values, codes, unused);
-  lp_tile_decode(lp_tf32, count, codes, values);
+/* tf32 is f32 without its last 13 bits, subnormals and overflow included. */
+LP_INLINE double cut_to_tf32(double magnitude, bool rounds_up) {
+  const uint32_t dropped = (1U << 13) - 1;
+  union {
+    float value;
+    uint32_t bits;
+  } single = {(float)magnitude};
+  single.bits = (single.bits + (rounds_up ? dropped : 0)) & ~dropped;
+  return magnitude == magnitude ? single.value : magnitude;
 }
 
 /* Magnitudes below this may be flushed. */
@@ -29,9 +34,10 @@ LP_CLONES void lp_bound_factor(const lp_plan *plan, int factor, int count,
     greatest[i] = fabs(values[i]);
     least[i] = greatest[i] < threshold ? 0 : greatest[i];
   }
-  if (lp_plan_cuts_factor(plan, factor)) {
-    cut_to_tf32(LP_DOWN, count, least);
-    cut_to_tf32(LP_UP, count, greatest);
+  const int cut_count = lp_plan_cuts_factor(plan, factor) ? count : 0;
+  for (int i = 0; i < cut_count; i++) {
+    least[i] = cut_to_tf32(least[i], false);
+    greatest[i] = cut_to_tf32(greatest[i], true);
   }
 }
 

@@ -77,7 +77,9 @@ LP_INLINE void find_radii(lp_sums *sums, int count, bool is_scaled) {
     double radius = is_exact ? 0 : term_growth * total + rule.underflow * gain;
     double stored = total + radius;
     radius = total == 0 ? 0 : radius + rule.batch_growth * stored + rule.batch_underflow * gain;
-    bool is_safe = ((larger + radius) * margin < largest) & (stored * margin < rule.batch_limit);
+    /* An addend joins one sign's total, and a block may have put all of S in the other. */
+    bool is_safe = (((is_scaled ? total : larger) + radius) * margin < largest) &
+                   (stored * margin < rule.batch_limit);
     if (is_scaled)
       is_safe &= gain < rule.gain_limit;
     sums->radius[i] = is_safe ? radius : NAN;
@@ -85,18 +87,19 @@ LP_INLINE void find_radii(lp_sums *sums, int count, bool is_scaled) {
 }
 
 LP_INLINE void divide(lp_sums *sums, int count) {
-  const int64_t whole = sums->rule->plan->divisor;
-  const double divisor = (double)whole, division_growth = sums->rule->division_growth;
-  const double relative_error = whole & (whole - 1) ? 0x1p-50 : 0;
+  const double divisor = (double)sums->rule->plan->divisor;
+  const double division_growth = sums->rule->division_growth;
   for (int i = 0; i < count; i++) {
     double low;
     double high = lp_two_sum(sums->high[i], sums->low[i], &low);
     double quotient = high / divisor;
-    double rest = (fma(-quotient, divisor, high) + low) / divisor;
+    double lost, remainder = lp_two_sum(fma(-quotient, divisor, high), low, &lost);
+    double rest = remainder / divisor;
+    bool is_exact = (lost == 0) & (fma(-rest, divisor, remainder) == 0);
     double radius = sums->radius[i] / divisor;
     sums->high[i] = quotient;
     sums->low[i] = rest;
-    sums->error[i] = sums->error[i] / divisor * 2 + fabs(rest) * relative_error;
+    sums->error[i] = sums->error[i] / divisor * 2 + (is_exact ? 0 : fabs(rest) * 0x1p-50);
     sums->below[i] /= divisor;
     sums->above[i] /= divisor;
     double down = sums->below[i] - quotient, up = sums->above[i] + quotient;

@@ -86,6 +86,20 @@ LP_INLINE double lp_grain_of(double value) {
   return magnitude == 0 ? INFINITY : grain;
 }
 
+/* A grain that is too small to work with may be raised where the total S of the magnitudes is
+ * large. Nothing is then taken for exact, and error bounds in S dwarf all that underflow loses. */
+LP_INLINE double lp_safe_grain(double grain, double total) {
+  return ((grain < LP_LEAST_GRAIN) & (total > 0x1p-700)) ? LP_LEAST_GRAIN : grain;
+}
+
+/* Of a sum in two halves, whose low parts total under m*S*2^-52 and pass through m roundings. They
+ * are multiples of the grain, so they add exactly while that is under 2^53 grains, and otherwise
+ * err by under m*m*S*2^-104. */
+LP_INLINE double lp_pair_error(double roundings, double total, double grain) {
+  double reach = roundings * total;
+  return reach < grain * 0x1p104 ? 0 : reach * roundings * 0x1p-100;
+}
+
 /* Whether a magnitude lies strictly between 1/limit and limit. */
 LP_INLINE bool lp_is_moderate(double value, double limit) {
   return (fabs(value) < limit) & (fabs(value) * limit > 1);

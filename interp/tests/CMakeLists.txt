@@ -9,8 +9,10 @@ endforeach()
 
 # The linker lets this test count calls of the plain definitions, and make GEMM lie.
 target_link_options(test-interp-fast-paths PRIVATE
-  LINKER:--wrap=lp_plain_sum,--wrap=lp_plain_pointwise,--wrap=cblas_dgemm)
-target_link_libraries(test-interp-fast-paths PRIVATE PkgConfig::openblas)
+  LINKER:--wrap=lp_plain_sum,--wrap=lp_plain_pointwise,--wrap=lp_strips_multiply)
+
+lprun_add_unit_test(interp-hard-sums SOURCES hard_sums.c LIBRARIES interp-fixture)
+target_link_options(test-interp-hard-sums PRIVATE LINKER:--wrap=lp_plain_sum)
 
 add_test(NAME interp-fast-equals-plain-long COMMAND test-interp-fast-equals-plain CONFIGURATIONS Long)
 set_tests_properties(interp-fast-equals-plain-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)

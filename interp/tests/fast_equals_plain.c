@@ -89,6 +89,45 @@ static int gemm(trial *t) {
   return product(t, operand(t, t->format, SHAPE(1 + random_below(2), 16, depth)), SHAPE(depth, 17));
 }
 
+static const lp_format *random_number_format(const trial *t) {
+  static const char *const names[] = {"i64", "u64", "i32", "u16", "i8", "u4"};
+  return random_below(3) ? t->format : format_named(RANDOM_OF(names));
+}
+
+/* Ragged strips, vectors, several patches of terms, and batches that share a tile or a factor. */
+static int blocks(trial *t) {
+  const int depth = random_below(4) ? 1 + random_below(20) : 129 + random_below(30);
+  const int most = depth > 128 ? 4 : 19, batches = 1 + random_below(3);
+  const int rows = 1 + random_below(most), columns = 1 + random_below(most);
+  const lp_format *format = random_below(2) ? t->format : random_number_format(t);
+  int x = operand(t, format, SHAPE(batches, rows, depth));
+  shape y = SHAPE(random_below(2) ? batches : 1, depth, columns);
+  if (lp_format_is_float(format))
+    return product(t, x, y);
+  fixture_rounding(&t->f, (lp_rounding){.saturate = random_below(2)});
+  return fixture_call(&t->f, "matmul", x, operand(t, format, y), NULL);
+}
+
+/* All terms but a few cancel in pairs. */
+static int cancelling(trial *t) {
+  fixture *f = &t->f;
+  const int pairs = 2 + random_below(12), depth = 2 * pairs + random_below(3), side = 6;
+  int x = operand(t, t->format, SHAPE(side, depth)), y = operand(t, t->format, SHAPE(depth, side));
+  for (int line = 0; line < side; line++)
+    for (int term = 0, last = depth - 1; term < pairs; term++, last--) {
+      uint64_t code = fixture_code(f, x, line * depth + term);
+      fixture_set_code(f, x, line * depth + last, code ^ lp_format_sign_bit(t->format));
+      fixture_set_code(f, y, last * side + line, fixture_code(f, y, term * side + line));
+    }
+  if (random_below(3) == 0)
+    return reduce(t, x, 1);
+  if (random_below(2))
+    return fixture_call(f, "matmul", x, y, random_below(2) ? t->format : random_format());
+  fixture_real(f, "alpha", random_below(8) ? 0.375 * (random_below(7) - 3) : 0x1p-100);
+  fixture_real(f, "beta", random_below(3) - 1);
+  return fixture_call_on(f, "gemm", (int[]){x, y, operand(t, t->format, SHAPE(side))}, NULL);
+}
+
 static int broadcast(trial *t) {
   int x = operand(t, t->format, SHAPE(1 + random_below(5), 40));
   int y = operand(t, t->format, random_below(2) ? SHAPE(40) : SHAPE(1, 1));
@@ -162,11 +201,6 @@ static int select_or_combine(trial *t, int x, shape beside) {
     return fixture_call_on(f, "where", (int[]){condition, y, x}, NULL);
   }
   }
-}
-
-static const lp_format *random_number_format(const trial *t) {
-  static const char *const names[] = {"i64", "u64", "i32", "i8", "u4"};
-  return random_below(3) ? t->format : format_named(RANDOM_OF(names));
 }
 
 static int selection(trial *t) {
@@ -259,6 +293,8 @@ int main(void) {
       COMPARISON(lanes_across_terms, 250),
       COMPARISON(small_product, 800),
       COMPARISON(gemm, 200),
+      COMPARISON(blocks, 250),
+      COMPARISON(cancelling, 500),
       COMPARISON(broadcast, 1200),
       COMPARISON(kinks, 500),
       COMPARISON(fused, 1600),

@@ -1,7 +1,7 @@
 /* Ordinary data stays on the fast paths, and the audit catches one that lies. */
 #include "fixture.h"
 
-#include <cblas.h>
+#include "fast/strips.h"
 
 /* ---- What the linker puts between the reference and these three functions ---- */
 
@@ -11,8 +11,8 @@ static double gemm_error;
 __typeof__(lp_plain_sum) real_sum __asm__("__real_lp_plain_sum"),
     counted_sum __asm__("__wrap_lp_plain_sum"), real_pointwise __asm__("__real_lp_plain_pointwise"),
     counted_pointwise __asm__("__wrap_lp_plain_pointwise");
-__typeof__(cblas_dgemm) real_gemm __asm__("__real_cblas_dgemm"), faulty_gemm
-    __asm__("__wrap_cblas_dgemm");
+__typeof__(lp_strips_multiply) real_gemm __asm__("__real_lp_strips_multiply"), faulty_gemm
+    __asm__("__wrap_lp_strips_multiply");
 
 void counted_sum(const lp_plan *plan, int64_t index, lp_allowed *allowed, lp_derivation *how) {
   __atomic_fetch_add(&plain_calls, 1, __ATOMIC_RELAXED);
@@ -25,12 +25,12 @@ void counted_pointwise(const lp_plan *plan, int64_t index, lp_allowed *allowed,
   real_pointwise(plan, index, allowed, how);
 }
 
-void faulty_gemm(enum CBLAS_ORDER order, enum CBLAS_TRANSPOSE a_form, enum CBLAS_TRANSPOSE b_form,
-                 blasint m, blasint n, blasint k, double alpha, const double *a, blasint a_stride,
-                 const double *b, blasint b_stride, double beta, double *c, blasint c_stride) {
+void faulty_gemm(lp_strips of, lp_patch *sums) {
   __atomic_fetch_add(&gemm_calls, 1, __ATOMIC_RELAXED);
-  real_gemm(order, a_form, b_form, m, n, k, alpha * (1 + gemm_error), a, a_stride, b, b_stride,
-            beta, c, c_stride);
+  real_gemm(of, sums);
+  for (int row = 0; row < LP_STRIP; row++)
+    for (int column = 0; column < of.width; column++)
+      sums->at[row][column] *= 1 + gemm_error;
 }
 
 /* ---- Tests ---- */
@@ -117,13 +117,11 @@ static void products_stay_fast_under_departures(void **state) {
     flavour kind;
     int steps; /* that a right result may be off */
   } cases[] = {
-      {"f32", NULL, ORDINARY, 3},
-      {"f64", NULL, ORDINARY, 3},
-      {"bf16", NULL, WHOLE, 0},
-      {"f32", TF32, POSITIVE, 2000},
-      {"f16", FLUSH, TINY, 0},
-      {"f16", NARROW, POSITIVE, 0},
-      {"f16", "'accumulator': 'f16'", POSITIVE, 10},
+      {"f32", NULL, ORDINARY, 3},    {"f64", NULL, ORDINARY, 3},
+      {"f64", ANY, TINY, 3},         {"f64", FLUSH, TINY, 3},
+      {"f16", ANY, TINY, 0},         {"bf16", NULL, WHOLE, 0},
+      {"f32", TF32, POSITIVE, 2000}, {"f16", FLUSH, TINY, 0},
+      {"f16", NARROW, POSITIVE, 0},  {"f16", "'accumulator': 'f16'", POSITIVE, 10},
   };
   random_seed(14);
   for (int i = 0; i < COUNT(cases); i++) {

@@ -216,8 +216,8 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
     request.survey = calloc(1, sizeof *request.survey);
   lp_reference_judge(&request, &judgement);
   if (judgement.audit_failure[0]) {
-    lp_fail("the reference failed its own audit in %s, node %d: %s. This is a fault in lprun or in "
-            "its BLAS, so no verdict is given.",
+    lp_fail("the reference failed its own audit in %s, node %d: %s. This is a fault in lprun, "
+            "so no verdict is given.",
             described->id, span.first + judgement.node + 1, judgement.audit_failure);
     trial->is_broken = trial->is_stopped = true;
   } else if (judgement.wrong) {

@@ -1,0 +1,148 @@
+/* Sums built to reach the fast paths' error bounds, and to defeat them: each must agree with the
+ * plain definition, and find its canonical values without it. */
+#include "fixture.h"
+
+static int64_t plain_calls;
+
+__typeof__(lp_plain_sum) real_sum __asm__("__real_lp_plain_sum"), counted_sum
+    __asm__("__wrap_lp_plain_sum");
+
+void counted_sum(const lp_plan *plan, int64_t index, lp_allowed *allowed, lp_derivation *how) {
+  __atomic_fetch_add(&plain_calls, 1, __ATOMIC_RELAXED);
+  real_sum(plan, index, allowed, how);
+}
+
+/* Judges the canonical values, then codes around the ends of each range, and frees the fixture. */
+static void check(fixture *f, int result, const char *departures) {
+  f->buffers[result].flags = 0;
+  plain_calls = 0;
+  fixture_judge(f, departures, false);
+  assert_in_range(plain_calls, 0, 1); /* the audit */
+  f->buffers[result].flags = LP_BUFFER_WRITTEN;
+  fixture_adopt_canonical(f, result);
+  assert_true(fixture_judge_both_ways(f, departures).is_canonical);
+  fixture_perturb(f, departures, result);
+  fixture_judge_both_ways(f, departures);
+  fixture_free(f);
+}
+
+/* A product whose every element is the sum of these terms, times a power of two or its negative. */
+static void check_terms(const char *name, const double *terms, int count, const char *departures) {
+  enum { COLUMNS = 24 };
+  fixture f = {0};
+  int x = fixture_tensor(&f, format_named(name), SHAPE(count));
+  int y = fixture_tensor(&f, format_named(name), SHAPE(count, COLUMNS));
+  for (int term = 0; term < count; term++) {
+    fixture_set(&f, x, term, terms[term]);
+    for (int column = 0; column < COLUMNS; column++)
+      fixture_set(&f, y, term * COLUMNS + column, ldexp(column % 2 ? -1 : 1, column % 3));
+  }
+  check(&f, fixture_call(&f, "matmul", x, y, lp_format_find(name)->bits < 32 ? lp_f32 : NULL),
+        departures);
+}
+
+/* f64 loses each small term, and so stays below a midpoint that the exact sum passes. */
+static void every_rounding_errs_the_same_way(void **state) {
+  (void)state;
+  double terms[128] = {1, 0x1p-24, -60 * 0x1p-52};
+  for (int i = 3; i < COUNT(terms); i++)
+    terms[i] = 0x1.fcp-54;
+  check_terms("f32", terms, COUNT(terms), NULL);
+}
+
+static void a_far_smaller_term_breaks_a_tie(void **state) {
+  (void)state;
+  for (int below = 40; below < 1074; below += below < 130 ? 1 : 59)
+    for (int sign = -1; sign <= 1; sign += 2) {
+      const double breaker = ldexp(sign, -below);
+      check_terms("f64", (double[12]){1, 0x1p-53, breaker}, 12, NULL);
+      check_terms("f32", (double[12]){1, 0x1p-24, (float)breaker}, 12, NULL);
+    }
+}
+
+/* Each sign's total is at, or just under, 2^53 grains, so their sum S is no f64. */
+static void rule_one_is_decided_at_its_limit_in_f64(void **state) {
+  (void)state;
+  for (int positive = 0; positive < 4; positive++)
+    for (int negative = 0; negative < 4; negative++)
+      check_terms("f64", (double[12]){0x1p53 - 3, 3 - 0x1p53, positive, -negative}, 12, NULL);
+}
+
+/* Under rule 3, each sign's total is under q*2^p while S is not, and more terms follow. */
+static void raised_terms_keep_their_signs_while_rule_one_may_hold(void **state) {
+  (void)state;
+  for (int count = 60; count <= 140; count += 20) {
+    double terms[256] = {0};
+    for (int i = 0; i < count; i++)
+      terms[i] = i % 2 ? 0x1p-24 : -0x3p-24;
+    check_terms("f16", terms, COUNT(terms), ANY ", 'accumulator_bits': 16");
+  }
+}
+
+/* The same large term fills one bin of the long accumulator many times over before it cancels. */
+static void long_sums_carry(void **state) {
+  (void)state;
+  enum { HALF = 40000 };
+  for (int exponent = 0; exponent < 8; exponent += 3) {
+    fixture f = {0};
+    int x = fixture_tensor(&f, lp_f64, SHAPE(2 * HALF + 1));
+    int y = fixture_tensor(&f, lp_f64, SHAPE(2 * HALF + 1));
+    for (int i = 0; i <= 2 * HALF; i++) {
+      fixture_set(&f, x, i, ldexp(0x1p53 - 1, i < HALF ? exponent : 0));
+      fixture_set(&f, y, i, i == HALF ? 0x1p-300 : ldexp(1 - 0x1p53, i < HALF ? 0 : exponent));
+      if (i > HALF)
+        fixture_set(&f, y, i, -fixture_value(&f, y, i));
+    }
+    check(&f, fixture_call(&f, "matmul", x, y, NULL), NULL);
+  }
+}
+
+static void canonical_values_need_no_plain_definition(void **state) {
+  (void)state;
+  static const char *const names[] = {"f64", "f32", "bf16"};
+  random_seed(21);
+  for (int i = 0; i < COUNT(names) * FLAVOURS; i++) {
+    const lp_format *format = format_named(names[i % COUNT(names)]);
+    const flavour kind = i / COUNT(names);
+    fixture f = {0}, g = {0};
+    int x = fixture_random(&f, format, SHAPE(9, 12), kind);
+    int y = fixture_random(&f, format, SHAPE(12, 17), kind);
+    check(&f, fixture_call(&f, "matmul", x, y, NULL), NULL);
+    x = fixture_random(&g, format, SHAPE(200, 6), kind);
+    fixture_integers(&g, "axes", SHAPE(1));
+    check(&g, fixture_call(&g, "mean", x, NONE, NULL), NULL);
+  }
+}
+
+#ifdef __x86_64__
+/* What __builtin_cpu_supports reads, in libgcc and in compiler-rt. */
+extern struct {
+  unsigned vendor, type, subtype, features;
+} processor __asm__("__cpu_model");
+
+static void narrower_instruction_sets_agree(void **state) {
+  enum { AVX2 = 1 << 10, AVX512F = 1 << 15 };
+  const unsigned features = processor.features;
+  for (int i = 0; i < 2; i++) {
+    processor.features &= i ? ~AVX2 : ~AVX512F;
+    every_rounding_errs_the_same_way(state);
+    canonical_values_need_no_plain_definition(state);
+  }
+  processor.features = features;
+}
+#endif
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(every_rounding_errs_the_same_way),
+      cmocka_unit_test(a_far_smaller_term_breaks_a_tie),
+      cmocka_unit_test(rule_one_is_decided_at_its_limit_in_f64),
+      cmocka_unit_test(raised_terms_keep_their_signs_while_rule_one_may_hold),
+      cmocka_unit_test(long_sums_carry),
+      cmocka_unit_test(canonical_values_need_no_plain_definition),
+#ifdef __x86_64__
+      cmocka_unit_test(narrower_instruction_sets_agree),
+#endif
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
