@@ -3,6 +3,7 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 find_library(SLEEF_LIBRARY sleefgnuabi REQUIRED)
 
 add_library(lprun-interp STATIC
+  format_names.c
   format.c round.c view.c allowed.c text.c operator.c profile.c plan.c doubt.c judge.c reference.c
   operators/loops.c operators/cast.c operators/arithmetic.c operators/clip.c operators/reduction.c
   operators/activation.c operators/maximum.c operators/selection.c operators/stochastic.c

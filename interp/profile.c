@@ -1,6 +1,7 @@
 /* Reads profiles, and finds the departures that apply to a node. */
 #include "profile.h"
 
+#include "format_names.h"
 #include "vector.h"
 
 #include <jansson.h>
@@ -98,6 +99,17 @@ static const char *read_key(entry *into, const char *key, const json_t *value) {
   return "is not a known key";
 }
 
+/* For the first framework's name of a format in a value or a list. */
+static void add_format_advice(const json_t *value, char *message, size_t message_size) {
+  size_t length = strlen(message);
+  for (size_t i = 0; !message[length] && (i == 0 || i < json_array_size(value)); i++) {
+    const char *name = json_string_value(json_is_array(value) ? json_array_get(value, i) : value);
+    lp_text advice = lp_format_advice(name ? name : "");
+    if (advice.text[0])
+      snprintf(message + length, message_size - length, "; as for \"%s\", %s", name, advice.text);
+  }
+}
+
 static bool read_entries(lp_profile *profile, char *message, size_t message_size) {
   for (size_t i = 0; i < profile->count; i++) {
     json_t *object = json_array_get(profile->departures, i);
@@ -111,6 +123,7 @@ static bool read_entries(lp_profile *profile, char *message, size_t message_size
       const char *fault = read_key(&profile->entries[i], key, value);
       if (fault) {
         snprintf(message, message_size, "departure %zu: \"%s\" %s", i + 1, key, fault);
+        add_format_advice(value, message, message_size);
         return false;
       }
     }

@@ -8,11 +8,11 @@ pkg_check_modules(runner_libraries REQUIRED IMPORTED_TARGET lua5.4 libxml-2.0 li
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
 add_library(lprun-runner STATIC
-  support.c hash.c
+  support.c reading.c hash.c
   cases/case.c cases/corpus.c cases/selection.c
   cases/lua/arguments.c cases/lua/builder.c cases/lua/checks.c cases/lua/generators.c
   cases/lua/gradients.c cases/lua/operators.c cases/lua/sandbox.c cases/lua/script.c
-  cases/lua/formats.c cases/lua/tensors.c
+  cases/lua/formats.c cases/lua/tensors.c cases/lua/watchdog.c
   cases/lua/load.c exchange/safetensors.c
   exchange/packing.c exchange/part.c exchange/replies.c exchange/tour.c
   cases/digest.c cases/shard.c shards/journal.c shards/record.c commands/merge.c

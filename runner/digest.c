@@ -54,14 +54,10 @@ char *lp_base64_encode(const void *data, size_t size) {
   return text;
 }
 
-void *lp_base64_decode(const char *text, size_t size) {
-  uint8_t *data = malloc(size + 1);
+bool lp_base64_decode(const char *text, void *into, size_t size) {
   size_t found = 0;
-  if (text &&
-      sodium_base642bin(data, size, text, strlen(text), NULL, &found, NULL,
-                        sodium_base64_VARIANT_ORIGINAL) == 0 &&
-      found == size)
-    return data;
-  free(data);
-  return NULL;
+  return text &&
+         sodium_base642bin(into, size, text, strlen(text), NULL, &found, NULL,
+                           sodium_base64_VARIANT_ORIGINAL) == 0 &&
+         found == size;
 }

@@ -20,8 +20,9 @@ lp_digest lp_digester_finish(lp_digester *digester);
 lp_digest lp_digest_text(const char *text);
 bool lp_digest_file(const char *path, lp_digest *digest);
 
-/* The caller frees both. The second returns NULL unless the text holds just `size` bytes. */
+/* The caller frees the text. */
 char *lp_base64_encode(const void *data, size_t size);
-void *lp_base64_decode(const char *text, size_t size);
+/* Fails unless the text, which may be NULL, holds just `size` bytes. */
+bool lp_base64_decode(const char *text, void *into, size_t size);
 
 #endif

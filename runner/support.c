@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_FILE_BYTES = 1 << 30, MAX_NAME = 64 };
+enum { MAX_NAME = 64 };
 
 static char *print_list(const char *format, va_list arguments) {
   char *text;
@@ -111,40 +111,6 @@ const char *lp_nearest_name(const char *name, const char *const *candidates) {
 bool lp_is_slip(const char *name, const char *known) {
   return strlen(name) >= 5 && labs((long)strlen(name) - (long)strlen(known)) <= 1 &&
          edit_distance(name, known) <= 1;
-}
-
-char *lp_read_text(const char *path) {
-  struct stat status;
-  if (stat(path, &status) == 0 && status.st_size > MAX_FILE_BYTES) {
-    lp_fail("%s: larger than the limit of 1 GiB", path);
-    return NULL;
-  }
-  FILE *file = fopen(path, "rbe");
-  char *text = NULL;
-  size_t capacity = 0;
-  ssize_t length = file ? getdelim(&text, &capacity, '\0', file) : -1;
-  bool is_read = file && !ferror(file) ? true : lp_fail("%s: %s", path, strerror(errno));
-  if (length > 0 && text[length - 1] == '\0')
-    is_read = lp_fail("%s: not UTF-8 text (it holds a zero byte, as UTF-16 does)", path);
-  if (file)
-    fclose(file);
-  char *result = NULL;
-  if (is_read)
-    result = strdup(length < 0 ? "" : text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0));
-  free(text);
-  return result;
-}
-
-char *lp_next_line(char **rest, int *line_number) {
-  for (char *line; (line = strsep(rest, "\n"));) {
-    ++*line_number;
-    line += strspn(line, " \t\r");
-    for (char *end = line + strlen(line); end > line && strchr(" \t\r", end[-1]);)
-      *--end = '\0';
-    if (*line && *line != '#')
-      return line;
-  }
-  return NULL;
 }
 
 bool lp_check_writable(const char *path) {

@@ -36,11 +36,6 @@ const char *lp_nearest_name(const char *name, const char *const *candidates);
 /* Whether a name is long enough, and near enough to a known one, that it must be a misspelling. */
 bool lp_is_slip(const char *name, const char *known);
 
-/* A file's text, without a byte-order mark. On failure, says why and returns NULL. */
-char *lp_read_text(const char *path);
-/* The next line that is neither blank nor a # comment, trimmed; NULL at the end. Cuts `*rest`. */
-char *lp_next_line(char **rest, int *line_number);
-
 /* Says so, before any long work, if lp_write_text would have nowhere to write. */
 bool lp_check_writable(const char *path);
 /* The same for a folder, which must be new or empty. */

@@ -2,14 +2,17 @@
 #include "corpus.h"
 
 #include "lua/script.h"
+#include "reading.h"
 
 #include <errno.h>
 #include <fts.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+enum { MAX_FOLDER_DEPTH = 100 };
 static const char MANIFEST[] = "manifest.lua", EXTENSION[] = ".lua";
 
 static bool is_lua(const char *name) {
@@ -23,7 +26,7 @@ static int find_manifest(const char *folder) {
     if (folder[length] != '/' && folder[length] != '\0')
       continue;
     char *path = lp_print("%.*s/%s", length, folder, MANIFEST);
-    bool found = access(path, F_OK) == 0;
+    bool found = lp_exists(path);
     free(path);
     if (found)
       return length;
@@ -47,6 +50,32 @@ static int find_root(lp_corpus *corpus, const char *folder) {
   return root.prefix ? (int)arrlen(corpus->roots) - 1 : -1;
 }
 
+/* A file's name in IDs: its path below the root, with +HH for each byte that no name may hold.
+ * Takes over `path`. */
+static char *spell_name(char *path) {
+  char *name = calloc(3 * strlen(path) + 1, 1), *end = name;
+  for (const char *at = path; *at; at++)
+    end += *at == '/' || strchr(LP_NAME_CHARACTERS, *at) ? sprintf(end, "%c", *at)
+                                                         : sprintf(end, "+%02X", (uint8_t)*at);
+  free(path);
+  return name;
+}
+
+bool lp_root_has_file(const lp_root *root, const char *name, int length) {
+  char *path = lp_print("%s/%.*s%s", root->folder, length, name, EXTENSION);
+  bool exists = lp_exists(path);
+  char *end = path + strlen(root->folder);
+  for (const char *at = end; *at; at++) {
+    bool is_spelt = *at == '+' && strspn(at + 1, "0123456789ABCDEF") >= 2;
+    *end++ = is_spelt ? (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at;
+    at += is_spelt ? 2 : 0;
+  }
+  *end = '\0';
+  exists |= lp_exists(path);
+  free(path);
+  return exists;
+}
+
 static bool add_file(lp_corpus *corpus, const FTSENT *entry) {
   char *copy = strdup(entry->fts_path);
   char *folder = realpath(dirname(copy), NULL);
@@ -58,8 +87,8 @@ static bool add_file(lp_corpus *corpus, const FTSENT *entry) {
     const char *inner = folder + strlen(corpus->roots[file.root].folder);
     const char *base = strrchr(entry->fts_path, '/');
     base = base ? base + 1 : entry->fts_path;
-    file.name = lp_print("%s%s%.*s", inner + (*inner == '/'), *inner ? "/" : "",
-                         (int)(strlen(base) - strlen(EXTENSION)), base);
+    file.name = spell_name(lp_print("%s%s%.*s", inner + (*inner == '/'), *inner ? "/" : "",
+                                    (int)(strlen(base) - strlen(EXTENSION)), base));
   }
   free(folder);
   if (!file.name)
@@ -68,7 +97,10 @@ static bool add_file(lp_corpus *corpus, const FTSENT *entry) {
   LP_EACH(known, corpus->files) {
     if (known->root == file.root && strcmp(known->name, file.name) == 0) {
       free(file.name);
-      return true;
+      struct stat other = {0}; /* it may be another: "a b.lua" and "a+20b.lua" */
+      stat(known->path, &other);
+      return other.st_ino == entry->fts_statp->st_ino ||
+             lp_fail("%s and %s would have the same IDs", known->path, entry->fts_path);
     }
   }
   file.path = strdup(entry->fts_path);
@@ -76,12 +108,29 @@ static bool add_file(lp_corpus *corpus, const FTSENT *entry) {
   return true;
 }
 
-static bool visit(lp_corpus *corpus, FTS *walk, FTSENT *entry) {
+typedef struct seen_folder {
+  char *key; /* its device and inode */
+  bool value;
+} seen_folder;
+
+/* Links can lead to one folder in more ways than there is time to walk. */
+static bool enter_folder(FTS *walk, FTSENT *entry, seen_folder **seen) {
+  if (entry->fts_level > MAX_FOLDER_DEPTH)
+    return lp_fail("%s: folders nest past the limit of %d", entry->fts_path, MAX_FOLDER_DEPTH);
+  char *key = lp_print("%ju %ju", entry->fts_statp->st_dev, entry->fts_statp->st_ino);
+  if (shgeti(*seen, key) >= 0)
+    fts_set(walk, entry, FTS_SKIP);
+  shput(*seen, key, true);
+  free(key);
+  return true;
+}
+
+static bool visit(lp_corpus *corpus, FTS *walk, FTSENT *entry, seen_folder **seen) {
   bool is_named = entry->fts_level == FTS_ROOTLEVEL;
   if (!is_named && entry->fts_name[0] == '.')
     return fts_set(walk, entry, FTS_SKIP) == 0;
   switch (entry->fts_info) {
-  case FTS_D:
+  case FTS_D: return enter_folder(walk, entry, seen);
   case FTS_DP: return true;
   case FTS_DC: return lp_fail("%s: a link leads back to a folder above it", entry->fts_path);
   case FTS_F:
@@ -90,8 +139,7 @@ static bool visit(lp_corpus *corpus, FTS *walk, FTSENT *entry) {
     return !is_named || lp_fail("%s: not a Lua file of cases", entry->fts_path);
   case FTS_SLNONE:
   case FTS_DEFAULT:
-    return (!is_named && !is_lua(entry->fts_name)) ||
-           lp_fail("%s: neither a file nor a folder, nor a link to one", entry->fts_path);
+    return (!is_named && !is_lua(entry->fts_name)) || lp_check_file(entry->fts_path);
   default: return lp_fail("%s: %s", entry->fts_path, strerror(entry->fts_errno));
   }
 }
@@ -104,9 +152,12 @@ static bool find_files(lp_corpus *corpus, const char *path) {
   FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
   if (!walk)
     return lp_fail("%s: %s", path, strerror(errno));
+  seen_folder *seen = NULL;
+  sh_new_arena(seen);
   bool ok = true;
   for (FTSENT *entry; ok && (entry = fts_read(walk));)
-    ok = visit(corpus, walk, entry);
+    ok = visit(corpus, walk, entry, &seen);
+  shfree(seen);
   fts_close(walk);
   return ok;
 }

@@ -5,6 +5,9 @@
 #include "exchange/safetensors.h"
 #include "selection.h"
 
+/* What the names in an ID are made of, so that it needs no quoting. */
+#define LP_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+-"
+
 /* The folder that IDs are relative to. It holds the lock, and bounds `require`. */
 typedef struct lp_root {
   char *folder;
@@ -13,7 +16,7 @@ typedef struct lp_root {
 
 typedef struct lp_file {
   char *path;
-  char *name;       /* relative to the root, without .lua */
+  char *name;       /* as IDs spell it: relative to the root, without .lua */
   const char *text; /* while it is read, if it is not on disk */
   int root;
 } lp_file;
@@ -53,5 +56,8 @@ bool lp_corpus_load_text(lp_corpus *corpus, const char *name, const char *text);
 /* Drops the other shards' cases. Fails, and says why, if some shard would have none. */
 bool lp_corpus_keep_shard(lp_corpus *corpus, lp_shard shard);
 void lp_corpus_free(lp_corpus *corpus);
+
+/* Whether a root has the file that the first `length` bytes of `name` stand for in IDs. */
+bool lp_root_has_file(const lp_root *root, const char *name, int length);
 
 #endif

@@ -1,11 +1,39 @@
 /* Tiers, patterns and lists of IDs. */
 #include "selection.h"
 
+#include "format_names.h"
+#include "reading.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
+lp_text lp_pattern_advice(const char *pattern) {
+  lp_text text = {""};
+  /* Of AXIS=VALUE or an ID, only the values count. */
+  bool has_axes = strchr(pattern, '=');
+  for (const char *word = pattern; *word && !text.text[0];) {
+    int length = (int)strcspn(word, "*?[]=,:/");
+    char *name = strndup(word, length);
+    lp_text advice = lp_format_advice(name);
+    if (advice.text[0] && (!has_axes || (word > pattern && word[-1] == '=')))
+      snprintf(text.text, sizeof text.text, "; as for \"%.40s\", %.200s", name, advice.text);
+    free(name);
+    word += length + (word[length] != '\0');
+  }
+  return text;
+}
+
+static void add_suspects(lp_selection *selection, const char **patterns, bool is_filter) {
+  LP_EACH(pattern, patterns) {
+    if (lp_pattern_advice(*pattern).text[0])
+      arrput(selection->suspects, ((struct lp_suspect){*pattern, is_filter, false}));
+  }
+}
+
 bool lp_selection_open(lp_selection *selection) {
+  add_suspects(selection, selection->filters, true);
+  add_suspects(selection, selection->excludes, false);
   if (!selection->list_path)
     return true;
   char *text = lp_read_text(selection->list_path);
@@ -50,6 +78,9 @@ static bool matches_any(const char **patterns, const char *id, const char *axes)
 }
 
 bool lp_selection_wants(lp_selection *selection, const char *id, const char *axes, lp_tier tier) {
+  LP_EACH(suspect, selection->suspects) {
+    suspect->has_matched |= lp_pattern_matches(suspect->pattern, id, axes);
+  }
   if (selection->exported && shgeti(selection->exported, id) < 0)
     return false;
   if (selection->list_path) {
@@ -65,9 +96,20 @@ bool lp_selection_wants(lp_selection *selection, const char *id, const char *axe
 }
 
 bool lp_selection_check_complete(const lp_selection *selection) {
-  for (ptrdiff_t i = 0; i < shlen(selection->listed); i++)
+  LP_EACH(suspect, selection->suspects) {
+    if (suspect->has_matched)
+      continue;
+    lp_note("%s matches no case%s", suspect->pattern, lp_pattern_advice(suspect->pattern).text);
+    /* The run would leave out what was asked for. In a glob, "long" may be any word. */
+    if (suspect->is_filter && strchr(suspect->pattern, '='))
+      return false;
+  }
+  for (ptrdiff_t i = 0; i < shlen(selection->listed); i++) {
+    const char *id = selection->listed[i].key;
     if (!selection->listed[i].value)
-      return lp_fail("%s: there is no case %s", selection->list_path, selection->listed[i].key);
+      return lp_fail("%s: there is no case %s%s", selection->list_path, id,
+                     lp_pattern_advice(id).text);
+  }
   return true;
 }
 
@@ -81,5 +123,6 @@ void lp_selection_free(lp_selection *selection) {
   shfree(selection->exported);
   arrfree(selection->filters);
   arrfree(selection->excludes);
+  arrfree(selection->suspects);
   shfree(selection->listed);
 }

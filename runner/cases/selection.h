@@ -3,6 +3,7 @@
 #define LPRUN_RUNNER_CASES_SELECTION_H
 
 #include "suite.h"
+#include "text.h"
 
 typedef struct lp_shard {
   int number, count; /* from 1; a count of 0 for no split */
@@ -21,13 +22,17 @@ typedef struct lp_selection {
   const char *suite_name; /* as typed */
   lp_suite suite;
   lp_shard shard;
+  struct lp_suspect {
+    const char *pattern; /* that seems to hold a framework's name for a format */
+    bool is_filter, has_matched;
+  } * suspects;
 } lp_selection;
 
 /* Reads the list of IDs, if there is one. */
 bool lp_selection_open(lp_selection *selection);
 /* `axes` is ",AXIS=VALUE" for every axis of the case, also those that its ID leaves out. */
 bool lp_selection_wants(lp_selection *selection, const char *id, const char *axes, lp_tier tier);
-/* Fails if a listed ID was never offered. */
+/* Fails if a listed ID was never offered, or a filter misnames a format. */
 bool lp_selection_check_complete(const lp_selection *selection);
 /* Whether anything but the tier leaves cases out. */
 bool lp_selection_is_filtered(const lp_selection *selection);
@@ -35,5 +40,8 @@ void lp_selection_free(lp_selection *selection);
 
 /* A pattern is a glob over the ID, or AXIS=VALUE[,AXIS=VALUE...], which the case must all have. */
 bool lp_pattern_matches(const char *pattern, const char *id, const char *axes);
+/* Ends a message about a pattern or an ID that holds a framework's name for a format, or is empty.
+ */
+lp_text lp_pattern_advice(const char *pattern);
 
 #endif

@@ -1,12 +1,14 @@
 /* Reads a suite's file, digests its cases, and holds profiles against its floor. */
 #include "suite.h"
 
+#include "reading.h"
+
 #include <dirent.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { SUITE_FORMAT = 1, MAX_IDS = 1000000, MAX_LINE = 4096 };
+enum { SUITE_FORMAT = 1, MAX_IDS = 1000000, MAX_ID_BYTES = 256 << 20, MAX_LINE = 4096 };
 
 /* ---- The file ---- */
 
@@ -51,7 +53,10 @@ static const char *expand(lp_suite *suite, char *id, char *end, const char *rest
     if (shgeti(suite->ids, id) >= 0)
       return "it names a case that is already listed";
     shput(suite->ids, id, false);
-    return shlen(suite->ids) > MAX_IDS ? "the suite passes the limit of 1,000,000 cases" : NULL;
+    suite->id_bytes += end - id;
+    return shlen(suite->ids) > MAX_IDS || suite->id_bytes > MAX_ID_BYTES
+               ? "the suite passes the limit of 1,000,000 cases, or of 256 MiB for their IDs"
+               : NULL;
   }
   const char *close = rest + 1 + strcspn(rest + 1, "{}"), *fault = NULL;
   if (*rest != '{' || *close != '}')
@@ -94,23 +99,25 @@ static bool read_floor(lp_suite *suite, json_t *departures) {
   return suite->floor || lp_fail("%s: among its may-declare lines, %s", suite->path, message);
 }
 
-bool lp_suite_read(lp_suite *suite, const char *root, const char *name) {
-  char *text = find_file(suite, root, name) ? lp_read_text(suite->path) : NULL, *rest = text;
-  if (!text)
-    return false;
+static bool read_lines(lp_suite *suite, char *text) {
   int line_number = 0;
-  const char *line = lp_next_line(&rest, &line_number);
-  long format = line && value_of(line, "format") ? strtol(value_of(line, "format"), NULL, 10) : 0;
-  const char *fault = format > SUITE_FORMAT    ? "its format is from a newer lprun"
-                      : format != SUITE_FORMAT ? "a suite begins with the line `format 1`"
-                                               : NULL;
+  if (!lp_read_format_line(&text, &line_number, suite->path, "a suite", SUITE_FORMAT))
+    return false;
   json_t *departures = json_array();
+  const char *fault = NULL;
   sh_new_arena(suite->ids);
-  while (!fault && (line = lp_next_line(&rest, &line_number)))
+  for (const char *line; !fault && (line = lp_next_line(&text, &line_number));)
     fault = read_line(suite, line, departures);
   bool ok =
       fault ? lp_fail("%s:%d: %s", suite->path, line_number, fault) : read_floor(suite, departures);
   json_decref(departures);
+  return ok;
+}
+
+bool lp_suite_read(lp_suite *suite, const char *root, const char *name) {
+  bool is_found = find_file(suite, root, name) && lp_check_file(suite->path);
+  char *text = is_found ? lp_read_text(suite->path) : NULL;
+  bool ok = text && read_lines(suite, text);
   free(text);
   return ok;
 }

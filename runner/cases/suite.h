@@ -10,8 +10,9 @@ typedef struct lp_suite {
   char *path;
   struct lp_required_id {
     char *key;
-    bool value;      /* whether it was selected */
-  } * ids;           /* in the file's order */
+    bool value; /* whether it was selected */
+  } * ids;      /* in the file's order */
+  size_t id_bytes;
   lp_profile *floor; /* the loosest that may be declared */
   char *pinned;      /* the digest that the file gives, or NULL */
   lp_digest digest;  /* of the cases as they are; empty unless all were selected */

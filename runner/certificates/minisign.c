@@ -1,6 +1,7 @@
 /* Reads keys, and makes and checks signatures, in the layouts that minisign documents. */
 #include "minisign.h"
 
+#include "reading.h"
 #include "support.h"
 
 #include <stdlib.h>
@@ -8,6 +9,8 @@
 #include <unistd.h>
 
 static const char UNTRUSTED[] = "untrusted comment: ", TRUSTED[] = "trusted comment: ";
+/* minisign asks for 2^25 and 1 GiB. */
+static const uint64_t MAX_SCRYPT_OPERATIONS = 1 << 28, MAX_SCRYPT_BYTES = 4ULL << 30;
 
 typedef struct sealed_part {
   uint8_t id[LP_KEY_ID_BYTES], secret[crypto_sign_SECRETKEYBYTES];
@@ -31,16 +34,6 @@ typedef struct signature_line {
   uint8_t id[LP_KEY_ID_BYTES], signature[crypto_sign_BYTES];
 } signature_line;
 
-static bool decode(const char *line, void *into, size_t size) {
-  void *data = lp_base64_decode(line, size);
-  if (!data)
-    return false;
-  memcpy(into, data, size);
-  sodium_memzero(data, size);
-  free(data);
-  return true;
-}
-
 static bool begins(const char *line, const char *start) {
   return line && strncmp(line, start, strlen(start)) == 0;
 }
@@ -56,7 +49,7 @@ static bool read_key_file(const char *path, const char *kind, void *into, size_t
   const char *line = lp_next_line(&rest, &line_number);
   if (begins(line, UNTRUSTED))
     line = lp_next_line(&rest, &line_number);
-  bool ok = decode(line, into, size) && memcmp(into, "Ed", 2) == 0;
+  bool ok = lp_base64_decode(line, into, size) && memcmp(into, "Ed", 2) == 0;
   sodium_memzero(text, length);
   free(text);
   return ok || lp_fail("%s is not a minisign %s key; `minisign -G` makes a pair", path, kind);
@@ -73,6 +66,9 @@ bool lp_key_read_public(lp_key *key, const char *path) {
 }
 
 static bool unseal(secret_file *file, const char *path) {
+  if (file->operations > MAX_SCRYPT_OPERATIONS || file->memory > MAX_SCRYPT_BYTES)
+    return lp_fail("%s is damaged: trying its password would pass the limit of 2^28 steps or 4 GiB",
+                   path);
   char typed[1024] = "", *password = isatty(STDIN_FILENO) ? getpass("Password of the key: ")
                                                           : fgets(typed, sizeof typed, stdin);
   if (!password)
@@ -160,9 +156,9 @@ char *lp_signature_make(const lp_key *key, const char *message, const char *comm
 static const char *check_lines(const lp_key *key, const char *message, char **lines) {
   signature_line first;
   uint8_t second[crypto_sign_BYTES];
-  if (!begins(lines[0], UNTRUSTED) || !decode(lines[1], &first, sizeof first) ||
+  if (!begins(lines[0], UNTRUSTED) || !lp_base64_decode(lines[1], &first, sizeof first) ||
       memcmp(first.algorithm, "ED", 2) != 0 || !begins(lines[2], TRUSTED) ||
-      !decode(lines[3], second, sizeof second) || lines[4])
+      !lp_base64_decode(lines[3], second, sizeof second) || lines[4])
     return "its signature is not in minisign's form";
   if (memcmp(first.id, key->id, sizeof first.id) != 0)
     return "it was signed with another key";

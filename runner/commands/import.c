@@ -3,7 +3,7 @@
 
 #include "exchange/part.h"
 #include "exchange/replies.h"
-#include "reports/json.h"
+#include "reading.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* lprun merge: a run whose outcomes are those that its shards stored. */
 #include "contest.h"
 
-#include "reports/json.h"
+#include "reading.h"
 #include "shards/record.h"
 
 #include <stdlib.h>
@@ -126,6 +126,7 @@ static bool enter_backend(lp_contest *contest, const shard *first, json_t *store
   json_t *description, *departures;
   if (json_unpack(stored, "{s:s, s:o}", "spec", &spec, "description", &description) != 0 ||
       json_unpack(description, "{s:s, s:o}", "label", &label, "departures", &departures) != 0 ||
+      !lp_is_printable(description) || !json_is_array(departures) ||
       (contest->options->certifies && !json_is_object(json_object_get(description, "digests"))))
     return is_damaged(first);
   lp_target target = {strdup(spec), lp_clean_text(label, SIZE_MAX),

@@ -203,6 +203,7 @@ int lp_run_contest(lp_options *options, bool (*enter)(lp_contest *contest, void 
   run self = {0};
   bool ran = lp_reports_withdraw(options) && open_baselines(&self, options) &&
              open_certificate(&self, options) && lp_contest_load(&self.contest, options) &&
+             (options->seed != 0 || lp_lock_check_readable(&self.contest.corpus)) &&
              open_known_failures(&self, options) && enter(&self.contest, context) &&
              run_backends(&self);
   int status = ran ? finish(&self) : LP_EXIT_BROKEN;

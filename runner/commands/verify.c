@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 enum { MOST_SHOWN = 3 };
-static const off_t MAX_FILE_BYTES = 4LL << 30;
+enum { MAX_EVIDENCE_MIB = 4096, MAX_OTHER_MIB = 16 };
 
 typedef struct verifier {
   const char *folder;
@@ -41,18 +41,22 @@ static bool refuse(verifier *self, char *reason) {
 
 /* Every byte as it is, and read once, so that what is checked is what is used. */
 static bool read_file(verifier *self, const char *name, char **text) {
+  if (strchr(name, '/'))
+    return REFUSE("it names %s, which is no file of its own folder", name);
   char *path = lp_print("%s/%s", self->folder, name);
   struct stat status;
-  bool is_file = !strchr(name, '/') && lstat(path, &status) == 0 && S_ISREG(status.st_mode);
-  FILE *file = is_file && status.st_size < MAX_FILE_BYTES ? fopen(path, "rbe") : NULL;
+  int most_mib = strcmp(name, LP_EVIDENCE_FILE) == 0 ? MAX_EVIDENCE_MIB : MAX_OTHER_MIB;
+  bool is_file = lstat(path, &status) == 0 && S_ISREG(status.st_mode);
+  bool fits = is_file && status.st_size >> 20 < most_mib;
+  *text = fits ? calloc(status.st_size + 1, 1) : NULL;
+  FILE *file = *text ? fopen(path, "rbe") : NULL;
   free(path);
   if (!is_file)
     return REFUSE("it has no plain file %s", name);
-  if (status.st_size >= MAX_FILE_BYTES)
-    return REFUSE("%s passes the limit of 4 GiB", name);
+  if (!fits)
+    return REFUSE("%s passes the limit of %d MiB", name, most_mib);
   if (!file)
     return lp_fail("%s/%s: %s", self->folder, name, strerror(errno));
-  *text = calloc(status.st_size + 1, 1);
   size_t size = fread(*text, 1, status.st_size, file);
   fclose(file);
   return (size == (size_t)status.st_size && strlen(*text) == size) ||

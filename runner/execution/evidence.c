@@ -60,12 +60,14 @@ bool lp_evidence_deliver(const lp_trial *trial, lp_span span, const json_t *outp
     if (!(use->flags & LP_BUFFER_WRITTEN))
       continue;
     const lp_tensor *result = &trial->described->tensors[use->written];
-    void *packed =
-        lp_base64_decode(json_string_value(json_array_get(outputs, count++)), packed_size(result));
-    if (!packed)
-      return false;
-    copy_elements(trial, result, packed, true);
+    const char *text = json_string_value(json_array_get(outputs, count++));
+    void *packed = malloc(packed_size(result) + 1);
+    bool fits = lp_base64_decode(text, packed, packed_size(result));
+    if (fits)
+      copy_elements(trial, result, packed, true);
     free(packed);
+    if (!fits)
+      return false;
   }
   return count == json_array_size(outputs);
 }

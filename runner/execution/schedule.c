@@ -3,6 +3,7 @@
 
 #include <omp.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { BATCH_BYTES = 4 << 20, SMALL_BYTES = 2 << 20, SMALL_WORK = 1 << 23 };
@@ -23,6 +24,9 @@ size_t lp_usable_memory(void) {
   size_t limit = file && fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0;
   if (file)
     fclose(file);
+  struct rlimit mappable; /* ulimit -v, which batch systems set */
+  getrlimit(RLIMIT_AS, &mappable);
+  bytes = mappable.rlim_cur < bytes ? mappable.rlim_cur : bytes;
   return (limit && limit < bytes ? limit : bytes) / 4 * 3;
 }
 
@@ -46,6 +50,8 @@ bool lp_schedule_open(lp_schedule *schedule) {
   LP_EACH(described, schedule->corpus->cases) {
     size_t bytes = lp_trial_slot_bytes(described);
     most = bytes > most && bytes <= usable ? bytes : most;
+    if (bytes > usable)
+      lp_note("%s: %s is too large for this machine's memory", described->path, described->id);
   }
   return lp_arena_open(&schedule->arena, most);
 }

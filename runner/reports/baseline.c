@@ -2,6 +2,7 @@
 #include "baseline.h"
 
 #include "json.h"
+#include "reading.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -47,19 +48,35 @@ bool lp_baseline_write(const lp_baseline *baseline, const char *path) {
                        path);
 }
 
-static bool is_well_formed(json_t *backends) {
+static bool is_hash(const char *text) {
+  size_t length = sizeof(lp_hash_text) - 1;
+  return text && strspn(text, "0123456789abcdef") == length && !text[length];
+}
+
+static bool is_entry(const json_t *entry) {
+  const char *status = field(entry, "status");
+  bool has_status = false;
+  for (lp_verdict verdict = LP_PASSED; status && verdict <= LP_SKIPPED; verdict++)
+    has_status |= strcmp(status, lp_verdict_names[verdict]) == 0;
+  return has_status && is_hash(field(entry, "inputs")) && is_hash(field(entry, "outputs"));
+}
+
+/* A damaged entry would count as redefined, which fails nothing. */
+static bool check_entries(const lp_baseline *baseline) {
   const char *label, *id;
   json_t *backend, *entry;
-  json_object_foreach(backends, label, backend) {
+  json_object_foreach(baseline->backends, label, backend) {
     json_t *cases = json_object_get(backend, "cases");
     if (!json_is_object(cases) || !field(backend, "device"))
-      return false;
+      return lp_fail("%s: not a baseline that --record wrote: %.200s lacks its cases or its device",
+                     baseline->path, label);
     json_object_foreach(cases, id, entry) {
-      if (!field(entry, "status") || !field(entry, "inputs") || !field(entry, "outputs"))
-        return false;
+      if (!is_entry(entry))
+        return lp_fail("%s: not a baseline that --record wrote: %.200s lacks its status or a hash",
+                       baseline->path, id);
     }
   }
-  return json_object_size(backends) > 0;
+  return true;
 }
 
 bool lp_baseline_read(lp_baseline *baseline, const char *path) {
@@ -71,12 +88,12 @@ bool lp_baseline_read(lp_baseline *baseline, const char *path) {
   *baseline =
       (lp_baseline){path, json_integer_value(seed), json_incref(json_object_get(root, "backends")),
                     .matched = json_object()};
-  bool ok =
-      format == BASELINE_FORMAT && json_is_integer(seed) && is_well_formed(baseline->backends);
+  bool ok = format == BASELINE_FORMAT && json_is_integer(seed) && json_integer_value(seed) >= 0 &&
+            json_object_size(baseline->backends) > 0;
   json_decref(root);
   if (format > BASELINE_FORMAT)
     return lp_fail("%s: format %lld is from a newer lprun", path, format);
-  return ok || lp_fail("%s: not a baseline that --record wrote", path);
+  return ok ? check_entries(baseline) : lp_fail("%s: not a baseline that --record wrote", path);
 }
 
 bool lp_baseline_match(lp_baseline *baseline, const lp_target *target, bool is_alone) {

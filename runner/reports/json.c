@@ -57,16 +57,6 @@ json_t *lp_json_report(const lp_contest *contest) {
                    counts[LP_SKIPPED], "backends", backends, "cases", cases);
 }
 
-json_t *lp_json_read(const char *path) {
-  char *text = lp_read_text(path);
-  json_error_t error;
-  json_t *value = text ? json_loads(text, JSON_REJECT_DUPLICATES, &error) : NULL;
-  if (text && !value)
-    lp_fail("%s:%d: %s", path, error.line, error.text);
-  free(text);
-  return value;
-}
-
 bool lp_json_write(json_t *value, const char *path) {
   char *text = json_dumps(value, JSON_INDENT(1) | JSON_SORT_KEYS | JSON_REAL_PRECISION(6));
   char *line = lp_print("%s\n", text);

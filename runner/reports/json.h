@@ -6,8 +6,6 @@
 
 json_t *lp_json_report(const lp_contest *contest);
 
-/* On failure, says why and returns NULL. */
-json_t *lp_json_read(const char *path);
 /* Takes over `value`. Keys are sorted, so that the order in which jobs end changes no file. */
 bool lp_json_write(json_t *value, const char *path);
 

@@ -1,6 +1,8 @@
 /* Reads a list of known failures, and holds outcomes against it. */
 #include "known.h"
 
+#include "reading.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,18 +90,10 @@ static bool read_line(reader *from, char *line) {
 }
 
 static bool read_lines(reader *from, char *text) {
-  const char *path = from->known->path, *line = lp_next_line(&text, &from->line);
-  char *end = NULL;
-  long format = line && strncmp(line, "format ", strlen("format ")) == 0
-                    ? strtol(line + strlen("format "), &end, 10)
-                    : 0;
-  if (format > LP_KNOWN_FORMAT)
-    return lp_fail("%s:%d: format %ld is from a newer lprun", path, from->line, format);
-  if (format != LP_KNOWN_FORMAT || *end)
-    return lp_fail("%s:%d: a list of known failures begins with the line \"format %d\"", path,
-                   from->line, LP_KNOWN_FORMAT);
-  bool ok = true;
-  while (ok && (line = lp_next_line(&text, &from->line))) {
+  const char *path = from->known->path;
+  bool ok =
+      lp_read_format_line(&text, &from->line, path, "a list of known failures", LP_KNOWN_FORMAT);
+  for (const char *line; ok && (line = lp_next_line(&text, &from->line));) {
     char *clean = lp_clean_text(line, SIZE_MAX);
     ok = read_line(from, clean);
     free(clean);
@@ -216,6 +210,13 @@ void lp_known_summarise(const lp_known *known, const lp_contest *contest, FILE *
     LP_EACH(group, known->groups) { is_named |= is_about(group, &entrant->target); }
     if (known->groups && !is_named && counts[0] > before)
       lp_note("%s has no entry for a back end labelled %s", known->path, entrant->target.label);
+  }
+  LP_EACH(entry, known->entries) {
+    lp_text advice =
+        entry->passed + entry->failed ? (lp_text){""} : lp_pattern_advice(entry->pattern);
+    if (advice.text[0])
+      lp_note("%s:%d: %s covers no case that ran%s", known->path, entry->line, entry->pattern,
+              advice.text);
   }
   list_groups(known, out);
   size_t passing = list_passing(known, out);

@@ -1,9 +1,10 @@
 /* Reads, checks and rewrites each root's lock. */
 #include "lock.h"
 
+#include "reading.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { LOCK_FORMAT = 1, PART_COUNT = 3 };
 static const char *const part_names[PART_COUNT] = {"programs", "inputs", "reference results"};
@@ -22,14 +23,10 @@ typedef struct lock {
 } lock;
 
 static bool read_lines(lock *into, char *text) {
-  int line_number = 0, format = 0;
-  const char *line = lp_next_line(&text, &line_number);
-  if (line && strncmp(line, "format ", strlen("format ")) == 0)
-    format = (int)strtol(line + strlen("format "), NULL, 10);
-  if (format != LOCK_FORMAT)
-    return lp_fail("%s: %s", into->path,
-                   format > LOCK_FORMAT ? "it is from a newer lprun" : "not a lock");
-  while ((line = lp_next_line(&text, &line_number))) {
+  int line_number = 0;
+  if (!lp_read_format_line(&text, &line_number, into->path, "a lock", LOCK_FORMAT))
+    return false;
+  for (const char *line; (line = lp_next_line(&text, &line_number));) {
     pin read = {0};
     char count[10], *name = NULL;
     int end = 0;
@@ -51,9 +48,9 @@ static bool read_lines(lock *into, char *text) {
 static bool open_lock(lock *into, const lp_root *root) {
   *into = (lock){lp_print("%s/lprun.lock", root->folder), NULL};
   sh_new_arena(into->pins);
-  if (access(into->path, F_OK) != 0)
+  if (!lp_exists(into->path))
     return true;
-  char *text = lp_read_text(into->path);
+  char *text = lp_check_file(into->path) ? lp_read_text(into->path) : NULL;
   bool ok = text && read_lines(into, text);
   free(text);
   return ok;
@@ -67,6 +64,16 @@ static const pin *find_pin(lock *in, const char *name) {
 static void close_lock(lock *opened) {
   free(opened->path);
   shfree(opened->pins);
+}
+
+bool lp_lock_check_readable(const lp_corpus *corpus) {
+  bool ok = true;
+  LP_EACH(root, corpus->roots) {
+    lock opened;
+    ok &= open_lock(&opened, root);
+    close_lock(&opened);
+  }
+  return ok;
 }
 
 /* Fails unless the whole test ran. Adding the cases' hashes makes their order of no account. */
@@ -146,10 +153,7 @@ static bool is_gone(const lp_corpus *corpus, int root, const char *name) {
     if (file->root == root && strncmp(file->name, name, length) == 0 && !file->name[length])
       return true;
   }
-  char *path = lp_print("%s/%.*s.lua", corpus->roots[root].folder, length, name);
-  bool exists = access(path, F_OK) == 0;
-  free(path);
-  return !exists;
+  return !lp_root_has_file(&corpus->roots[root], name, length);
 }
 
 static int by_key(const void *a, const void *b) {

@@ -4,6 +4,9 @@
 
 #include "commands/contest.h"
 
+/* Says so, before any long work, if a lock is damaged. */
+bool lp_lock_check_readable(const lp_corpus *corpus);
+
 /* Compares every test that ran whole. Names each one that drifted, and then fails. */
 bool lp_lock_check(const lp_contest *contest);
 

@@ -1,6 +1,8 @@
 /* Appends outcomes as they arrive, and reads them back. */
 #include "journal.h"
 
+#include "reading.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -111,6 +113,8 @@ static bool resume(lp_journal *journal, lp_contest *contest, const json_t *heade
 
 static bool open_file(lp_journal *journal, lp_contest *contest) {
   const lp_options *options = contest->options;
+  if (lp_exists(journal->path) && !lp_check_file(journal->path))
+    return false;
   FILE *file = fopen(journal->path, "a+e");
   if (!file)
     return !options->resumes || lp_fail("%s: %s", journal->path, strerror(errno));

@@ -10,6 +10,8 @@
 
 /* ---- Outcomes ---- */
 
+static const int64_t MOST_ELEMENTS = 1LL << 51; /* in a case, at the limits of nodes and sizes */
+
 /* The fields that are plain numbers. Each changes only with LP_RECORD_FORMAT. */
 typedef struct figures {
   int64_t judged, undetermined, is_whole;
@@ -21,14 +23,6 @@ static json_t *store_bytes(const void *data, size_t size) {
   json_t *stored = json_string_nocheck(text);
   free(text);
   return stored;
-}
-
-static bool restore_bytes(const char *text, void *into, size_t size) {
-  void *data = lp_base64_decode(text, size);
-  if (data)
-    memcpy(into, data, size);
-  free(data);
-  return data;
 }
 
 static json_t *store_details(const lp_outcome *outcome) {
@@ -54,6 +48,45 @@ const char *lp_record_id(const json_t *record) {
   return id ? id : "";
 }
 
+bool lp_is_printable(const json_t *stored) {
+  bool is_clean = true;
+  if (json_is_string(stored)) {
+    char *clean = lp_clean_text(json_string_value(stored), SIZE_MAX);
+    is_clean = strcmp(clean, json_string_value(stored)) == 0;
+    free(clean);
+  }
+  size_t i;
+  const char *key;
+  json_t *part;
+  json_array_foreach(stored, i, part) { is_clean = is_clean && lp_is_printable(part); }
+  json_object_foreach((json_t *)stored, key, part) { is_clean = is_clean && lp_is_printable(part); }
+  return is_clean;
+}
+
+static bool is_list_of(const json_t *list, bool (*is_item)(json_t *)) {
+  size_t i;
+  json_t *item;
+  json_array_foreach(list, i, item) {
+    if (!is_item(item))
+      return false;
+  }
+  return !list || json_is_array(list);
+}
+
+#define FITS(value, ...) (json_unpack_ex(value, NULL, JSON_VALIDATE_ONLY, __VA_ARGS__) == 0)
+
+static bool is_text(json_t *value) { return json_is_string(value); }
+static bool is_code(json_t *value) { return FITS(value, "{s:s, s:s}", "value", "bits"); }
+
+static bool is_example(json_t *value) {
+  return FITS(value, "{s:s, s:s, s:s}", "at", "exact", "allowed") &&
+         is_code(json_object_get(value, "result")) &&
+         is_list_of(json_object_get(value, "operands"), is_code);
+}
+
+static bool is_count(int64_t count) { return count >= 0 && count <= MOST_ELEMENTS; }
+static bool is_stored_count(json_t *value) { return is_count(json_integer_value(value)); }
+
 static bool restore_details(json_t *details, const lp_case *described, lp_outcome *outcome,
                             bool has_failed) {
   const char *name = "", *cause = NULL, *reason, *const *kind = lp_failure_kinds;
@@ -62,7 +95,8 @@ static bool restore_details(json_t *details, const lp_case *described, lp_outcom
   if (json_unpack(details, "{s:i, s?s, s?s, s:s, s?o, s?o, s?o}", "node", &node, "kind", &name,
                   "cause", &cause, "reason", &reason, "examples", &examples, "map", &map, "history",
                   &history) != 0 ||
-      node < -1 || node >= arrlen(described->nodes))
+      node < -1 || node >= arrlen(described->nodes) || !lp_is_printable(details) ||
+      !is_list_of(examples, is_example) || !is_list_of(history, is_text))
     return false;
   if (!has_failed)
     return lp_outcome_skip(outcome, node, reason);
@@ -85,7 +119,9 @@ bool lp_record_restore(const json_t *record, const lp_case *described, lp_outcom
   lp_outcome_clear(outcome);
   if (json_unpack((json_t *)record, "{s:s, s:s, s?o, s?o}", "status", &status, "figures", &text,
                   "details", &details, "evidence", &evidence) != 0 ||
-      !restore_bytes(text, &plain, sizeof plain))
+      !lp_base64_decode(text, &plain, sizeof plain) || !is_count(plain.judged) ||
+      !is_count(plain.undetermined) ||
+      !is_list_of(json_object_get(record, "errors"), is_stored_count))
     return false;
   size_t i;
   json_array_foreach(details, i, entry) {

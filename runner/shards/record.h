@@ -13,6 +13,9 @@ const char *lp_record_id(const json_t *record);
 /* Returns false if the record is damaged. */
 bool lp_record_restore(const json_t *record, const lp_case *described, lp_outcome *outcome);
 
+/* Whether all its text is as lp_clean_text leaves it, and so as lprun would have stored it. */
+bool lp_is_printable(const json_t *stored);
+
 /* What outcomes must share to count as those of one run. */
 json_t *lp_run_identity(const lp_contest *contest);
 /* Names the first thing in which two identities differ, or returns NULL. */

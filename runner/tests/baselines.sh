@@ -40,6 +40,9 @@ cmp base.json before.json || fail "a run that judged nothing replaced the baseli
 head -c 100 base.json >cut.json
 exits 2 zeros.lua --baseline cut.json
 says "cut.json:"
+jq '.backends[].cases["zeros:grad:n=13"].inputs |= .[1:]' base.json >damaged.json
+exits 2 zeros.lua --baseline damaged.json
+says "zeros:grad:n=13 lacks its status or a hash"
 jq '.format = 2' base.json >newer.json
 exits 2 zeros.lua --baseline newer.json
 says "from a newer lprun"

@@ -161,6 +161,14 @@ for file in good/*; do
   says "it has no plain file"
 done
 
+rm -rf bad && cp -r good bad
+ln -sf ../good/evidence.jsonl bad/
+verify 1 bad
+says "it has no plain file evidence.jsonl"
+truncate -s 1G bad/certificate.json
+verify 1 bad
+says "certificate.json passes the limit of 16 MiB"
+
 # forge FOLDER CERTIFICATE-FILTER EVIDENCE-FILTER: a copy, edited and signed again with the right key.
 forge() {
   rm -rf bad && cp -r "$1" bad
@@ -198,6 +206,7 @@ refused "makes its grade declared, not strict" declared '.grade = "strict"' .
 refused "another suite, seed or profile" declared '.grade = "strict" | .profile.departures = []' .
 refused "looser than small@2 allows" good ".grade = \"declared\" | .profile = $(cat loose.json)" \
   ".[0].profile = $(cat loose.json)"
+refused "it names ../lab.pub, which is no file of its own folder" good '.files["../lab.pub"] = ""' .
 refused "what was certified" good 'del(.backend)' .
 verify 1 good --seed 8
 says "it is for seed 7, not 8"

@@ -2,6 +2,7 @@
  * files alone. It returns every storage whole, or only the results' elements. */
 #include "exchange/packing.h"
 #include "exchange/safetensors.h"
+#include "reading.h"
 #include "reports/json.h"
 
 #include <dlfcn.h>

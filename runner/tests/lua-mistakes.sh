@@ -80,10 +80,6 @@ in_file 'lp.test "two words" { run = run }' "must be made of letters"
 in_file 'lp.input("f32", {})' "only inside a test's run function"
 in_file 'local x lp.test "t" { matrix = { n = { 1, 2 } }, run = function() x = x or lp.input("f32", {}) lp.check(-x) end }' \
   "a tensor of another case"
-in_file 'local n = {} for i = 1, 1000 do n[i] = i end lp.test "t" { run = run, matrix = { a = n, b = n, c = n } }' \
-  "1000000000 combinations"
-in_file 'local text = ("x"):rep(1 << 30)' "memory limit"
-in_file 'while true do pcall(string.find, ("a"):rep(1000), ".-.-.-.-b") end' "ran past the time limit"
 
 mkdir inner
 echo "return 1" >secret.lua

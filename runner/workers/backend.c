@@ -1,13 +1,13 @@
 /* Reads `--backend`, and the description that a worker sends. */
 #include "backend.h"
 
+#include "reading.h"
 #include "support.h"
 
 #include <glob.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <wordexp.h>
 
 enum { DEFAULT_TIMEOUT = 60 };
@@ -45,7 +45,7 @@ char **lp_target_list_names(void) {
 /* ---- The command line ---- */
 
 static char *if_present(char *path) {
-  if (access(path, F_OK) == 0)
+  if (lp_exists(path))
     return path;
   free(path);
   return NULL;
@@ -86,8 +86,20 @@ static bool add_wrapper(lp_launch *launch, const char *wrapper) {
   return true;
 }
 
+static bool is_python(const char *plugin) { return strcmp(strrchr(plugin, '.') ?: "", ".py") == 0; }
+
+/* A worker would wait on a pipe, and Python does not say that a file is UTF-16. */
+static bool check_plugin(const char *plugin) {
+  if (!lp_check_file(plugin))
+    return false;
+  char *source = is_python(plugin) ? lp_read_text(plugin) : strdup("");
+  bool is_text = source != NULL;
+  free(source);
+  return is_text;
+}
+
 static void add_worker(lp_launch *launch, const char *plugin, bool only_lists) {
-  if (strcmp(strrchr(plugin, '.') ?: "", ".py") != 0) {
+  if (!is_python(plugin)) {
     arrput(launch->arguments, lp_installed_path("lib/lprun/lprun-worker"));
     return;
   }
@@ -135,7 +147,7 @@ bool lp_target_parse(lp_target *target, const char *spec, const lp_backend_defau
 
   char *copy = strdup(spec), *rest = copy;
   char *plugin = find_plugin(strsep(&rest, ","));
-  bool ok = plugin != NULL;
+  bool ok = plugin && check_plugin(plugin);
   ptrdiff_t worker = arrlen(launch->arguments);
   if (ok)
     add_worker(launch, plugin, defaults->only_lists);

@@ -1,6 +1,8 @@
 /* Reads Lua values, and says exactly what is wrong with one that does not fit. */
 #include "binding.h"
 
+#include "format_names.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -21,6 +23,9 @@ void lp_mistake(lua_State *L, const char *format, ...) {
 
 void lp_mistake_unknown(lua_State *L, const char *what, const char *name,
                         const char *const *known) {
+  lp_text advice = strcmp(what, "format") == 0 ? lp_format_advice(name) : (lp_text){""};
+  if (advice.text[0])
+    lp_mistake(L, "unknown format \"%s\"; %s", name, advice.text);
   const char *nearest = lp_nearest_name(name, known);
   if (nearest)
     lp_mistake(L, "unknown %s \"%s\"; did you mean \"%s\"?", what, name, nearest);
@@ -125,13 +130,10 @@ int lp_check_integers(lua_State *L, int index, const char *what, int64_t *intege
   return (int)count;
 }
 
-static const char NAME_CHARACTERS[] =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+-";
-
 const char *lp_check_name(lua_State *L, int index, const char *what) {
   size_t length = 0;
   const char *name = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &length) : "";
-  if (length == 0 || strspn(name, NAME_CHARACTERS) != length)
+  if (length == 0 || strspn(name, LP_NAME_CHARACTERS) != length)
     lp_mistake(L, "%s \"%s\" must be made of letters, digits and _.+-", what,
                luaL_tolstring(L, index, NULL));
   return name;

@@ -26,6 +26,9 @@ typedef struct lp_script {
   int ordinal;
   lp_demand demand;
   lp_validity awaited_fault; /* inside lp.rejects; LP_VALID once it has come */
+
+  size_t printed_bytes;
+  bool is_closing; /* a coroutine */
 } lp_script;
 
 static inline lp_script *lp_script_of(lua_State *L) { return *(lp_script **)lua_getextraspace(L); }
@@ -34,8 +37,6 @@ static inline lp_script *lp_script_of(lua_State *L) { return *(lp_script **)lua_
 
 /* Runs `body` in a fresh, limited state. On an error, says where and fails. */
 bool lp_sandbox_run(lp_script *script, lua_CFunction body);
-/* Grants the time for one more piece of work, which `what` names if it overruns. */
-void lp_sandbox_renew(const lp_script *script, const char *what);
 /* Pushes a file as a function. `text` stands in for the file unless it is NULL. */
 void lp_sandbox_load(lua_State *L, const char *path, const char *text);
 /* Follows the links of a path that must lie within the root. `resolved` has PATH_MAX bytes. */
@@ -43,6 +44,16 @@ void lp_sandbox_resolve(lua_State *L, const char *verb, const char *name, const 
                         char *resolved);
 /* The line of the script's own file that is running, or 0. */
 int lp_sandbox_line(lua_State *L);
+/* Writes FILE:LINE of the innermost file that is running, or else the script's path. */
+enum { LP_PLACE_SIZE = PATH_MAX + 16 };
+void lp_sandbox_place(lua_State *L, char place[LP_PLACE_SIZE]);
+
+/* ---- watchdog.c ---- */
+
+void lp_watchdog_start(lua_State *L);
+/* Grants the time for one more case. */
+void lp_watchdog_renew(void);
+void lp_watchdog_stop(void);
 
 /* ---- arguments.c ---- */
 

@@ -1,6 +1,8 @@
 /* require: the files of the root, and the helpers of lprun's own corpus as corpus.NAME. */
 #include "binding.h"
 
+#include "reading.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -63,7 +65,7 @@ static int require(lua_State *L) {
   if (push_loaded(L, name))
     return 1;
   const char *path = push_path(L, lp_script_of(L)->root_folder, name);
-  bool is_missing = access(path, F_OK) != 0;
+  bool is_missing = !lp_exists(path);
   if (is_missing && strncmp(name, BUNDLED, strlen(BUNDLED)) == 0) {
     lua_pushstring(L, name + strlen(BUNDLED));
     lua_replace(L, 1);

@@ -1,17 +1,14 @@
 /* A Lua state that cannot reach outside its corpus, with caps on memory and time. */
 #include "binding.h"
 
+#include "reading.h"
+
 #include <errno.h>
 #include <lualib.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
-#include <unistd.h>
 
-enum { MAX_LUA_BYTES = 512 << 20, MAX_SECONDS = 5, EXIT_BROKEN_CASE = 2 };
-
-/* ---- Limits ---- */
+enum { MAX_LUA_BYTES = 512 << 20, MAX_PRINTED_BYTES = 16 << 20, MAX_MESSAGE_BYTES = 2000 };
 
 static void *allocate(void *context, void *block, size_t old_size, size_t new_size) {
   lp_script *script = context;
@@ -25,31 +22,6 @@ static void *allocate(void *context, void *block, size_t old_size, size_t new_si
   if (moved)
     script->lua_bytes = others + new_size;
   return moved;
-}
-
-static const char *volatile watched_path, *volatile watched_work;
-
-/* No count hook could stop a pcall loop or one long pattern match, so this ends the process.
- * Nothing is being written meanwhile, and workers end with their parent. */
-static void on_overrun(int signal_number) {
-  (void)signal_number;
-  const char *parts[] = {"lprun: ", watched_path, ": ", watched_work,
-                         " ran past the time limit of 5 s\n"};
-  for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-    if (write(STDERR_FILENO, parts[i], strlen(parts[i])) < 0)
-      break;
-  _exit(EXIT_BROKEN_CASE);
-}
-
-/* Processor time, so that a busy machine breaks no case. */
-static void set_watchdog(int seconds) {
-  setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
-}
-
-void lp_sandbox_renew(const lp_script *script, const char *what) {
-  watched_path = script->path;
-  watched_work = what;
-  set_watchdog(MAX_SECONDS);
 }
 
 /* ---- Places ---- */
@@ -68,43 +40,72 @@ int lp_sandbox_line(lua_State *L) {
   return find_frame(L, lp_script_of(L)->path, &frame) ? frame.currentline : 0;
 }
 
-static bool names_a_place(const char *message) {
-  const char *extension = strstr(message, ".lua:");
-  return extension && extension[5] >= '0' && extension[5] <= '9';
-}
-
-static int add_place(lua_State *L) {
-  const char *message = luaL_tolstring(L, 1, NULL);
+void lp_sandbox_place(lua_State *L, char place[LP_PLACE_SIZE]) {
   lua_Debug frame;
-  if (names_a_place(message))
-    return 1;
   if (find_frame(L, NULL, &frame))
-    lua_pushfstring(L, "%s:%d: %s", frame.source + 1, frame.currentline, message);
+    snprintf(place, LP_PLACE_SIZE, "%s:%d", frame.source + 1, frame.currentline);
   else
-    lua_pushfstring(L, "%s: %s", lp_script_of(L)->path, message);
-  return 1;
+    snprintf(place, LP_PLACE_SIZE, "%s", lp_script_of(L)->path);
 }
 
 /* ---- Code ---- */
 
+/* As Lua's own loader has it, a first line may be #!... */
+static const char *skip_shebang(const char *text) {
+  return *text == '#' ? strchrnul(text, '\n') : text;
+}
+
 void lp_sandbox_load(lua_State *L, const char *path, const char *text) {
-  const char *name = lua_pushfstring(L, "@%s", path);
-  if ((text ? luaL_loadbufferx(L, text, strlen(text), name, "t") : luaL_loadfilex(L, path, "t")) !=
-      LUA_OK)
+  const char *name = lua_pushfstring(L, "@%s", path), *why_not = text ? NULL : lp_file_fault(path);
+  char *read = text || why_not ? NULL : lp_try_read_text(path, &why_not);
+  if (!text && !read)
+    lp_mistake(L, "cannot read %s: %s", path, why_not);
+  const char *code = skip_shebang(text ? text : read);
+  int status = luaL_loadbufferx(L, code, strlen(code), name, "t");
+  free(read);
+  if (status != LUA_OK)
     lua_error(L);
   lua_remove(L, -2);
 }
 
-/* load, for text alone. Its upvalue is the original. */
-static int load_text(lua_State *L) {
-  int count = lua_gettop(L) > 3 ? 4 : 3;
-  lua_settop(L, count);
-  lua_pushliteral(L, "t");
-  lua_replace(L, 3);
+/* Each guard stands in for a function of Lua's, which is its upvalue. */
+static int call_original(lua_State *L) {
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_insert(L, 1);
-  lua_call(L, count, LUA_MULTRET);
-  return lua_gettop(L);
+  return lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
+}
+
+static int pass_on(lua_State *L, int status) {
+  return status == LUA_OK ? lua_gettop(L) : lua_error(L);
+}
+
+static int load_text(lua_State *L) {
+  lua_settop(L, lua_gettop(L) > 3 ? 4 : 3);
+  lua_pushliteral(L, "t");
+  lua_replace(L, 3);
+  return pass_on(L, call_original(L));
+}
+
+/* A finalizer would run in the midst of any call of lp's, and no hook can stop one. */
+static int set_metatable(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  lua_settop(L, 2);
+  lua_pushliteral(L, "__gc");
+  if (lua_istable(L, 2) && lua_rawget(L, 2) != LUA_TNIL)
+    lp_mistake(L, "a case cannot have finalizers (__gc)");
+  lua_settop(L, 2);
+  return pass_on(L, call_original(L));
+}
+
+/* Lua 5.4.4 does not count how deep these nest, and overflows the C stack. */
+static int close_coroutine(lua_State *L) {
+  lp_script *script = lp_script_of(L);
+  if (script->is_closing)
+    lp_mistake(L, "calls of coroutine.close cannot nest");
+  script->is_closing = true;
+  int status = call_original(L);
+  script->is_closing = false;
+  return pass_on(L, status);
 }
 
 void lp_sandbox_resolve(lua_State *L, const char *verb, const char *name, const char *path,
@@ -118,14 +119,27 @@ void lp_sandbox_resolve(lua_State *L, const char *verb, const char *name, const 
 
 /* Standard output may carry a report. */
 static int print_to_stderr(lua_State *L) {
+  size_t *printed = &lp_script_of(L)->printed_bytes;
   for (int i = 1, count = lua_gettop(L); i <= count; i++) {
-    char *text = lp_clean_text(luaL_tolstring(L, i, NULL), SIZE_MAX);
+    const char *raw = luaL_tolstring(L, i, NULL);
+    *printed += strlen(raw) + 1;
+    if (*printed > MAX_PRINTED_BYTES)
+      lp_mistake(L, "what the file prints passes the limit of 16 MiB");
+    char *text = lp_clean_text(raw, SIZE_MAX);
     fprintf(stderr, "%s%s", i > 1 ? "\t" : "", text);
     free(text);
     lua_pop(L, 1);
   }
   fputc('\n', stderr);
   return 0;
+}
+
+static void guard(lua_State *L, const char *library, const char *name, lua_CFunction function) {
+  lua_getglobal(L, library);
+  lua_getfield(L, -1, name);
+  lua_pushcclosure(L, function, 1);
+  lua_setfield(L, -2, name);
+  lua_pop(L, 1);
 }
 
 static int open_libraries(lua_State *L) {
@@ -145,45 +159,66 @@ static int open_libraries(lua_State *L) {
     lua_pushnil(L);
     lua_setfield(L, -2, removed[i][1]);
   }
-  lua_getglobal(L, "load");
-  lua_pushcclosure(L, load_text, 1);
-  lua_setglobal(L, "load");
+  guard(L, LUA_GNAME, "load", load_text);
+  guard(L, LUA_GNAME, "setmetatable", set_metatable);
+  guard(L, LUA_COLIBNAME, "close", close_coroutine);
   lp_bind_require(L);
   lua_register(L, "print", print_to_stderr);
   return 0;
 }
 
-static int call(lua_State *L, lua_CFunction function) {
-  lua_settop(L, 0);
-  lua_pushcfunction(L, add_place);
-  lua_pushcfunction(L, function);
-  return lua_pcall(L, 0, 0, 1);
+/* ---- Running ---- */
+
+static bool names_a_place(const char *message) {
+  const char *extension = strstr(message, ".lua:");
+  return extension && extension[5] >= '0' && extension[5] <= '9';
+}
+
+/* The caller frees it. */
+static char *describe_error(lua_State *L, int status) {
+  char place[LP_PLACE_SIZE];
+  lp_sandbox_place(L, place);
+  if (status == LUA_ERRMEM)
+    return lp_print("%s: it needs more than the memory limit of 512 MiB", place);
+  if (lua_type(L, -1) != LUA_TSTRING)
+    return lp_print("%s: an error whose message is a %s", place, luaL_typename(L, -1));
+  const char *message = lua_tostring(L, -1);
+  if (strstr(message, "C stack overflow"))
+    return lp_print("%s: brackets, callbacks, coroutines or requires nest past the limit of 200",
+                    place);
+  return names_a_place(message) ? strndup(message, MAX_MESSAGE_BYTES)
+                                : lp_print("%s: %.*s", place, MAX_MESSAGE_BYTES, message);
+}
+
+static void report_error(lua_State *L, int status) {
+  const lp_script *script = lp_script_of(L);
+  char *raw = describe_error(L, status), *message = lp_clean_text(raw, SIZE_MAX);
+  if (script->is_building)
+    lp_fail("%s (in case %s)", message, script->built.id);
+  else
+    lp_fail("%s", message);
+  free(message);
+  free(raw);
+}
+
+static int resume(lua_State *thread, lua_CFunction function) {
+  lua_pushcfunction(thread, function);
+  return lua_resume(thread, NULL, 0, &(int){0});
 }
 
 bool lp_sandbox_run(lp_script *script, lua_CFunction body) {
   lua_State *L = lua_newstate(allocate, script);
   *(lp_script **)lua_getextraspace(L) = script;
-  signal(SIGVTALRM, on_overrun);
-  lp_sandbox_renew(script, "the file");
-
-  int status = call(L, open_libraries);
+  /* Unlike pcall, a thread keeps its frames after any error, also when memory runs out. */
+  lua_State *thread = lua_newthread(L);
+  lp_watchdog_start(thread);
+  int status = resume(thread, open_libraries);
   if (status == LUA_OK)
-    status = call(L, body);
-  bool reports = status != LUA_OK && !(script->corpus && script->corpus->is_quiet);
-  if (reports && status == LUA_ERRMEM) {
-    lp_fail("%s: it needs more than the memory limit of 512 MiB", script->path);
-  } else if (reports) {
-    char *message = lp_clean_text(lua_isstring(L, -1) ? lua_tostring(L, -1) : "error", 2000);
-    if (script->is_building)
-      lp_fail("%s (in case %s)", message, script->built.id);
-    else
-      lp_fail("%s", message);
-    free(message);
-  }
-  script->is_building = false;
-  lp_sandbox_renew(script, "a finalizer");
+    status = resume(thread, body);
+  lp_watchdog_stop();
+  if (status != LUA_OK && !(script->corpus && script->corpus->is_quiet))
+    report_error(thread, status);
   lua_close(L);
-  set_watchdog(0);
   lp_case_free(&script->built);
   return status == LUA_OK;
 }

@@ -45,8 +45,6 @@ static int native_test(lua_State *L) {
   lp_script *script = lp_script_of(L);
   lp_corpus *corpus = script->corpus;
   const lp_file *file = &corpus->files[script->file];
-  lua_pushstring(L, luaL_gsub(L, file->name, "/", "-"));
-  lp_check_name(L, -1, "the name, in IDs, of the file");
   lp_test test = {lp_print("%s:%s", file->name, luaL_checkstring(L, 1)), script->file,
                   .first_case = (int)arrlen(corpus->cases)};
   arrput(corpus->tests, test);
@@ -102,7 +100,7 @@ static int native_case(lua_State *L) {
   script->serial++;
   script->ordinal = 0;
   script->demand = LP_MUST_RUN;
-  lp_sandbox_renew(script, script->built.id);
+  lp_watchdog_renew();
   lua_call(L, 1, 0);
   check_reached(L, line);
 

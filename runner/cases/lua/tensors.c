@@ -105,6 +105,9 @@ static int literal(lua_State *L, code_reader *read) {
   uint64_t count = lp_tensor_count(&shaped);
   lp_reserve(L, count * sizeof(uint64_t));
   uint64_t *codes = calloc(count + 1, sizeof *codes);
+  if (!codes)
+    lp_mistake(L, "this machine has no memory for a literal of shape %s",
+               lp_shape_text(&shaped).text);
   lp_add_fill(L, &lp_built(L)->tensors[index],
               &(lp_generator){LP_GENERATE_LITERAL, .count = count, .codes = codes});
   read_nested(L, &shaped, 0, read, codes);

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from .program import Format, Node, Program
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 _FIXED_RESULTS = {"eq", "ne", "lt", "le", "gt", "ge", "where", "argmax"}
 """Their result's format is not the first operand's, and yet is no choice of the caller's."""
+
+_OUR_SPELLING = re.compile(r"(f|bf|tf|i|u)\d+|e\dm\d\w*|bool")
 
 
 class Step(NamedTuple):
@@ -31,8 +34,13 @@ def _find_kernel(backend: Backend, node: Node, format_name: str) -> tuple[Kernel
         for kernel in backend.kernels.get((node.op, is_gradient), ()):
             if kernel.formats is None or format_name in kernel.formats:
                 return kernel, is_gradient
-    is_known = (node.op, False) in backend.kernels
-    raise Unsupported(f"no {node.op} of {format_name}" if is_known else f"no operator {node.op}")
+    kernels = backend.kernels.get((node.op, False))
+    if kernels is None:
+        raise Unsupported(f"no operator {node.op}")
+    named = {str(name) for kernel in kernels for name in kernel.formats or ()}
+    foreign = ", ".join(sorted(name for name in named if not _OUR_SPELLING.fullmatch(name)))
+    hint = f"; it is registered for {foreign}, and formats go by lprun's names" if foreign else ""
+    raise Unsupported(f"no {node.op} of {format_name}{hint}")
 
 
 def _bind(backend: Backend, framework: Framework, node: Node, formats: Sequence[Format]) -> Step:

@@ -50,6 +50,12 @@ def test_skips_all_that_it_was_not_given(judge):
     assert (run.status, run.backend["name"], run.backend["version"]) == (0, "mine", "1.2")
 
 
+def test_a_frameworks_name_for_a_format_draws_ours(judge):
+    kernels = 'b = lprun.Backend("b")\nb.operator("add", ["float32"])(np.add)'
+    run = judge(kernels, add="lp.check(x + y)")
+    assert run.reason("add").startswith("no add of f32; it is registered for float32")
+
+
 def test_layouts_arrive_intact(judge):
     run = judge(
         adding(

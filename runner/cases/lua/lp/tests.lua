@@ -2,7 +2,7 @@
 
 local lp, native = ...
 
-local MAX_COMBINATIONS, MAX_REPEATS = 1000000, 1000
+local MAX_COMBINATIONS, MAX_FILE_COMBINATIONS, MAX_REPEATS = 1000000, 10000000, 1000
 
 local key_types = {
   run = { ["function"] = true },
@@ -15,7 +15,7 @@ local key_types = {
 }
 local tiers = { quick = true, standard = true, full = true }
 
-local tests, is_closed = {}, false
+local tests, is_closed, file_combinations = {}, false, 0
 
 local function mistake(message, ...)
   error(message:format(...), 0)
@@ -112,6 +112,10 @@ local function read_axes(matrix, defaults)
   end
   if combinations > MAX_COMBINATIONS then
     mistake("the matrix has %.0f combinations, past the limit of %d", combinations, MAX_COMBINATIONS)
+  end
+  file_combinations = file_combinations + combinations
+  if file_combinations > MAX_FILE_COMBINATIONS then
+    mistake("the file's matrices pass the limit of %d combinations in all", MAX_FILE_COMBINATIONS)
   end
   return axes
 end
