@@ -2,6 +2,7 @@
 #include "commands/bundled.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
@@ -19,7 +20,16 @@ static void let_idle_threads_sleep(char **argv) {
   free(program);
 }
 
+/* A closed standard stream would lend its number to a report or to a worker's socket. Standard
+ * output stays unwritable, which is an error in the end. */
+static void reserve_standard_streams(void) {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+    if (fcntl(fd, F_GETFD) < 0)
+      open("/dev/null", fd == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int main(int argc, char **argv) {
+  reserve_standard_streams();
   lp_options options;
   lp_options_parse(&options, argc, argv);
   /* A benchmark leaves each library its own best setting. */

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <jansson.h>
 #include <libgen.h>
+#include <sodium.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -148,6 +149,13 @@ char *lp_path_beside(const char *path, const char *suffix) {
   return beside;
 }
 
+/* Not the process's number: in a container that comes again, and would meet a dead run's draft. */
+char *lp_draft_path(const char *path) {
+  char suffix[16];
+  snprintf(suffix, sizeof suffix, ".%08x.tmp", randombytes_random());
+  return lp_path_beside(path, suffix);
+}
+
 static bool write_and_close(FILE *file, const char *text, bool syncs) {
   if (!file)
     return false;
@@ -160,14 +168,18 @@ bool lp_write_text(const char *path, const char *text) {
     return (fputs(text, stdout) >= 0 && fflush(stdout) == 0) ||
            lp_fail("standard output: %s", strerror(errno));
   struct stat status;
-  if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+  bool exists = stat(path, &status) == 0;
+  if (exists && !S_ISREG(status.st_mode))
     return write_and_close(fopen(path, "we"), text, false) ||
            lp_fail("%s: %s", path, strerror(errno));
 
   char *resolved = realpath(path, NULL); /* a link stays a link */
   const char *target = resolved ? resolved : path;
-  char *temporary = lp_print("%s.%d.tmp", target, getpid());
-  bool written = write_and_close(fopen(temporary, "wxe"), text, true) && !rename(temporary, target);
+  char *temporary = lp_draft_path(path);
+  FILE *file = fopen(temporary, "wxe");
+  if (file && exists) /* a private file stays private */
+    fchmod(fileno(file), status.st_mode & ACCESSPERMS);
+  bool written = write_and_close(file, text, true) && !rename(temporary, target);
   if (!written) {
     lp_fail("%s: %s", path, strerror(errno));
     unlink(temporary);

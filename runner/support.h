@@ -45,6 +45,8 @@ bool lp_write_text(const char *path, const char *text);
 
 /* A name for something that stands beside a file or folder. The caller frees it. */
 char *lp_path_beside(const char *path, const char *suffix);
+/* A new name beside `path`, under which it is written until it is whole. */
+char *lp_draft_path(const char *path);
 
 /* Whether a path lies below a folder. Both are as realpath gives them. */
 bool lp_is_inside(const char *path, const char *folder);

@@ -154,12 +154,28 @@ static bool find_files(lp_corpus *corpus, const char *path) {
     return lp_fail("%s: %s", path, strerror(errno));
   seen_folder *seen = NULL;
   sh_new_arena(seen);
-  bool ok = true;
-  for (FTSENT *entry; ok && (entry = fts_read(walk));)
+  bool ok = true, has_lua = false;
+  for (FTSENT *entry; ok && (errno = 0, entry = fts_read(walk));) {
+    has_lua |= is_lua(entry->fts_name);
     ok = visit(corpus, walk, entry, &seen);
+  }
+  ok = ok && (!errno || lp_fail("%s: %s", path, strerror(errno)));
   shfree(seen);
   fts_close(walk);
-  return ok;
+  return ok && (has_lua || lp_fail("%s holds no Lua file", path));
+}
+
+/* A mistyped filter must not hide behind one that matches. */
+static bool uses_every_filter(const lp_corpus *corpus, const lp_selection *selection) {
+  LP_EACH(filter, selection->filters) {
+    const lp_case *each = corpus->cases, *end = each + arrlen(corpus->cases);
+    while (each < end && !lp_pattern_matches(*filter, each->id, each->axes))
+      each++;
+    if (each == end)
+      return lp_fail("--filter %s selects no case; `lprun list --tier full` shows their IDs",
+                     *filter);
+  }
+  return true;
 }
 
 bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selection) {
@@ -183,7 +199,8 @@ bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selecti
   if (!corpus->cases)
     return lp_fail("no case is selected, out of %td; `lprun list --tier full` shows their IDs",
                    shlen(corpus->ids));
-  return (!selection->suite.name || lp_suite_seal(&selection->suite, corpus->cases)) &&
+  return uses_every_filter(corpus, selection) &&
+         (!selection->suite.name || lp_suite_seal(&selection->suite, corpus->cases)) &&
          (!selection->shard.count || lp_corpus_keep_shard(corpus, selection->shard));
 }
 

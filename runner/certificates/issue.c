@@ -156,9 +156,7 @@ bool lp_certificate_issue(const lp_contest *contest, const lp_entrant *entrant, 
                           const char *folder, FILE *out) {
   char *resolved = realpath(folder, NULL); /* an empty folder, or a link to one, is replaced */
   const char *target = resolved ? resolved : folder;
-  char suffix[32];
-  snprintf(suffix, sizeof suffix, ".%d.tmp", getpid());
-  draft written = {lp_path_beside(folder, suffix), NULL};
+  draft written = {lp_draft_path(folder), NULL};
   json_t *certificate = describe(contest, &entrant->target, key);
   json_t *digests = json_object_get(certificate, "files");
   bool ok =

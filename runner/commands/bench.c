@@ -106,7 +106,8 @@ static int time_backends(bench *self) {
   }
   lp_console_list_skips(&self->console);
   bool has_failure = self->console.counts[LP_FAILED_CASE] > 0;
-  bool ok = has_failure || json_array_size(self->rows) > 0 || lp_fail("nothing was timed");
+  bool ok = (has_failure || json_array_size(self->rows) > 0 || lp_fail("nothing was timed")) &&
+            lp_contest_check_judged(contest);
   if (contest->options->json) {
     json_t *report = lp_json_report(contest);
     json_object_set(report, "timings", self->rows);

@@ -62,6 +62,7 @@ static bool enter_reference(lp_entrant *entrant, const lp_backend_defaults *defa
 static bool enter(lp_contest *contest, const char *spec, bool is_optional) {
   arrput(contest->entrants, ((lp_entrant){.outcomes = lp_outcomes_new(&contest->corpus)}));
   lp_entrant *entrant = &arrlast(contest->entrants);
+  entrant->is_optional = is_optional;
   if (contest->options->command == lp_command_bench && strcmp(spec, "reference") == 0)
     return enter_reference(entrant, &contest->options->defaults);
   if (!lp_target_parse(&entrant->target, spec, &contest->options->defaults) ||
@@ -121,6 +122,27 @@ bool lp_contest_enter_backends(lp_contest *contest) {
       return false;
   }
   return settle_labels(contest);
+}
+
+const lp_entrant *lp_contest_find_unjudged(const lp_contest *contest) {
+  const lp_entrant *unjudged = NULL;
+  bool has_judged = false;
+  LP_EACH(entrant, contest->entrants) {
+    ptrdiff_t skipped = 0, count = arrlen(contest->corpus.cases);
+    while (skipped < count && entrant->outcomes[skipped].verdict == LP_SKIPPED)
+      skipped++;
+    has_judged |= skipped < count;
+    if (skipped == count && !unjudged && !entrant->is_optional)
+      unjudged = entrant;
+  }
+  /* One shard may hold nothing that a back end runs. Their merge is checked. */
+  return has_judged && contest->options->selection.shard.count ? NULL : unjudged;
+}
+
+bool lp_contest_check_judged(const lp_contest *contest) {
+  const lp_entrant *unjudged = lp_contest_find_unjudged(contest);
+  return !unjudged ||
+         lp_fail("nothing was judged on %s: every case was skipped", unjudged->target.label);
 }
 
 void lp_contest_close(lp_contest *contest) {

@@ -10,6 +10,7 @@ typedef struct lp_entrant {
   lp_process process;
   lp_outcome *outcomes; /* by case */
   bool is_reference;    /* which has no worker, and enters only a benchmark */
+  bool is_optional;     /* nobody asked for it by name */
 } lp_entrant;
 
 typedef struct lp_contest {
@@ -24,6 +25,10 @@ bool lp_contest_load(lp_contest *contest, lp_options *options);
 /* Opens the back ends that were named, or the default ones. */
 bool lp_contest_enter_backends(lp_contest *contest);
 void lp_contest_close(lp_contest *contest);
+
+/* A back end that was asked for and skipped every case, or NULL. The check says so. */
+const lp_entrant *lp_contest_find_unjudged(const lp_contest *contest);
+bool lp_contest_check_judged(const lp_contest *contest);
 
 /* Empties the reports, so that none speaks for a run that breaks off. lp_contest_load does too. */
 bool lp_reports_withdraw(const lp_options *options);

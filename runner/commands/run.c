@@ -93,20 +93,6 @@ static bool run_backends(run *self) {
   return true;
 }
 
-static bool judged_something(const run *self) {
-  const size_t *counts = self->console.counts;
-  if (counts[LP_PASSED] + counts[LP_FAILED_CASE] == 0)
-    return lp_fail("nothing was judged: every case was skipped");
-  LP_EACH(entrant, self->contest.entrants) {
-    ptrdiff_t skipped = 0, count = arrlen(self->contest.corpus.cases);
-    while (skipped < count && entrant->outcomes[skipped].verdict == LP_SKIPPED)
-      skipped++;
-    if (skipped == count)
-      lp_note("nothing was judged on %s: it skipped every case", entrant->target.label);
-  }
-  return true;
-}
-
 static bool write_report(const run *self, json_t *shard) {
   const lp_options *options = self->contest.options;
   json_t *report = lp_json_report(&self->contest);
@@ -146,8 +132,9 @@ static char *report_standings(const run *self, lp_standing *worst) {
 
 static lp_conclusion conclude(const run *self, bool ok, lp_standing standing) {
   const size_t *counts = self->console.counts;
-  if (counts[LP_PASSED] + counts[LP_FAILED_CASE] == 0)
-    return (lp_conclusion){LP_EXIT_BROKEN, .flaw = "Nothing was judged: every case was skipped."};
+  if (lp_contest_find_unjudged(&self->contest))
+    return (lp_conclusion){LP_EXIT_BROKEN,
+                           .flaw = "Nothing was judged on a back end: every case was skipped."};
   if (!ok)
     return (lp_conclusion){LP_EXIT_BROKEN,
                            .flaw = "Cases have drifted from the lock, or a file could not be "
@@ -173,7 +160,8 @@ static int finish(run *self) {
   char *standings = report_standings(self, &standing);
 
   /* Results of drifted cases, or none at all, must not replace a good baseline. */
-  const bool is_sound = (options->seed != 0 || lp_lock_check(contest)) && judged_something(self);
+  const bool is_sound =
+      (options->seed != 0 || lp_lock_check(contest)) && lp_contest_check_judged(contest);
   bool ok = is_sound;
   if (ok && options->record)
     ok = lp_baseline_write(&self->recording, options->record);

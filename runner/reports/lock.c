@@ -184,10 +184,12 @@ static bool write_lock(const lp_corpus *corpus, int root, lock *opened) {
 static bool update_root(const lp_corpus *corpus, int root, const lp_outcome *outcomes,
                         lock *opened) {
   int pinned = 0, added = 0, changed = 0;
+  bool is_asked = false;
   LP_EACH(test, corpus->tests) {
     pin made;
     if (corpus->files[test->file].root != root || test->selected_count == 0)
       continue;
+    is_asked = true;
     if (!make_pin(corpus, test, outcomes, &made)) {
       lp_note("%s did not run whole, so its lock stays as it was", test->name);
       continue;
@@ -201,6 +203,8 @@ static bool update_root(const lp_corpus *corpus, int root, const lp_outcome *out
     changed += drift != NULL;
     shput(opened->pins, test->name, made);
   }
+  if (!pinned && is_asked)
+    return lp_fail("%s: no test ran whole, so nothing was pinned", opened->path);
   if (!write_lock(corpus, root, opened))
     return false;
   printf("%s: %d tests pinned, of which %d new and %d changed\n", opened->path, pinned, added,

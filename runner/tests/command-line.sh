@@ -68,7 +68,7 @@ mkdir empty loop
 ln -s . loop/again
 refuses "needs a Lua file"
 refuses "No such file" missing
-refuses "hold no case" empty
+refuses "holds no Lua file" empty
 refuses "leads back" loop
 refuses "not a Lua file" chosen.txt
 refuses "--seed takes an integer" suite --seed -1

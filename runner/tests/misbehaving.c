@@ -2,12 +2,15 @@
 #include <lprun/backend.h>
 
 #include <fenv.h>
+#include <locale.h>
 #include <math.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { UNLUCKY_LENGTH = 13, PAGE_FLOATS = 1024 };
@@ -35,6 +38,11 @@ static const char *const deeds[] = {
     "round-up",
     "print",
     "fork",
+    "fork-and-hang",
+    "leak",
+    "leak-until-spent",
+    "close-files",
+    "set-locale",
     "remember",
     "negate-zero",
     "vary",
@@ -124,8 +132,26 @@ static void disturb_process(void) {
     puts("noise from a back end");
   else if (does("fork"))
     (void)!fork();
-  while (does("hang") || (does("hang-if-asked") && getenv("MISBEHAVING_HANGS")))
+  else if (does("close-files"))
+    close_range(STDERR_FILENO + 1, ~0U, 0);
+  else if (does("set-locale") && !setlocale(LC_ALL, ""))
+    abort();
+  else if (does("fork-and-hang"))
+    dprintf(STDERR_FILENO, "hanging as %s\n", fork() ? "parent" : "child");
+  while (does("hang") || does("fork-and-hang") ||
+         (does("hang-if-asked") && getenv("MISBEHAVING_HANGS")))
     pause();
+}
+
+/* Returns whether there was anything left to leak. */
+static bool leak(void) {
+  if (does("leak-until-spent") && calls == 1)
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
+  bool has_room = true;
+  for (int i = 0; i < 24; i++)
+    has_room &= dup(STDERR_FILENO) >= 0;
+  return has_room && mmap(NULL, 1 << 22, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+                          0) != MAP_FAILED;
 }
 
 static float flushed(float value) { return does("flush") && !isnormal(value) ? value * 0 : value; }
@@ -150,6 +176,8 @@ static lp_status run(lp_call *call) {
   }
 
   calls++;
+  if ((does("leak") || does("leak-until-spent")) && !leak())
+    return decline(call, LP_FAILED, "out of handles");
   touch_earlier_result();
   if ((does("skip-second") && calls % 2 == 0) ||
       (does("wrong-then-unwritten") && length == 2 * UNLUCKY_LENGTH))

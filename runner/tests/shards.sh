@@ -7,7 +7,10 @@ lp.test "sums" {
   matrix = { dtype = { "f32", "bf16", "i8" }, k = { 1, 2, 3, 40, 300, 2000 } },
   run = function(p)
     local x = lp.input(p.dtype, { 8, p.k })
-    lp.check(lp.matmul(x, lp.input(p.dtype, { p.k, 8 })), x:cast("f32"):cast("bf16"))
+    lp.check(lp.matmul(x, lp.input(p.dtype, { p.k, 8 })))
+    if p.k > 1 or p.dtype ~= "bf16" then -- emulated skips all but this one, and so all of some shards
+      lp.check(x:cast("f32"):cast("bf16"))
+    end
   end,
 }
 END

@@ -34,6 +34,7 @@ fails_as change-input "changed input"
 fails_as crash crash
 says "signal 6"
 fails_as exit crash
+fails_as close-files crash
 fails_as hang hang
 fails_as fail error
 fails_as refuse "refused a valid call"
@@ -45,6 +46,11 @@ fails_as write-gap "write out of bounds" strided.lua
 
 fails_as remember "wrong value"
 holds '.cases[1] | .cause == "depends on history" and .history[0] == "sums:add:n=12"' report.json
+
+# A leak that ends in an error is laid at the door of the calls before, and the run goes on.
+sed 's/14/14, 15/' sums.lua >four.lua
+exits 1 four.lua --backend "$MISBEHAVING,does=leak-until-spent" --jobs 1 --json -
+holds '[.cases[] | .cause // .status] == ["passed", "passed", "depends on history", "passed"]'
 
 # A later crash in the batch does not wipe out that failure.
 sed 's/14/26/' sums.lua >crash-later.lua
@@ -64,8 +70,8 @@ x:add(x, { out = out }) lp.check(x:add(x, { out = out }))'
 exits 1 twice.lua --backend "$MISBEHAVING,does=skip-second"
 says ": unwritten"
 
-# Noise and children spoil neither a verdict nor a report.
-for deed in print fork; do
+# Noise, children and leaks spoil neither a verdict nor a report.
+for deed in print fork leak; do
   exits 0 sums.lua --backend "$MISBEHAVING,does=$deed" --json -
   holds '.summary == {passed: 3, failed: 0, skipped: 0}'
 done
@@ -75,7 +81,7 @@ ends_with "2 passed, 0 failed, 1 skipped"
 holds '.cases[1] | .status == "skipped" and .reason == "not 13"' report.json
 exits 2 sums.lua --backend "$MISBEHAVING,does=skip-all"
 says "nothing was judged"
-exits 0 sums.lua --backend "$MISBEHAVING,does=skip-all" --backend cpu
+exits 2 sums.lua --backend "$MISBEHAVING,does=skip-all" --backend cpu
 says "nothing was judged on misbehaving"
 never_says $'\033'
 

@@ -35,6 +35,7 @@ void lp_process_stop(lp_process *process, bool lets_close) {
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(process->pid, &status, 0));
   process->pid = 0;
+  close(process->lifeline);
   if (WIFSIGNALED(status))
     snprintf(process->ending, sizeof process->ending, "the worker died of signal %d (%s)",
              WTERMSIG(status), strsignal(WTERMSIG(status)));
@@ -69,11 +70,13 @@ static lp_turn await_turn(lp_process *process, double timeout, const lp_mailbox 
   }
 }
 
-static int spawn(lp_process *process, const lp_launch *launch, int socket, int arena) {
+static int spawn(lp_process *process, const lp_launch *launch, int socket, int arena,
+                 int lifeline) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, socket, LP_SOCKET_FD);
   posix_spawn_file_actions_adddup2(&actions, arena, LP_ARENA_FD);
+  posix_spawn_file_actions_adddup2(&actions, lifeline, LP_LIFELINE_FD);
   /* Whatever a back end prints stays out of the reports. */
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 
@@ -91,15 +94,32 @@ static int spawn(lp_process *process, const lp_launch *launch, int socket, int a
   return error;
 }
 
+/* However the runner dies, its end of the pipe closes, and Linux then signals the owner of the
+ * other end. So the worker dies with all that it started, even while it hangs or is still loading.
+ */
+static void tie(const lp_process *process, int lifeline) {
+  fcntl(lifeline, F_SETOWN, process->leads_group ? -process->pid : process->pid);
+  fcntl(lifeline, F_SETSIG, SIGKILL);
+  fcntl(lifeline, F_SETFL, O_ASYNC);
+}
+
 lp_turn lp_process_start(lp_process *process, const lp_launch *launch, lp_arena *arena) {
-  int sockets[2] = {-1, -1};
-  int error = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0
-                  ? spawn(process, launch, sockets[1], arena->fd)
-                  : errno;
+  int sockets[2] = {-1, -1}, lifeline[2] = {-1, -1};
+  bool is_connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 &&
+                      pipe2(lifeline, O_CLOEXEC) == 0;
+  /* Clear of the numbers that the worker's other files get first. */
+  int far_end = is_connected ? fcntl(lifeline[0], F_DUPFD_CLOEXEC, LP_LIFELINE_FD + 1) : -1;
+  int error = far_end >= 0 ? spawn(process, launch, sockets[1], arena->fd, far_end) : errno;
+  if (!error)
+    tie(process, far_end);
   close(sockets[1]);
+  close(lifeline[0]);
+  close(far_end);
   process->socket = sockets[0];
+  process->lifeline = lifeline[1];
   if (error) {
     close(sockets[0]);
+    close(lifeline[1]);
     process->pid = 0;
     snprintf(process->ending, sizeof process->ending, "cannot start %.50s: %s",
              launch->arguments[0], strerror(error));

@@ -16,6 +16,7 @@ typedef struct lp_launch {
 typedef struct lp_process {
   pid_t pid; /* 0 if none runs */
   int socket;
+  int lifeline; /* closing it kills the worker */
   bool leads_group;
   char ending[96]; /* how it ended, if it did so unasked */
 } lp_process;

@@ -11,6 +11,7 @@
 enum {
   LP_SOCKET_FD = 3,
   LP_ARENA_FD = 4,
+  LP_LIFELINE_FD = 5, /* it need only stay open */
   LP_MAILBOX_BYTES = 16 << 20,
   LP_DESCRIPTION_BYTES = 1 << 20,
   LP_MAX_STEPS = 1024,

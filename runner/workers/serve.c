@@ -201,6 +201,10 @@ static void run_batch(server *self, pid_t worker) {
     bool goes_on = run_step(self, step, mailbox->threads, mailbox->is_timed);
     if (getpid() != worker) /* a back end forked, and the child came back here */
       _exit(EXIT_SUCCESS);
+    if (fcntl(LP_SOCKET_FD, F_GETFD) < 0) { /* end now, or a later step would get the blame */
+      fputs("lprun-worker: the back end closed files that are not its own\n", stderr);
+      _exit(EXIT_FAILURE);
+    }
     __atomic_store_n(&mailbox->finished_count, earlier + 1, __ATOMIC_RELEASE);
     if (!goes_on || earlier + 1 >= mailbox->step_count)
       break;
@@ -231,10 +235,20 @@ static void serve_steps(server *self) {
     self->backend->close(&self->session);
 }
 
+static void become_expendable(void) {
+  /* The lifeline ends a group, or else only a wrapper. This signal could come first and cut it. */
+  if (getpgrp() != getpid())
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+  setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* a dump would hold the whole arena */
+  /* If a leak uses up the memory, Linux is to kill the worker and spare the runner. */
+  int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+  (void)!write(score, "1000", 4);
+  close(score);
+}
+
 int lp_worker_serve(const lp_backend *backend, const char *load_error, int setting_count,
                     char **settings) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* a dump would hold the whole arena */
+  become_expendable();
   struct stat arena = {0};
   server self = {backend, .page_bytes = sysconf(_SC_PAGESIZE), .arena = MAP_FAILED};
   if (fstat(LP_ARENA_FD, &arena) == 0)
