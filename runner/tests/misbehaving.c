@@ -1,6 +1,7 @@
 /* A back end for f32 `add` on vectors, which is right but for one deed at length 13. */
 #include <lprun/backend.h>
 
+#include <fcntl.h>
 #include <fenv.h>
 #include <locale.h>
 #include <math.h>
@@ -13,7 +14,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { UNLUCKY_LENGTH = 13, PAGE_FLOATS = 1024 };
+enum { UNLUCKY_LENGTH = 13, PAGE_FLOATS = 1024, FIRST_LEAKED_FILE = 200 };
 
 static const char *const deeds[] = {
     "wrong-bit",
