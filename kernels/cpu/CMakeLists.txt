@@ -1,6 +1,6 @@
 lprun_add_plugin(cpu
   accumulator.c box.c codec.c engine.c isa.c map.c maximum.c norm.c packed.c plugin.c port.c
-  product.c quantize.c reduce.c scales.c sheets.c softmax.c step.c table.c tiling.c wide.c)
+  product.c quantize.c reduce.c row_sums.c scales.c sheets.c softmax.c step.c table.c tiling.c wide.c)
 target_link_libraries(cpu-plugin PRIVATE lprun-kernels-common OpenMP::OpenMP_C)
 
 # Compiles the kernels for one instruction set, with 32-bit and with 64-bit lanes.

@@ -45,6 +45,10 @@ void lp_maximum_run(const lp_engine *engine, const lp_task *task);
 void lp_quantize_run(const lp_engine *engine, const lp_task *task);
 void lp_softmax_run(const lp_engine *engine, const lp_task *task);
 
+/* The way to run the reductions that sum contiguous rows. */
+bool lp_row_sums_serve(const lp_task *task);
+void lp_row_sums_run(const lp_engine *engine, const lp_task *task);
+
 /* Another way to run some maps, with the same bits. */
 bool lp_table_serves(const lp_engine *engine, const lp_task *task);
 void lp_table_run(const lp_engine *engine, const lp_task *task);

@@ -79,6 +79,7 @@ typedef struct lp_kernels {
   void (*finish_product)(const lp_epilogue *epilogue, void *sums, const void *addends,
                          int64_t count);
 
+  bool passes_take_codes; /* of bf16 and f16 */
   void (*pass)(const lp_pass *pass);
   void (*conclude)(const lp_conclusion *conclusion, lp_row_facts *facts, const lp_row_array *totals,
                    int64_t rows);

@@ -14,7 +14,7 @@ static void find_maximum(lp_desk *desk, lp_totals *totals) {
   lp_pass pass = lp_desk_pass(
       desk, format->kind == LP_FLOAT ? LP_PASS_REAL_MAXIMUM : LP_PASS_INTEGER_MAXIMUM, totals);
   pass.is_unsigned = format->kind == LP_UNSIGNED;
-  pass.upcoming = desk->upcoming[1];
+  pass.upcoming[0] = lp_desk_upcoming(desk, 1);
   desk->sheets->kernels->pass(&pass);
 }
 

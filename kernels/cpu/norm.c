@@ -42,52 +42,51 @@ static void sum_values(lp_desk *desk, lp_totals *totals) {
   desk->sheets->kernels->pass(&pass);
 }
 
+static bool needs_moments(const norm *run) { return run->is_gradient && run->writes_rows; }
+
 static void sum_deviations(lp_desk *desk, lp_totals *totals) {
   const norm *run = norm_of(desk);
-  lp_pass pass = run->is_gradient && run->writes_rows ? make_pass(desk, LP_PASS_MOMENTS, totals)
-                                                      : lp_desk_pass(desk, LP_PASS_SQUARES, totals);
-  pass.upcoming = desk->upcoming[1];
+  lp_pass pass = needs_moments(run) ? make_pass(desk, LP_PASS_MOMENTS, totals)
+                                    : lp_desk_pass(desk, LP_PASS_SQUARES, totals);
+  if (desk->sheets->stays_cached)
+    pass.upcoming[0] = lp_desk_upcoming(desk, run->writes_rows ? 0 : 1);
   desk->sheets->kernels->pass(&pass);
+}
+
+static void merge_sums(const lp_desk *desk, lp_totals *totals, const lp_totals *later) {
+  lp_desk_merge_sums(desk, needs_moments(norm_of(desk)) ? 3 : 1, totals, later);
 }
 
 static char *sums_of(const norm *run, int64_t job, int vector) {
   return run->vector_sums + (job * VECTORS + vector) * run->vector_bytes;
 }
 
-/* Sums a sheet over its rows, which is a pass over the same lanes read the other way. */
-static void add_to_vector(lp_desk *desk, int vector, const void *terms) {
-  const lp_kernels *kernels = desk->sheets->kernels;
-  const int64_t count = desk->places.size,
-                first = desk->sheets->places.rank ? desk->places.starts[0] : 0;
-  if (desk->rows.size > 1 || desk->sheets->across) {
-    kernels->pass(&(lp_pass){LP_PASS_SUM, !desk->sheets->across, .rows = count,
-                             .length = desk->rows.size, .pitch = lp_desk_pitch(desk), .x = terms,
-                             .totals = {desk->spare[1]}});
-    terms = desk->spare[1];
-  }
-  kernels->accumulate(sums_of(norm_of(desk), desk->job, vector) + first * kernels->lane_bits / 8,
-                      lp_round_up(count, LP_GROUP), terms, NULL, count, false);
+/* Sums a sheet over its rows, which is a pass over the same elements read the other way. */
+static void add_to_vectors(const lp_desk *desk, lp_pass *pass) {
+  const norm *run = norm_of(desk);
+  const int64_t first = desk->sheets->places.rank ? desk->places.starts[0] : 0;
+  pass->kind = LP_PASS_VECTOR_GRADIENTS;
+  pass->across = !desk->sheets->across;
+  pass->rows = desk->places.size;
+  pass->length = desk->rows.size;
+  for (int vector = WEIGHT; vector < VECTORS; vector++)
+    pass->totals[vector] =
+        run->vector_tasks[vector]
+            ? sums_of(run, desk->job, vector) + first * desk->sheets->kernels->lane_bits / 8
+            : NULL;
+  desk->sheets->kernels->pass(pass);
 }
 
 static void write_results(lp_desk *desk, lp_totals *totals) {
   const norm *run = norm_of(desk);
   lp_pass pass = make_pass(desk, run->is_gradient ? LP_PASS_NORM_GRADIENT : LP_PASS_NORM, totals);
+  pass.upcoming[0] = lp_desk_upcoming(desk, 1);
   if (run->is_gradient)
-    pass.upcoming = desk->upcoming[run->step->arguments[LP_ROW_UPSTREAM]];
-  if (run->writes_rows) {
-    pass.to = lp_desk_output(desk);
-    desk->sheets->kernels->pass(&pass);
-    lp_desk_write(desk, pass.to);
-    pass.upcoming = (lp_upcoming){0};
-  }
-  if (run->vector_tasks[WEIGHT]) {
-    pass.kind = LP_PASS_WEIGHT_TERMS;
-    pass.to = desk->spare[0];
-    desk->sheets->kernels->pass(&pass);
-    add_to_vector(desk, WEIGHT, pass.to);
-  }
-  if (run->vector_tasks[BIAS])
-    add_to_vector(desk, BIAS, pass.g);
+    pass.upcoming[1] = lp_desk_upcoming(desk, run->step->arguments[LP_ROW_UPSTREAM]);
+  if (run->writes_rows)
+    lp_desk_write(desk, &pass);
+  if (run->vector_sums)
+    add_to_vectors(desk, &pass);
 }
 
 static void run_rows(lp_desk *desk) {
@@ -96,12 +95,12 @@ static void run_rows(lp_desk *desk) {
   lp_conclusion conclusion = {LP_CONCLUDE_MEAN, (double)lp_nest_size(&run->sheets.task->summed),
                               .eps = run->step->eps};
   if (run->centres) {
-    lp_desk_sweep(desk, sum_values, lp_desk_merge_sums);
+    lp_desk_sweep(desk, sum_values, merge_sums);
     kernels->conclude(&conclusion, desk->facts, desk->totals->of, desk->rows.size);
   } else {
     memset(&desk->facts->centre, 0, lp_desk_row_bytes(desk));
   }
-  lp_desk_sweep(desk, sum_deviations, lp_desk_merge_sums);
+  lp_desk_sweep(desk, sum_deviations, merge_sums);
   conclusion.kind = LP_CONCLUDE_DEVIATION;
   kernels->conclude(&conclusion, desk->facts, desk->totals->of, desk->rows.size);
   if (!run->centres)
@@ -135,9 +134,16 @@ static void make_neutral_vectors(norm *run) {
   const int64_t count = sheets->places.tile_size;
   char *workspace = sheets->engine->workspaces + LP_WORKSPACE_BYTES / 4 * 3;
   for (int vector = WEIGHT; vector < VECTORS; vector++) {
-    run->neutral[vector] = lp_workspace_take(&workspace, count * sheets->kernels->lane_bits / 8);
-    if (run->step->arguments[LP_ROW_WEIGHT + vector] == LP_NO_SLOT)
-      sheets->kernels->fill(run->neutral[vector], vector == WEIGHT ? 1 : -0.0, count);
+    char *lanes = lp_workspace_take(&workspace, count * sheets->kernels->lane_bits / 8);
+    run->neutral[vector] = lanes;
+    if (run->step->arguments[LP_ROW_WEIGHT + vector] != LP_NO_SLOT)
+      continue;
+    sheets->kernels->fill(lanes, vector == WEIGHT ? 1 : -0.0, count);
+    if (lp_sheets_vector_coding(sheets) != LP_CODING_NATIVE) {
+      run->neutral[vector] = lp_workspace_take(&workspace, count * sheets->ports[1].codec.bytes);
+      sheets->kernels->encode(&sheets->ports[1].codec,
+                              &(lp_plane){run->neutral[vector], lanes, 0, 0, 1, count, {0}});
+    }
   }
 }
 

@@ -113,8 +113,13 @@ void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, ch
                           &(lp_plane){staging, lanes, 0, 0, 1, lp_box_reach(box), box->upcoming});
     codes = staging;
   }
+  lp_port_store_codes(port, box, codes);
+}
+
+void lp_port_store_codes(const lp_port *port, const lp_box *box, const char *codes) {
+  const lp_codec *codec = &port->codec;
   const lp_extent rows = box->extents[1];
-  if (streams)
+  if (streams_rows(port, box))
     for (int64_t row = 0; row < rows.length; row++)
       port->kernels->stream(start_of(port, box) + row * rows.stride * codec->bytes,
                             codes + row * rows.pitch * codec->bytes,

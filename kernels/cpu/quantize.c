@@ -20,20 +20,18 @@ static void merge_amax(const lp_desk *desk, lp_totals *totals, const lp_totals *
   lp_desk_merge_maxima(desk, &lp_f32, totals, later);
 }
 
+/* A power of two has an exact reciprocal. */
 static void write_values(lp_desk *desk, lp_totals *totals) {
   const lp_sheets *sheets = desk->sheets;
-  lp_pass pass = lp_desk_pass(desk, LP_PASS_DIVIDE, totals);
-  pass.upcoming = desk->upcoming[LP_QUANTIZED_X];
+  const bool divides = sheets->task->quantization.rule == LP_SCALE_NEAREST;
+  lp_pass pass = lp_desk_pass(desk, divides ? LP_PASS_DIVIDE : LP_PASS_MULTIPLY, totals);
+  pass.lanes.start = desk->output;
+  pass.upcoming[0] = lp_desk_upcoming(desk, LP_QUANTIZED_X);
   sheets->kernels->pass(&pass);
-  const lp_step_call cast = {&sheets->engine->isa,
-                             sheets->kernels,
-                             sheets->task->steps,
-                             &lp_f32,
-                             {pass.to},
-                             lp_desk_lanes(desk),
-                             desk->spare[1],
-                             NULL};
-  lp_desk_write(desk, lp_step_compute(&cast));
+  const lp_step_call cast = {
+      &sheets->engine->isa, sheets->kernels,     sheets->task->steps, &lp_f32,
+      {desk->output},       lp_desk_lanes(desk), desk->output,        NULL};
+  lp_desk_write_lanes(desk, lp_step_compute(&cast));
 }
 
 static void quantize_blocks(lp_desk *desk) {

@@ -199,6 +199,10 @@ static int64_t choose_columns(const reduction *run) {
 }
 
 void lp_reduce_run(const lp_engine *engine, const lp_task *task) {
+  if (lp_row_sums_serve(task)) {
+    lp_row_sums_run(engine, task);
+    return;
+  }
   reduction run;
   const bool is_gemm = task->kind == LP_TASK_SCALED_PRODUCT;
   int accumulator_bits = is_gemm ? lp_scaled_product_bits(engine, task) : lp_accumulator_bits(task);

@@ -66,9 +66,9 @@ static void rescale(const lp_scales *scales, const lp_scaled_lanes *sheet, lp_in
     char *lanes = sheet->lanes + bytes * (sheet->across ? places.start * sheet->pitch + done
                                                         : done * sheet->pitch + places.start);
     load_factors(scales, lines, depth_block, &facts.factor);
-    kernels->pass(&(lp_pass){LP_PASS_RESCALE, sheet->across, .rows = lines.length,
-                             .length = places.length, .pitch = sheet->pitch, .to = lanes,
-                             .x = lanes, .facts = &facts});
+    kernels->pass(&(lp_pass){LP_PASS_RESCALE, .across = sheet->across, .rows = lines.length,
+                             .length = places.length, .lanes = {lanes, sheet->pitch},
+                             .facts = &facts});
   }
 }
 

@@ -6,7 +6,9 @@
 
 enum {
   SMALL_SHEET = 2048,         /* lanes; a few such stay in the first-level cache */
+  SINGLE_USE_SHEET = 8192,    /* lanes, if rows are not revisited */
   RESIDENT_BYTES = 256 << 10, /* of a sheet that keeps long rows whole */
+  CACHED_BYTES = 1 << 20,     /* of the lanes of a longer row that is still worth keeping */
   ACROSS_SHEET = 8192,        /* lanes, when long rows lie across */
   LEAST_WIDTH = 32,           /* rows across a sheet that are worth a walk through memory */
   GOOD_WIDTH = 128,           /* or the most, if the rows come from main memory */
@@ -14,7 +16,7 @@ enum {
   LEAST_NEIGHBOURS = 8, /* rows that must adjoin to be laid across */
   FEW_TILES = 8,        /* of rows, below which sweeps are cut into pieces */
   MOST_PIECES = 32,
-  LEAST_PIECE = 16, /* sheets */
+  LEAST_PIECE = 16, /* sheets, or a quarter as many of those for a single use */
 };
 
 static bool lies_across(const lp_sheets *sheets, int64_t length) {
@@ -26,11 +28,12 @@ static bool lies_across(const lp_sheets *sheets, int64_t length) {
 }
 
 static void cut_tilings(lp_sheets *sheets, int64_t length, bool revisits) {
-  const int64_t resident = revisits ? RESIDENT_BYTES * 8 / sheets->kernels->lane_bits : SMALL_SHEET;
-  int64_t rows = lp_min(lp_max(SMALL_SHEET / length, 1), LP_SHEET_ROWS);
+  const int64_t sheet = revisits ? SMALL_SHEET : SINGLE_USE_SHEET;
+  const int64_t resident = revisits ? RESIDENT_BYTES * 8 / sheets->kernels->lane_bits : sheet;
+  int64_t rows = lp_min(lp_max(sheet / length, 1), LP_SHEET_ROWS);
   const bool is_cached = lp_nest_size(&sheets->task->outer) * length <= CACHED_LANES;
   const int64_t good_width = is_cached ? GOOD_WIDTH : LP_SHEET_ROWS;
-  int64_t places = length <= resident ? length : SMALL_SHEET;
+  int64_t places = length <= resident ? length : sheet;
   if (sheets->across && length * LEAST_WIDTH <= resident)
     rows = lp_max(rows, lp_min(resident / length, good_width));
   else if (sheets->across)
@@ -39,6 +42,65 @@ static void cut_tilings(lp_sheets *sheets, int64_t length, bool revisits) {
   if (sheets->across && length * LEAST_WIDTH > resident)
     places = ACROSS_SHEET / lp_round_up(sheets->rows.tile_size, LP_GROUP);
   lp_tiling_cut(&sheets->places, places, places);
+}
+
+static int64_t sheet_bytes(const lp_sheets *sheets) {
+  const int64_t rows = sheets->rows.tile_size;
+  return (sheets->across ? lp_round_up(rows, LP_GROUP) : rows) * sheets->places.tile_size *
+         sheets->kernels->lane_bits / 8;
+}
+
+static bool spans_one_loop(const lp_tiling *tiling) {
+  return tiling->rank == 0 || tiling->tile_size == tiling->spans[0];
+}
+
+static int64_t first_stride(const lp_tiling *tiling, int slot) {
+  return tiling->rank ? tiling->loops[0]->strides[slot] : 0;
+}
+
+static int64_t reach_of(const lp_tiling *tiling, int slot) {
+  int64_t reach = 0;
+  for (int i = 0; i < tiling->rank; i++)
+    reach += lp_max(0, (tiling->loops[i]->length - 1) * tiling->loops[i]->strides[slot]);
+  return reach;
+}
+
+/* How far the next tile lies from one, unless a loop ends there. */
+static int64_t distance_to_next(const lp_tiling *tiling, int slot) {
+  for (int i = 0; i < tiling->rank; i++)
+    if (tiling->counts[i] > 1)
+      return tiling->spans[i] * tiling->loops[i]->strides[slot];
+  return 0;
+}
+
+static lp_site site_of(const lp_sheets *sheets, int slot) {
+  const lp_tiling *inner = sheets->across ? &sheets->rows : &sheets->places;
+  const lp_tiling *outer = sheets->across ? &sheets->places : &sheets->rows;
+  return (lp_site){spans_one_loop(inner) && spans_one_loop(outer) && first_stride(inner, slot) == 1,
+                   first_stride(outer, slot),
+                   sheets->task->slots[slot].offset + reach_of(inner, slot) +
+                       reach_of(outer, slot) + 1,
+                   distance_to_next(sheets->stays_cached ? &sheets->rows : &sheets->places, slot)};
+}
+
+static lp_coding choose_coding(const lp_sheets *sheets) {
+  const lp_codec *x = &sheets->ports[1].codec;
+  const bool is_half = x->format->bits == 16 && !x->format->padding_bits &&
+                       (x->decoding == LP_CODING_UPPER || x->decoding == LP_CODING_HALF);
+  const bool writes_alike =
+      sheets->task->kind != LP_TASK_ROWS || sheets->ports[0].codec.encoding == x->decoding;
+  return sheets->kernels->passes_take_codes && sheets->sites[1].is_grid && is_half && writes_alike
+             ? x->decoding
+             : LP_CODING_NATIVE;
+}
+
+static void find_sites(lp_sheets *sheets) {
+  for (int slot = 0; slot < sheets->task->slot_count; slot++)
+    sheets->sites[slot] = site_of(sheets, slot);
+  sheets->coding = choose_coding(sheets);
+  sheets->sites[0].is_grid &= sheets->ports[0].codec.encoding == sheets->coding;
+  for (int slot = 1; slot < sheets->task->slot_count; slot++)
+    sheets->sites[slot].is_grid &= sheets->ports[1].codec.decoding == sheets->coding;
 }
 
 void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *task, bool revisits,
@@ -52,8 +114,12 @@ void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *ta
   cut_tilings(sheets, length, revisits);
 
   const int64_t tiles = sheets->rows.tile_count;
+  const int64_t count = sheets->places.tile_count;
+  sheets->stays_cached =
+      count == 1 || (revisits && !sheets->across && count * sheet_bytes(sheets) <= CACHED_BYTES);
+  find_sites(sheets);
   sheets->pieces =
-      tiles < FEW_TILES ? lp_min(sheets->places.tile_count / LEAST_PIECE, MOST_PIECES) : 0;
+      tiles < FEW_TILES ? lp_min(count * (revisits ? 1 : 4) / LEAST_PIECE, MOST_PIECES) : 0;
   sheets->tiles_per_job =
       sheets->pieces > 1 ? tiles : lp_divide_up(tiles, lp_min(tiles, most_jobs));
   sheets->job_count = lp_divide_up(tiles, sheets->tiles_per_job);
@@ -63,24 +129,20 @@ void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *ta
       revisits && lp_port_should_stream(&sheets->ports[0], lp_nest_size(&task->outer) * length);
 }
 
-/* Returns the rest of the workspace. */
-static char *set_up(lp_desk *desk, const lp_sheets *sheets, char *workspace) {
-  const int64_t rows = sheets->rows.tile_size;
-  const int64_t lanes =
-      (sheets->across ? lp_round_up(rows, LP_GROUP) : rows) * sheets->places.tile_size;
-  const int64_t bytes = lanes * sheets->kernels->lane_bits / 8;
+static void set_up(lp_desk *desk, const lp_sheets *sheets, char *workspace) {
+  const int64_t bytes = sheet_bytes(sheets);
   desk->sheets = sheets;
+  desk->sheet = 0;
   desk->facts = lp_workspace_take(&workspace, sizeof *desk->facts);
   desk->totals = lp_workspace_take(&workspace, sizeof *desk->totals);
   desk->sheet_totals = lp_workspace_take(&workspace, sizeof *desk->totals);
-  desk->staging = lp_workspace_take(&workspace, lp_max(bytes, rows * 8));
+  desk->staging = lp_workspace_take(&workspace, lp_max(bytes, sheets->rows.tile_size * 8));
   desk->output = lp_workspace_take(&workspace, bytes);
-  desk->spare[0] = lp_workspace_take(&workspace, bytes);
-  desk->spare[1] = lp_workspace_take(&workspace, bytes);
+  memset(desk->vectors, 0, sizeof desk->vectors);
   for (int slot = 1; slot < sheets->task->slot_count; slot++)
     lp_reader_start(&desk->readers[slot], &sheets->ports[slot],
                     lp_workspace_take(&workspace, bytes), desk->staging);
-  return workspace;
+  desk->lanes = workspace;
 }
 
 static void forget_sheet(lp_desk *desk) { memset(desk->loaded, 0, sizeof desk->loaded); }
@@ -124,6 +186,8 @@ static void visit_sheets(lp_desk *desk, const sweep *how, lp_totals *totals, int
   lp_tile_locate(&desk->places, places, first);
   for (int64_t number = first; number < end; number++, lp_tile_advance(&desk->places, places)) {
     forget_sheet(desk);
+    memset(desk->vectors, 0, sizeof desk->vectors);
+    desk->sheet = number;
     how->visit(desk, number == first ? totals : desk->sheet_totals);
     if (how->merge && number > first)
       how->merge(desk, totals, desk->sheet_totals);
@@ -139,6 +203,8 @@ static void run_pieces(const void *context, int64_t first, int64_t end, char *wo
   desk.job = how->desk->job;
   desk.rows = how->desk->rows;
   desk.facts = how->desk->facts;
+  if (sheets->stays_cached) /* another thread may have the same piece in the next sweep */
+    desk.lanes = how->desk->lanes;
   for (int64_t piece = first; piece < end; piece++)
     visit_sheets(&desk, how, &how->piece_totals[piece], count * piece / sheets->pieces,
                  count * (piece + 1) / sheets->pieces);
@@ -162,10 +228,11 @@ void lp_desk_sweep(lp_desk *desk, lp_visit *visit, lp_merge *merge) {
   }
 }
 
-void lp_desk_merge_sums(const lp_desk *desk, lp_totals *totals, const lp_totals *later) {
+void lp_desk_merge_sums(const lp_desk *desk, int count, lp_totals *totals, const lp_totals *later) {
   const int64_t width = lp_round_up(desk->rows.size, LP_GROUP);
-  for (int k = 0; k < LP_PASS_TOTALS; k++)
-    desk->sheets->kernels->accumulate(&totals->of[k], width, &later->of[k], NULL, width, false);
+  for (int k = 0; k < count; k++)
+    desk->sheets->kernels->accumulate(&totals->of[k], width, &later->of[k], NULL, width,
+                                      desk->sheets->task->steps[0].format.kind != LP_FLOAT);
 }
 
 void lp_desk_merge_maxima(const lp_desk *desk, const lp_format *format, lp_totals *totals,
@@ -187,71 +254,133 @@ static void find_box(lp_box *box, const lp_desk *desk, int slot) {
   }
 }
 
-/* A pass over ragged rows goes beyond the last, so it cannot work in the tensor itself. */
-static bool is_ragged(const lp_desk *desk) {
-  return (desk->sheets->across ? desk->rows.size : desk->places.size) % LP_GROUP != 0;
+static int64_t position_of(const lp_desk *desk, int slot) {
+  const lp_sheets *sheets = desk->sheets;
+  int64_t position = sheets->task->slots[slot].offset;
+  for (int i = 0; i < sheets->rows.rank; i++)
+    position += desk->rows.starts[i] * sheets->rows.loops[i]->strides[slot];
+  for (int i = 0; i < sheets->places.rank; i++)
+    position += desk->places.starts[i] * sheets->places.loops[i]->strides[slot];
+  return position;
 }
 
-/* How far the next sheet lies from this one, unless a row or a loop ends here. */
-static int64_t distance_to_next(const lp_desk *desk, int slot) {
-  const lp_sheets *sheets = desk->sheets;
-  const lp_tiling *tiling = sheets->places.tile_count > 1 ? &sheets->places : &sheets->rows;
-  for (int i = 0; i < tiling->rank; i++)
-    if (tiling->counts[i] > 1)
-      return tiling->spans[i] * tiling->loops[i]->strides[slot];
-  return 0;
+static lp_grid grid_at(const lp_desk *desk, int slot, int64_t position) {
+  const lp_port *port = &desk->sheets->ports[slot];
+  return (lp_grid){port->data + position * port->codec.bytes, desk->sheets->sites[slot].pitch};
+}
+
+static int64_t width_of(const lp_desk *desk) {
+  return desk->sheets->across ? desk->rows.size : desk->places.size;
+}
+
+/* A pass reads whole groups, which must not run off the end of the tensor. */
+static bool reads_in_place(const lp_desk *desk, const lp_site *site, int64_t position) {
+  const int64_t height = desk->sheets->across ? desk->places.size : desk->rows.size;
+  const int64_t last_line = position + lp_max(0, (height - 1) * site->pitch);
+  return site->is_grid && last_line + lp_round_up(width_of(desk), LP_GROUP) <= site->end;
 }
 
 /* A pass can fetch the next sheet if that is one run. Any other is fetched while decoding. */
-const void *lp_desk_read(lp_desk *desk, int slot) {
-  if (desk->loaded[slot])
-    return desk->loaded[slot];
+static lp_grid copy_sheet(lp_desk *desk, int slot) {
+  const lp_sheets *sheets = desk->sheets;
   lp_reader *reader = &desk->readers[slot];
   lp_box box;
   find_box(&box, desk, slot);
-  const lp_upcoming next = lp_port_upcoming(reader->port, &box, distance_to_next(desk, slot));
-  const bool by_pass = box.rank == 1 && desk->sheets->places.tile_count == 1;
-  desk->upcoming[slot] = (lp_upcoming){0};
-  if (box.extents[0].stride == 1)
-    *(by_pass ? &desk->upcoming[slot] : &box.upcoming) = next;
-  return desk->loaded[slot] =
-             is_ragged(desk) ? lp_reader_copy(reader, &box) : lp_reader_read(reader, &box);
+  const lp_upcoming next = lp_port_upcoming(reader->port, &box, sheets->sites[slot].distance);
+  const bool by_pass = box.rank == 1 && sheets->stays_cached;
+  desk->upcoming[slot] = by_pass && box.extents[0].stride == 1 ? next.address : 0;
+  if (!by_pass && box.extents[0].stride == 1)
+    box.upcoming = next;
+  if (sheets->coding == LP_CODING_NATIVE)
+    lp_reader_copy(reader, &box);
+  else
+    lp_box_gather(&box, reader->port->data, reader->lanes, reader->port->codec.bytes);
+  return (lp_grid){reader->lanes, lp_desk_pitch(desk)};
+}
+
+lp_grid lp_desk_read(lp_desk *desk, int slot) {
+  if (desk->loaded[slot].start)
+    return desk->loaded[slot];
+  const lp_site *site = &desk->sheets->sites[slot];
+  const int64_t position = position_of(desk, slot);
+  if (!reads_in_place(desk, site, position))
+    return desk->loaded[slot] = copy_sheet(desk, slot);
+  const lp_grid grid = grid_at(desk, slot, position);
+  desk->upcoming[slot] =
+      (uintptr_t)grid.start + site->distance * desk->sheets->ports[slot].codec.bytes;
+  return desk->loaded[slot] = grid;
 }
 
 const void *lp_desk_read_vector(lp_desk *desk, int slot) {
+  if (desk->vectors[slot])
+    return desk->vectors[slot];
   lp_box box;
   lp_box_start(&box, desk->sheets->task->slots[slot].offset);
   lp_box_repeat(&box, &desk->sheets->places, &desk->places, slot, 1);
-  return lp_reader_read(&desk->readers[slot], &box);
+  lp_reader *reader = &desk->readers[slot];
+  if (lp_sheets_vector_coding(desk->sheets) == LP_CODING_NATIVE)
+    return desk->vectors[slot] = lp_reader_read(reader, &box);
+  if (box.extents[0].stride == 1 && desk->places.size % LP_GROUP == 0)
+    return desk->vectors[slot] = grid_at(desk, slot, box.position).start;
+  lp_box_gather(&box, reader->port->data, reader->lanes, reader->port->codec.bytes);
+  return desk->vectors[slot] = reader->lanes;
+}
+
+static bool writes_in_place(const lp_desk *desk) {
+  return desk->sheets->sites[0].is_grid && !desk->sheets->ports[0].streams &&
+         width_of(desk) >= LP_GROUP;
+}
+
+/* With nothing to fetch, a pass fetches what it reads, which costs less than a test. */
+uintptr_t lp_desk_upcoming(const lp_desk *desk, int slot) {
+  if (slot == 0 && desk->sheets->stays_cached && writes_in_place(desk))
+    return (uintptr_t)grid_at(desk, 0, position_of(desk, 0)).start;
+  return slot && desk->upcoming[slot] ? desk->upcoming[slot] : (uintptr_t)desk->loaded[1].start;
 }
 
 /* Every field is named, as clearing the struct first would be a tenth of a sheet's time. */
 lp_pass lp_desk_pass(lp_desk *desk, lp_pass_kind kind, lp_totals *totals) {
+  const lp_sheets *sheets = desk->sheets;
+  const lp_grid x = lp_desk_read(desk, 1);
+  const int64_t kept = sheets->stays_cached && desk->sheet ? desk->sheet * sheet_bytes(sheets) : 0;
   lp_row_array *of = totals->of;
-  return (lp_pass){.kind = kind,
-                   .across = desk->sheets->across,
-                   .is_unsigned = false,
-                   .rows = desk->rows.size,
-                   .length = desk->places.size,
-                   .pitch = lp_desk_pitch(desk),
-                   .to = desk->spare[0],
-                   .x = lp_desk_read(desk, 1),
-                   .g = NULL,
-                   .weight = NULL,
-                   .bias = NULL,
-                   .facts = desk->facts,
-                   .totals = {of, of + 1, of + 2},
-                   .upcoming = {0, 0}};
+  return (lp_pass){
+      .kind = kind,
+      .coding = sheets->coding,
+      .across = sheets->across,
+      .is_unsigned = false,
+      .rows = desk->rows.size,
+      .length = desk->places.size,
+      .x = x,
+      .g = x,
+      .to = x,
+      .lanes = {desk->lanes + kept, lp_desk_pitch(desk)},
+      .weight = NULL,
+      .bias = NULL,
+      .facts = desk->facts,
+      .totals = {of, of + 1, of + 2},
+      .upcoming = {sheets->stays_cached ? (uintptr_t)x.start : lp_desk_upcoming(desk, 1),
+                   (uintptr_t)x.start},
+      .upcoming_step = sheets->ports[1].codec.bytes};
 }
 
-void *lp_desk_output(const lp_desk *desk) {
+void lp_desk_write(lp_desk *desk, lp_pass *pass) {
+  const lp_sheets *sheets = desk->sheets;
+  const bool in_place = writes_in_place(desk);
+  pass->to = in_place ? grid_at(desk, 0, position_of(desk, 0))
+                      : (lp_grid){desk->output, lp_desk_pitch(desk)};
+  sheets->kernels->pass(pass);
+  if (in_place)
+    return;
   lp_box box;
   find_box(&box, desk, 0);
-  return is_ragged(desk) ? desk->output
-                         : lp_port_target(&desk->sheets->ports[0], &box, desk->output);
+  if (sheets->coding == LP_CODING_NATIVE)
+    lp_port_store(&sheets->ports[0], &box, desk->output, desk->staging);
+  else
+    lp_port_store_codes(&sheets->ports[0], &box, desk->output);
 }
 
-void lp_desk_write(const lp_desk *desk, const void *lanes) {
+void lp_desk_write_lanes(const lp_desk *desk, const void *lanes) {
   lp_box box;
   find_box(&box, desk, 0);
   lp_port_store(&desk->sheets->ports[0], &box, lanes, desk->staging);

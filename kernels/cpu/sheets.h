@@ -1,8 +1,9 @@
 /* Cuts a task into sheets, for work that goes over each row several times. A row is a point of
  * `outer`, and its places are the points of `summed`. Slot 1 decides how sheets lie.
  *
- * Rows that fit a sheet are decoded once. Longer ones are read again in each sweep. The cut, and so
- * the order of every sum, comes from the task alone. */
+ * Passes work on the tensors themselves where they can. Otherwise rows that fit a sheet are copied
+ * once, and longer ones again in each sweep. The cut, and so the order of every sum, comes from the
+ * task alone. */
 #ifndef LPRUN_CPU_SHEETS_H
 #define LPRUN_CPU_SHEETS_H
 
@@ -13,13 +14,24 @@ enum { LP_SHEET_SLOTS = 4 };
 
 typedef struct lp_desk lp_desk;
 
+/* Where the sheets of a slot lie, if a pass can work on them there. */
+typedef struct lp_site {
+  bool is_grid;
+  int64_t pitch;
+  int64_t end;      /* the position after the tensor's last */
+  int64_t distance; /* from a sheet to the one that is fetched meanwhile */
+} lp_site;
+
 typedef struct lp_sheets {
   const lp_engine *engine;
   const lp_task *task;
   const lp_kernels *kernels;
   lp_port ports[LP_SHEET_SLOTS];
   lp_tiling rows, places;
+  lp_site sites[LP_SHEET_SLOTS];
+  lp_coding coding; /* of the passes */
   bool across;
+  bool stays_cached; /* a tile of rows, from one sweep to the next */
   int threads;
   int64_t job_count, tiles_per_job; /* of rows; a job's are done in order, by one thread */
   int64_t pieces;                   /* of each sweep, which threads share if rows are few */
@@ -36,15 +48,18 @@ struct lp_desk {
   const lp_sheets *sheets;
   int64_t job;
   lp_tile rows, places;
+  int64_t sheet; /* its number among those of the rows */
   lp_row_facts *facts;
   lp_totals *totals; /* of the last sweep */
-  void *spare[2];    /* two more sheets */
+  char *lanes;       /* for a pass's own sheet; one for each sheet of rows that stay cached */
+  char *output;      /* a sheet of results that cannot go straight into the tensor */
 
   lp_totals *sheet_totals;
   lp_reader readers[LP_SHEET_SLOTS];
-  const void *loaded[LP_SHEET_SLOTS];
-  lp_upcoming upcoming[LP_SHEET_SLOTS];
-  char *staging, *output;
+  lp_grid loaded[LP_SHEET_SLOTS];
+  const void *vectors[LP_SHEET_SLOTS];
+  uintptr_t upcoming[LP_SHEET_SLOTS];
+  char *staging;
 };
 
 /* The caller has set `kernels` and `ports`. `revisits` says that rows are worth keeping whole.
@@ -61,24 +76,34 @@ typedef void lp_merge(const lp_desk *desk, lp_totals *totals, const lp_totals *l
 void lp_desk_sweep(lp_desk *desk, lp_visit *visit, lp_merge *merge);
 
 /* The present sheet of an input, or its part of a vector that all rows share. */
-const void *lp_desk_read(lp_desk *desk, int slot);
+lp_grid lp_desk_read(lp_desk *desk, int slot);
 const void *lp_desk_read_vector(lp_desk *desk, int slot);
 
-/* A pass over the present sheet of slot 1, and into the first spare one. */
+/* A pass over the present sheet of slot 1. */
 lp_pass lp_desk_pass(lp_desk *desk, lp_pass_kind kind, lp_totals *totals);
 
-/* Where a sheet of results is best put, and the call that then stores it. */
-void *lp_desk_output(const lp_desk *desk);
-void lp_desk_write(const lp_desk *desk, const void *lanes);
+/* What a pass may fetch: the next sheet of an input that was read, or for slot 0 the output's. */
+uintptr_t lp_desk_upcoming(const lp_desk *desk, int slot);
+
+/* Runs a pass into the output. */
+void lp_desk_write(lp_desk *desk, lp_pass *pass);
+
+/* Stores a sheet of lanes. */
+void lp_desk_write_lanes(const lp_desk *desk, const void *lanes);
 
 /* Stores one lane for each row. */
 void lp_desk_write_rows(const lp_desk *desk, const lp_port *port, int slot, const void *lanes);
 
-lp_merge lp_desk_merge_sums;
+/* Adds the first `count` totals. */
+void lp_desk_merge_sums(const lp_desk *desk, int count, lp_totals *totals, const lp_totals *later);
 
 /* Keeps the greater of each row's first totals, which are values of `format`. */
 void lp_desk_merge_maxima(const lp_desk *desk, const lp_format *format, lp_totals *totals,
                           const lp_totals *later);
+
+static inline lp_coding lp_sheets_vector_coding(const lp_sheets *sheets) {
+  return sheets->across ? LP_CODING_NATIVE : sheets->coding;
+}
 
 /* Of an array with a lane for each row, in whole groups. */
 static inline size_t lp_desk_row_bytes(const lp_desk *desk) {

@@ -15,40 +15,37 @@ static void merge_maxima(const lp_desk *desk, lp_totals *totals, const lp_totals
   lp_desk_merge_maxima(desk, &lp_f32, totals, later);
 }
 
-/* Leaves them in the first spare sheet. */
-static lp_pass exponentiate(lp_desk *desk, lp_totals *totals) {
-  lp_pass pass = lp_desk_pass(desk, LP_PASS_EXPONENTIALS, totals);
-  pass.upcoming = desk->upcoming[1];
-  desk->sheets->kernels->pass(&pass);
-  return pass;
-}
+static int upstream_of(const lp_desk *desk) { return step_of(desk)->arguments[LP_ROW_UPSTREAM]; }
 
 /* The second total is a gradient's: the sum of g times the exponentials, or of g. */
 static void sum_exponentials(lp_desk *desk, lp_totals *totals) {
-  const int upstream = step_of(desk)->arguments[LP_ROW_UPSTREAM];
-  lp_pass pass = exponentiate(desk, totals);
-  if (upstream == LP_NO_SLOT)
-    return;
-  pass.kind = step_of(desk)->term == LP_TERM_SOFTMAX_GRADIENT ? LP_PASS_DOT : LP_PASS_SUM;
-  pass.g = pass.to;
-  pass.x = lp_desk_read(desk, upstream);
-  pass.upcoming = desk->upcoming[upstream];
-  pass.totals[0] = &totals->of[1];
+  const bool is_logarithm = step_of(desk)->term == LP_TERM_LOG_SOFTMAX_GRADIENT;
+  lp_pass pass = lp_desk_pass(desk, LP_PASS_EXPONENTIALS, totals);
+  pass.upcoming[0] = lp_desk_upcoming(desk, 1);
+  if (upstream_of(desk) != LP_NO_SLOT) {
+    pass.kind = LP_PASS_WEIGHED_EXPONENTIALS;
+    pass.g = lp_desk_read(desk, upstream_of(desk));
+    pass.totals[1] = is_logarithm ? NULL : &totals->of[1];
+    pass.totals[2] = is_logarithm ? &totals->of[1] : NULL;
+  }
+  pass.upcoming[1] = lp_desk_upcoming(desk, upstream_of(desk));
   desk->sheets->kernels->pass(&pass);
 }
 
+static void merge_sums(const lp_desk *desk, lp_totals *totals, const lp_totals *later) {
+  lp_desk_merge_sums(desk, upstream_of(desk) == LP_NO_SLOT ? 1 : 2, totals, later);
+}
+
 static void write_results(lp_desk *desk, lp_totals *totals) {
-  static const lp_pass_kind kinds[] = {LP_PASS_MULTIPLY, LP_PASS_SOFTMAX_GRADIENT, LP_PASS_SHIFT,
+  static const lp_pass_kind kinds[] = {LP_PASS_SHARES, LP_PASS_SOFTMAX_GRADIENT, LP_PASS_SHIFT,
                                        LP_PASS_LOG_SOFTMAX_GRADIENT};
-  const lp_step *step = step_of(desk);
-  lp_pass pass = lp_desk_pass(desk, kinds[step->term - LP_TERM_SOFTMAX], totals);
-  if (step->term != LP_TERM_LOG_SOFTMAX)
-    pass.x = desk->sheets->places.tile_count > 1 ? exponentiate(desk, totals).to : desk->spare[0];
-  if (step->arguments[LP_ROW_UPSTREAM] != LP_NO_SLOT)
-    pass.g = lp_desk_read(desk, step->arguments[LP_ROW_UPSTREAM]);
-  pass.to = lp_desk_output(desk);
-  desk->sheets->kernels->pass(&pass);
-  lp_desk_write(desk, pass.to);
+  const lp_term term = step_of(desk)->term;
+  if (term != LP_TERM_LOG_SOFTMAX && !desk->sheets->stays_cached)
+    sum_exponentials(desk, totals);
+  lp_pass pass = lp_desk_pass(desk, kinds[term - LP_TERM_SOFTMAX], totals);
+  if (upstream_of(desk) != LP_NO_SLOT)
+    pass.g = lp_desk_read(desk, upstream_of(desk));
+  lp_desk_write(desk, &pass);
 }
 
 static void run_rows(lp_desk *desk) {
@@ -57,7 +54,7 @@ static void run_rows(lp_desk *desk) {
                                                 : LP_CONCLUDE_SHARES};
   lp_desk_sweep(desk, find_maximum, merge_maxima);
   memcpy(&desk->facts->centre, desk->totals->of, lp_desk_row_bytes(desk));
-  lp_desk_sweep(desk, sum_exponentials, lp_desk_merge_sums);
+  lp_desk_sweep(desk, sum_exponentials, merge_sums);
   desk->sheets->kernels->conclude(&conclusion, desk->facts, desk->totals->of, desk->rows.size);
   lp_desk_sweep(desk, write_results, NULL);
 }

@@ -43,7 +43,7 @@ static void conclude(const lp_conclusion *conclusion, lp_row_facts *facts,
       store(&facts->offset, i, power_code(t0, largest, kind == LP_CONCLUDE_POWER_CEIL));
       value = (reals)(load(&facts->offset, i) + (words)constant(INTEGER_ANCHOR));
       store(&facts->factor, i,
-            (words)unless_nan(t0, two_to(value - (INTEGER_ANCHOR + POWER_BIAS))));
+            (words)unless_nan(t0, two_to((INTEGER_ANCHOR + POWER_BIAS) - value)));
       break;
     case LP_CONCLUDE_QUOTIENT:
       store(&facts->offset, i, (words)(t0 / largest / tensor_scale));

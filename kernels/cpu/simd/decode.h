@@ -1,4 +1,7 @@
 /* Turns codes into lanes, with the format as run-time data. */
+#ifndef LPRUN_CPU_DECODE_H
+#define LPRUN_CPU_DECODE_H
+
 #include "vector.h"
 
 /* Scalars, so that the compiler can tell that no store changes them. */
@@ -102,3 +105,5 @@ static void decode(const lp_codec *codec, const lp_plane *plane) {
     decode_plane(float_decoder(codec), *plane, LP_CODING_GENERAL, codec->bytes);
   }
 }
+
+#endif

@@ -1,4 +1,7 @@
 /* Rounds lanes into codes, with the format and the rounding mode as run-time data. */
+#ifndef LPRUN_CPU_ENCODE_H
+#define LPRUN_CPU_ENCODE_H
+
 #include "vector.h"
 
 /* In every format the code after the largest is what overflow gives: infinity or NaN. */
@@ -136,3 +139,5 @@ static void encode(const lp_codec *codec, const lp_plane *plane) {
     encode_plane(float_encoder(codec), *plane, LP_CODING_NARROW, codec->bytes);
   }
 }
+
+#endif

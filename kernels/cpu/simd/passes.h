@@ -1,134 +1,28 @@
 /* The passes over a sheet. Along a row, terms are dealt in turn to PARTS partial totals, which are
  * then joined pairwise. Across, there are two. Neither order depends on the vector's width. */
-#include "functions.h"
-#include "select.h"
+#include "spots.h"
 
-enum { PARTS = 2 * LP_GROUP, PART_VECTORS = PARTS / LANES };
+enum {
+  PARTS = 2 * LP_GROUP,
+  PART_VECTORS = PARTS / LANES,
+  BAND = 8, /* places that a pass across takes at once, so that it follows the cache lines */
+};
 
-typedef struct row_facts {
-  reals centre, factor, offset, slope;
-} row_facts;
+/* Loops for bf16 and f16 take long to compile, so only the sets that are built for speed get them.
+ */
+#ifdef LP_CONVERTS_HALF
+enum { TAKES_CODES = true };
+#else
+enum { TAKES_CODES = false };
+#endif
 
-typedef struct totals {
-  words of[LP_PASS_TOTALS];
-} totals;
+INLINE totals no_totals(const lp_pass *pass) { return (totals){{neutral_of(joint_of(pass))}}; }
 
-/* One vector of a sheet. */
-typedef struct spot {
-  int64_t lane, place;
-} spot;
-
-/* An array's values for a vector: those from `index` on if they vary along the lanes, or one. */
-INLINE reals spread(const void *array, int64_t index, bool varies) {
-  return (reals)(varies ? load(array, index) : splat(((const stored_word *)array)[index]));
-}
-
-INLINE row_facts facts_of(const lp_pass *pass, int64_t row) {
-  const lp_row_facts *facts = pass->facts;
-  if (pass->kind == LP_PASS_SUM) /* its rows may outnumber the facts */
-    return (row_facts){0};
-  return (row_facts){
-      spread(&facts->centre, row, pass->across), spread(&facts->factor, row, pass->across),
-      spread(&facts->offset, row, pass->across), spread(&facts->slope, row, pass->across)};
-}
-
-INLINE reals upstream_at(const lp_pass *pass, spot at) { return (reals)load(pass->g, at.lane); }
-
-INLINE reals weight_at(const lp_pass *pass, spot at) {
-  return spread(pass->weight, at.place, !pass->across);
-}
-
-INLINE reals read_and_prefetch(const lp_pass *pass, spot at) {
-  if (pass->upcoming.address) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch((const void *)(pass->upcoming.address + at.lane * pass->upcoming.step), 0,
-                       2);
-  return (reals)load(pass->x, at.lane);
-}
-
-INLINE reals result_at(const lp_pass *pass, row_facts row, spot at) {
-  reals x = read_and_prefetch(pass, at), normal = (x - row.centre) * row.factor;
-  switch (pass->kind) {
-  case LP_PASS_RESCALE:
-    return pass->across ? x * row.factor
-                        : (reals)up_to(pass->length - at.place, (words)(x * row.factor), (words)x);
-  case LP_PASS_MULTIPLY: return x * row.factor;
-  case LP_PASS_DIVIDE: return x / row.factor;
-  case LP_PASS_SHIFT: return x - row.centre - row.offset;
-  case LP_PASS_NORM:
-    return multiply_add(normal, weight_at(pass, at), spread(pass->bias, at.place, !pass->across));
-  case LP_PASS_SOFTMAX_GRADIENT: return x * row.factor * (upstream_at(pass, at) - row.offset);
-  case LP_PASS_LOG_SOFTMAX_GRADIENT: return multiply_add(-x, row.offset, upstream_at(pass, at));
-  case LP_PASS_NORM_GRADIENT:
-    return multiply_add(-normal, row.slope,
-                        upstream_at(pass, at) * weight_at(pass, at) - row.offset) *
-           row.factor;
-  default: return normal * upstream_at(pass, at);
-  }
-}
-
-INLINE int total_count(const lp_pass *pass) { return pass->kind == LP_PASS_MOMENTS ? 3 : 1; }
-
-INLINE ordering ordering_of(const lp_pass *pass) {
-  return (ordering){pass->kind == LP_PASS_REAL_MAXIMUM || pass->kind == LP_PASS_REAL_PLACE,
-                    pass->is_unsigned ? SIGN : 0};
-}
-
-INLINE totals no_totals(const lp_pass *pass) {
-  switch (pass->kind) {
-  case LP_PASS_PEAK:
-  case LP_PASS_REAL_MAXIMUM: return (totals){{splat(SIGN | INFINITE)}};
-  case LP_PASS_INTEGER_MAXIMUM: return (totals){{splat(SIGN ^ ordering_of(pass).flip)}};
-  case LP_PASS_REAL_PLACE:
-  case LP_PASS_INTEGER_PLACE: return (totals){{splat(~SIGN)}};
-  default: return (totals){0};
-  }
-}
-
-INLINE words join(const lp_pass *pass, words a, words b) {
-  switch (pass->kind) {
-  case LP_PASS_REAL_MAXIMUM:
-  case LP_PASS_INTEGER_MAXIMUM: return maximum_of(ordering_of(pass), a, b);
-  case LP_PASS_PEAK: return (words)larger((reals)a, (reals)b);
-  case LP_PASS_AMAX: return greater(a, b);
-  case LP_PASS_REAL_PLACE:
-  case LP_PASS_INTEGER_PLACE: return lesser(a, b);
-  default: return (words)((reals)a + (reals)b);
-  }
-}
-
-INLINE words place_if_found(const lp_pass *pass, reals x, reals wanted, spot at) {
-  words place = (word)at.place + (pass->across ? splat(0) : lane_places());
-  words found = choose(equals(ordering_of(pass), (words)x, (words)wanted), place, splat(~SIGN));
-  return ordering_of(pass).of_reals ? if_exceeds((words)x & ~SIGN, splat(INFINITE), place, found)
-                                    : found;
-}
-
-INLINE totals with_terms(const lp_pass *pass, totals sum, row_facts row, spot at) {
-  reals x = read_and_prefetch(pass, at), d = x - row.centre, first = (reals)sum.of[0], h;
-  words term = (words)x;
-  switch (pass->kind) {
-  case LP_PASS_DOT: return (totals){{(words)multiply_add(x, upstream_at(pass, at), first)}};
-  case LP_PASS_SQUARES: return (totals){{(words)multiply_add(d, d, first)}};
-  case LP_PASS_MOMENTS:
-    h = upstream_at(pass, at) * weight_at(pass, at);
-    return (totals){{(words)multiply_add(d, d, first), (words)(h + (reals)sum.of[1]),
-                     (words)multiply_add(h, d, (reals)sum.of[2])}};
-  case LP_PASS_EXPONENTIALS:
-    term = (words)exp_of_negative(d);
-    store(pass->to, at.lane, term);
-    break;
-  case LP_PASS_AMAX: term &= ~SIGN; break;
-  case LP_PASS_REAL_PLACE:
-  case LP_PASS_INTEGER_PLACE: term = place_if_found(pass, x, row.centre, at); break;
-  default: break;
-  }
-  return (totals){{join(pass, term, sum.of[0])}};
-}
-
-/* The same for the vector that ends a row, if it has any of the row. */
+/* For the vector that ends a row, if it has any of the row. */
 INLINE totals with_last_terms(const lp_pass *pass, totals sum, row_facts row, spot at) {
   if (at.place >= pass->length)
     return sum;
+  fetch_upcoming(pass, at);
   totals more = with_terms(pass, sum, row, at);
 #pragma GCC unroll 3
   for (int k = 0; k < total_count(pass); k++)
@@ -136,136 +30,177 @@ INLINE totals with_last_terms(const lp_pass *pass, totals sum, row_facts row, sp
   return sum;
 }
 
-/* Of two vectors: a lane whose number has the bit `d` takes one of the second's, and any other one
- * of the first's. `flip` is 0 for the lower of two lanes that lie d apart, and d for the upper. */
-#define SOURCE(i, d, flip) (((i) & (d) ? LANES - (d) : 0) + (i) + (flip))
-#define TWO(i, ...) SOURCE(i, __VA_ARGS__), SOURCE((i) + 1, __VA_ARGS__)
-#define FOUR(i, ...) TWO(i, __VA_ARGS__), TWO((i) + 2, __VA_ARGS__)
-#define EIGHT(i, ...) FOUR(i, __VA_ARGS__), FOUR((i) + 4, __VA_ARGS__)
-#if LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 16
-#define SOURCES(...) EIGHT(0, __VA_ARGS__), EIGHT(8, __VA_ARGS__)
-#elif LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 8
-#define SOURCES(...) EIGHT(0, __VA_ARGS__)
-#elif LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 4
-#define SOURCES(...) FOUR(0, __VA_ARGS__)
-#else
-#define SOURCES(...) TWO(0, __VA_ARGS__)
-#endif
-#define JOINED(d)                                                                                  \
-  join(pass, __builtin_shufflevector(a, b, SOURCES((d) % LANES, 0)),                               \
-       __builtin_shufflevector(a, b, SOURCES((d) % LANES, (d) % LANES)))
-
-/* Joins lanes that lie `distance` apart, and puts the results of both vectors in one. */
-INLINE words join_lanes(const lp_pass *pass, words a, words b, int distance) {
-  return distance == 8   ? JOINED(8)
-         : distance == 4 ? JOINED(4)
-         : distance == 2 ? JOINED(2)
-                         : JOINED(1);
-}
-
 /* Leaves one vector of partial totals. */
 INLINE totals parts_along(const lp_pass *pass, int64_t row) {
   const row_facts facts = facts_of(pass, row);
-  const int64_t start = row * pass->pitch, whole = pass->length & -PARTS;
+  const int64_t whole = pass->length & -PARTS;
   totals parts[PART_VECTORS];
+#pragma GCC unroll 1
   for (int j = 0; j < PART_VECTORS; j += 2) {
     totals first = no_totals(pass), second = first;
     for (int64_t i = j * LANES; i < whole; i += PARTS) {
-      first = with_terms(pass, first, facts, (spot){start + i, i});
-      second = with_terms(pass, second, facts, (spot){start + i + LANES, i + LANES});
+      fetch_upcoming(pass, (spot){row, i});
+      if (pass->coding == LP_CODING_NATIVE && LANES * LANE_BYTES >= 64)
+        fetch_upcoming(pass, (spot){row, i + LANES});
+      first = with_terms(pass, first, facts, (spot){row, i});
+      second = with_terms(pass, second, facts, (spot){row, i + LANES});
     }
-    const int64_t i = whole + j * LANES;
-    parts[j] = with_last_terms(pass, first, facts, (spot){start + i, i});
-    parts[j + 1] = with_last_terms(pass, second, facts, (spot){start + i + LANES, i + LANES});
+    parts[j] = with_last_terms(pass, first, facts, (spot){row, whole + j * LANES});
+    parts[j + 1] = with_last_terms(pass, second, facts, (spot){row, whole + (j + 1) * LANES});
   }
   for (int k = 0; k < total_count(pass); k++)
     for (int half = PART_VECTORS / 2; half > 0; half /= 2)
       for (int j = 0; j < half; j++)
-        parts[j].of[k] = join(pass, parts[j].of[k], parts[j + half].of[k]);
+        parts[j].of[k] = join(joint_of(pass), parts[j].of[k], parts[j + half].of[k]);
   return parts[0];
 }
 
-/* Takes as many rows as a vector has lanes, so that their last joins fill whole vectors. */
-INLINE void total_along(const lp_pass *pass, int64_t row) {
-  words parts[LP_PASS_TOTALS][LANES];
-  for (int j = 0; j < LANES; j++) {
-    totals of_row = row + j < pass->rows ? parts_along(pass, row + j) : no_totals(pass);
+/* Takes as many rows at once as a vector has lanes, so that their last joins fill whole vectors. */
+INLINE void total_along(const lp_pass *pass) {
+  for (int64_t row = 0; row < pass->rows; row += LANES) {
+    words parts[LP_PASS_TOTALS][LANES];
+#pragma GCC unroll 1
+    for (int j = 0; j < LANES; j++) {
+      totals of_row = row + j < pass->rows ? parts_along(pass, row + j) : no_totals(pass);
+#pragma GCC unroll 3
+      for (int k = 0; k < total_count(pass); k++)
+        parts[k][j] = of_row.of[k];
+    }
+#pragma GCC unroll 3
     for (int k = 0; k < total_count(pass); k++)
-      parts[k][j] = of_row.of[k];
-  }
-  for (int k = 0; k < total_count(pass); k++) {
-#pragma GCC unroll 4
-    for (int round = __builtin_ctz(LANES) - 1; round >= 0; round--)
-      for (int j = 0; j < 1 << round; j++)
-        parts[k][j] = join_lanes(pass, parts[k][j], parts[k][j + (1 << round)], 1 << round);
-    store(pass->totals[k], row, parts[k][0]);
+      if (pass->totals[k])
+        put_total(pass, k, row, join_each(joint_of(pass), parts[k]));
   }
 }
 
-/* The two partial totals take turns by changing places. */
-INLINE void total_across(const lp_pass *pass, int64_t row) {
-  const row_facts facts = facts_of(pass, row);
+/* The two partial totals take turns by changing places. They wait in `held` for the next band. */
+INLINE void total_band(const lp_pass *pass, spot from, totals *held) {
+  const row_facts facts = facts_of(pass, from.row);
+  const int64_t end = lp_min(from.place + BAND, pass->length);
   totals next = no_totals(pass), other = next;
-  for (int64_t i = 0; i < pass->length; i++) {
-    totals sum = with_terms(pass, next, facts, (spot){i * pass->pitch + row, i});
+#pragma GCC unroll 3
+  for (int k = 0; k < total_count(pass); k++)
+    if (from.place) {
+      next.of[k] = held[0].of[k];
+      other.of[k] = held[1].of[k];
+    }
+#pragma GCC unroll 1
+  for (spot at = from; at.place < end; at.place++) {
+    fetch_upcoming(pass, at);
+    totals sum = with_terms(pass, next, facts, at);
     next = other;
     other = sum;
   }
 #pragma GCC unroll 3
   for (int k = 0; k < total_count(pass); k++)
-    store(pass->totals[k], row, join(pass, next.of[k], other.of[k]));
+    if (end < pass->length) {
+      held[0].of[k] = next.of[k];
+      held[1].of[k] = other.of[k];
+    } else if (pass->totals[k]) {
+      put_total(pass, k, from.row, join(joint_of(pass), next.of[k], other.of[k]));
+    }
 }
 
-INLINE void write_along(const lp_pass *pass, int64_t row) {
-  const row_facts facts = facts_of(pass, row);
-  for (spot at = {row * pass->pitch, 0}; at.place < pass->length;
-       at.lane += LANES, at.place += LANES)
-    store(pass->to, at.lane, (words)result_at(pass, facts, at));
+INLINE void total_across(const lp_pass *pass) {
+  totals held[LP_SHEET_ROWS / LANES][2];
+  for (int64_t first = 0; first < pass->rows; first += LP_SHEET_ROWS)
+    for (int64_t place = 0; place < pass->length; place += BAND)
+      for (int64_t i = 0; i < lp_divide_up(lp_min(pass->rows - first, LP_SHEET_ROWS), LANES); i++)
+        total_band(pass, (spot){first + i * LANES, place}, held[i]);
 }
 
-INLINE void write_across(const lp_pass *pass, int64_t row) {
-  const row_facts facts = facts_of(pass, row);
-  for (spot at = {row, 0}; at.place < pass->length; at.lane += pass->pitch, at.place++)
-    store(pass->to, at.lane, (words)result_at(pass, facts, at));
+/* A ragged line ends with a vector that overlaps the one before it, unless it works in place. */
+INLINE int64_t last_start(const lp_pass *pass, int64_t count) {
+  return pass->kind == LP_PASS_RESCALE ? count : lp_max(count - LANES, 0);
 }
 
-/* On a copy, whose kind and direction the compiler knows. */
-INLINE void pass_as(lp_pass_kind kind, const lp_pass *given) {
+INLINE void write_along(const lp_pass *pass) {
+  const int64_t last = last_start(pass, pass->length);
+  for (int64_t row = 0; row < pass->rows; row++) {
+    const row_facts facts = facts_of(pass, row);
+    for (spot at = {row, 0}; at.place < last; at.place += LANES) {
+      fetch_upcoming(pass, at);
+      write_at(pass, facts, at);
+    }
+    fetch_upcoming(pass, (spot){row, last});
+    if (pass->kind != LP_PASS_RESCALE)
+      write_at(pass, facts, (spot){row, last});
+  }
+}
+
+INLINE void write_across(const lp_pass *pass) {
+  const int64_t last = last_start(pass, pass->rows);
+  for (int64_t place = 0; place < pass->length; place += BAND)
+    for (int64_t row = 0; row < pass->rows; row += LANES) {
+      spot at = {lp_min(row, last), place};
+      const row_facts facts = facts_of(pass, at.row);
+#pragma GCC unroll 1
+      for (; at.place < lp_min(place + BAND, pass->length); at.place++) {
+        fetch_upcoming(pass, at);
+        write_at(pass, facts, at);
+      }
+    }
+}
+
+INLINE void go_along(const lp_pass *pass) {
+  pass->kind < LP_PASS_RESCALE ? total_along(pass) : write_along(pass);
+}
+
+/* On a copy, whose kind, coding and direction the compiler knows. It also knows the length of the
+ * blocks of MX and NVFP4, which are too short for a loop. */
+INLINE void pass_as(lp_pass_kind kind, lp_coding coding, const lp_pass *given) {
+  const bool has_blocks =
+      TAKES_CODES && (kind == LP_PASS_AMAX || kind == LP_PASS_MULTIPLY || kind == LP_PASS_DIVIDE);
   lp_pass pass = *given;
   pass.kind = kind;
-  pass.across = true;
-  for (int64_t row = 0; given->across && row < pass.rows; row += LANES)
-    kind < LP_PASS_RESCALE ? total_across(&pass, row) : write_across(&pass, row);
+  pass.coding = coding;
+  if (given->across) {
+    pass.across = true;
+    if (TAKES_CODES && kind == LP_PASS_VECTOR_GRADIENTS && pass.length == 1) {
+      pass.length = 1;
+      total_across(&pass);
+    } else {
+      kind < LP_PASS_RESCALE ? total_across(&pass) : write_across(&pass);
+    }
+    return;
+  }
   pass.across = false;
-  for (int64_t row = 0; !given->across && row < pass.rows;
-       row += kind < LP_PASS_RESCALE ? LANES : 1)
-    kind < LP_PASS_RESCALE ? total_along(&pass, row) : write_along(&pass, row);
+  if (has_blocks && kind != LP_PASS_MULTIPLY && pass.length == 16) {
+    pass.length = 16;
+    go_along(&pass);
+  } else if (has_blocks && kind != LP_PASS_DIVIDE && pass.length == 32) {
+    pass.length = 32;
+    go_along(&pass);
+  } else {
+    go_along(&pass);
+  }
 }
 
+INLINE void pass_in_any_coding(lp_pass_kind kind, const lp_pass *pass) {
+  const bool takes_codes = TAKES_CODES && kind != LP_PASS_RESCALE && kind != LP_PASS_INTEGER_SUM &&
+                           kind != LP_PASS_INTEGER_MAXIMUM && kind != LP_PASS_INTEGER_PLACE;
+  if (takes_codes && pass->coding == LP_CODING_UPPER)
+    pass_as(kind, LP_CODING_UPPER, pass);
+  else if (takes_codes && pass->coding == LP_CODING_HALF)
+    pass_as(kind, LP_CODING_HALF, pass);
+  else
+    pass_as(kind, LP_CODING_NATIVE, pass);
+}
+
+#define EACH_PASS(DO)                                                                              \
+  DO(SUM)                                                                                          \
+  DO(INTEGER_SUM) DO(SQUARES) DO(MOMENTS) DO(EXPONENTIALS) DO(WEIGHED_EXPONENTIALS)                \
+      DO(VECTOR_GRADIENTS) DO(PEAK) DO(REAL_MAXIMUM) DO(INTEGER_MAXIMUM) DO(AMAX) DO(REAL_PLACE)   \
+          DO(INTEGER_PLACE) DO(RESCALE) DO(MULTIPLY) DO(DIVIDE) DO(SHARES) DO(SHIFT) DO(NORM)      \
+              DO(SOFTMAX_GRADIENT) DO(LOG_SOFTMAX_GRADIENT) DO(NORM_GRADIENT)
+
+/* One function for them all would be slow to compile, and would share out its registers badly. */
+#define DEFINE_PASS(KIND)                                                                          \
+  static void pass_##KIND(const lp_pass *pass) { pass_in_any_coding(LP_PASS_##KIND, pass); }
+EACH_PASS(DEFINE_PASS)
+
 static void run_pass(const lp_pass *pass) {
-#define CASE(kind)                                                                                 \
-  case kind: pass_as(kind, pass); break
-  switch (pass->kind) {
-    CASE(LP_PASS_SUM);
-    CASE(LP_PASS_DOT);
-    CASE(LP_PASS_SQUARES);
-    CASE(LP_PASS_MOMENTS);
-    CASE(LP_PASS_EXPONENTIALS);
-    CASE(LP_PASS_PEAK);
-    CASE(LP_PASS_REAL_MAXIMUM);
-    CASE(LP_PASS_INTEGER_MAXIMUM);
-    CASE(LP_PASS_AMAX);
-    CASE(LP_PASS_REAL_PLACE);
-    CASE(LP_PASS_INTEGER_PLACE);
-    CASE(LP_PASS_RESCALE);
-    CASE(LP_PASS_MULTIPLY);
-    CASE(LP_PASS_DIVIDE);
-    CASE(LP_PASS_SHIFT);
-    CASE(LP_PASS_NORM);
-    CASE(LP_PASS_SOFTMAX_GRADIENT);
-    CASE(LP_PASS_LOG_SOFTMAX_GRADIENT);
-    CASE(LP_PASS_NORM_GRADIENT);
-    CASE(LP_PASS_WEIGHT_TERMS);
-  }
-#undef CASE
+#define LIST_PASS(KIND) [LP_PASS_##KIND] = pass_##KIND,
+  static void (*const passes[])(const lp_pass *) = {EACH_PASS(LIST_PASS)};
+  passes[pass->kind](pass);
 }

@@ -47,6 +47,7 @@ const lp_kernels LP_TABLE = {
     .accumulate = accumulate,
     .multiply = multiply,
     .finish_product = finish_product,
+    .passes_take_codes = TAKES_CODES,
     .pass = run_pass,
     .conclude = conclude,
     .stream = stream,
