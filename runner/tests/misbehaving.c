@@ -146,13 +146,12 @@ static void disturb_process(void) {
 
 /* Returns whether there was anything left to leak. */
 static bool leak(void) {
-  if (does("leak-until-spent") && calls == 1)
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
-  bool has_room = true;
-  for (int i = 0; i < 24; i++)
-    has_room &= dup(STDERR_FILENO) >= 0;
-  return has_room && mmap(NULL, 1 << 22, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
-                          0) != MAP_FAILED;
+  const rlim_t most = FIRST_LEAKED_FILE + 2;
+  if (does("leak-until-spent"))
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+  return fcntl(STDERR_FILENO, F_DUPFD, FIRST_LEAKED_FILE) >= 0 &&
+         mmap(NULL, 1 << 22, PROT_WRITE, flags, -1, 0) != MAP_FAILED;
 }
 
 static float flushed(float value) { return does("flush") && !isnormal(value) ? value * 0 : value; }

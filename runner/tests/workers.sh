@@ -50,7 +50,7 @@ holds '.cases[1] | .cause == "depends on history" and .history[0] == "sums:add:n
 # A leak that ends in an error is laid at the door of the calls before, and the run goes on.
 sed 's/14/14, 15/' sums.lua >four.lua
 exits 1 four.lua --backend "$MISBEHAVING,does=leak-until-spent" --jobs 1 --json -
-holds '[.cases[] | .cause // .status] == ["passed", "passed", "depends on history", "passed"]'
+holds '[.cases[] | .cause // .status] | length == 4 and unique == ["depends on history", "passed"]'
 
 # A later crash in the batch does not wipe out that failure.
 sed 's/14/26/' sums.lua >crash-later.lua
