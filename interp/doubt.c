@@ -3,12 +3,13 @@
 
 #include <string.h>
 
-static void inherit_pointwise(const lp_factor *factor, bool is_divisor, int64_t first, int count,
-                              uint64_t *doubts) {
+LP_CLONES static void inherit_pointwise(const lp_factor *factor, bool is_divisor, int64_t first,
+                                        int count, uint64_t *doubts) {
   uint64_t own[LP_TILE];
   lp_view_load(&factor->by_result, first, count, own);
   for (int i = 0; i < count; i++)
-    doubts[i] = own[i] && is_divisor ? LP_DOUBTFUL_VALUE : lp_max((int)own[i], (int)doubts[i]);
+    doubts[i] =
+        lp_max(lp_min((int64_t)own[i] << is_divisor, LP_DOUBTFUL_VALUE), (int64_t)doubts[i]);
 }
 
 static bool has_doubtful_term(const lp_factor *factor, int64_t index) {
@@ -84,6 +85,13 @@ bool lp_doubts_inherit(const lp_plan *plan, const lp_doubts *of_buffer, int64_t 
   return has_any;
 }
 
+bool lp_doubts_may_reach(const lp_plan *plan, const lp_doubts *of_buffer) {
+  int present = 0;
+  for (int i = 0; of_buffer && i < plan->formula->factor_count; i++)
+    present |= of_buffer[plan->factors[i].tensor->buffer].present;
+  return present;
+}
+
 lp_doubt lp_doubts_at(const lp_doubts *of_buffer, const lp_tensor *tensor, int64_t index) {
   if (!tensor || !of_buffer[tensor->buffer].present)
     return LP_NO_DOUBT;
@@ -91,10 +99,14 @@ lp_doubt lp_doubts_at(const lp_doubts *of_buffer, const lp_tensor *tensor, int64
   return of_buffer[tensor->buffer].of_element[lp_view_position(&view, index)];
 }
 
-void lp_doubts_record(lp_doubts *doubts, int64_t index, lp_doubt doubt) {
-  if (doubt == LP_NO_DOUBT)
-    return;
-  doubts->of_element[index] = doubt;
-  if (!(__atomic_load_n(&doubts->present, __ATOMIC_RELAXED) & doubt))
-    __atomic_fetch_or(&doubts->present, doubt, __ATOMIC_RELAXED);
+LP_CLONES void lp_doubts_record(lp_doubts *doubts, int64_t first, int count,
+                                const uint64_t *restrict of_each) {
+  uint8_t *restrict kept = doubts->of_element + first;
+  uint64_t present = 0;
+  for (int i = 0; i < count; i++)
+    present |= of_each[i];
+  for (int i = 0; i < (present ? count : 0); i++)
+    kept[i] = of_each[i];
+  if (present & ~__atomic_load_n(&doubts->present, __ATOMIC_RELAXED))
+    __atomic_fetch_or(&doubts->present, present, __ATOMIC_RELAXED);
 }

@@ -16,10 +16,13 @@ typedef struct lp_doubts {
 bool lp_doubts_inherit(const lp_plan *plan, const lp_doubts *of_buffer, int64_t first, int count,
                        uint64_t *doubts);
 
+/* Whether any factor holds a doubt. `of_buffer` may be NULL. */
+bool lp_doubts_may_reach(const lp_plan *plan, const lp_doubts *of_buffer);
+
 /* That of one element, by its logical index. A NULL tensor has none. */
 lp_doubt lp_doubts_at(const lp_doubts *of_buffer, const lp_tensor *tensor, int64_t index);
 
 /* Safe from several threads, for different elements. */
-void lp_doubts_record(lp_doubts *doubts, int64_t index, lp_doubt doubt);
+void lp_doubts_record(lp_doubts *doubts, int64_t first, int count, const uint64_t *of_each);
 
 #endif

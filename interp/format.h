@@ -78,6 +78,13 @@ uint64_t lp_format_least(const lp_format *format);
 uint64_t lp_format_nan(const lp_format *format); /* the one that stands for every NaN */
 /* What a positive overflow or infinity becomes. */
 uint64_t lp_format_overflow(const lp_format *format, bool saturate);
+/* A code whose bits under this mask are above the last number's is NaN. */
+static inline uint64_t lp_format_magnitude_mask(const lp_format *format) {
+  return lp_format_mask(format) >> format->has_sign & UINT64_MAX << format->padding_bits;
+}
+static inline uint64_t lp_format_last_number(const lp_format *format) {
+  return lp_format_overflow(format, !lp_format_has_infinity(format));
+}
 
 /* Values of a float format. */
 double lp_format_largest(const lp_format *format);

@@ -2,6 +2,7 @@
 #include "judge.h"
 
 #include "fast/fast.h"
+#include "fast/screen.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -24,6 +25,7 @@ typedef struct walk {
   bool is_loose;           /* tiles without sums prove a result right, but not wrong */
   uint64_t signless_zeros; /* zero_mask, if the sign of a zero is free */
   int64_t first_audit, audit_period;
+  lp_screen screen;
 } walk;
 
 /* The bits that are all clear in a zero of either sign, or 0 if the format has at most one zero. */
@@ -45,9 +47,12 @@ LP_CLONES static bool has_signless_zero(const walk *at, const lp_tile *tile) {
   return found;
 }
 
-LP_INLINE bool is_same(uint64_t a, uint64_t b, uint64_t zeros) {
-  return (a == b) | ((zeros != 0) & (((a | b) & zeros) == 0));
+/* Zero if two codes are equal, or both zeros under a zero_mask. */
+LP_INLINE uint64_t difference(uint64_t a, uint64_t b, uint64_t zeros) {
+  return (a ^ b) & lp_ones_if(((a | b) & (zeros ? zeros : UINT64_MAX)) != 0);
 }
+
+LP_INLINE bool is_same(uint64_t a, uint64_t b, uint64_t zeros) { return !difference(a, b, zeros); }
 
 LP_CLONES static void mark_differences(const walk *at, lp_tile *tile,
                                        const uint64_t *restrict results) {
@@ -126,6 +131,12 @@ static void report_disagreement(const walk *at, int64_t index, const lp_allowed 
            lp_code_text(allowed->format, allowed->canonical).text);
 }
 
+/* The place in a tile of the element to audit, or -1. */
+static int find_audited(const walk *at, int64_t first, int count) {
+  int64_t place = (at->first_audit - first) & (at->audit_period - 1);
+  return place < count && first + place >= at->first_audit ? (int)place : -1;
+}
+
 static void audit(const walk *at, const lp_tile *tile, int i, const uint64_t *results) {
   uint64_t marks = tile->marks[i];
   if (marks & LP_MARK_UNPROVEN)
@@ -176,71 +187,101 @@ static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uin
          (is_single || at->is_followed ? 0 : MARK_SEVERAL);
 }
 
-/* Settles one element, and leaves in its marks only what is true of it. */
-static void settle(const walk *at, lp_tile *tile, int i, const uint64_t *results) {
-  const lp_plan *plan = at->judge.plan;
-  uint64_t marks = tile->marks[i];
-  bool is_open = marks & MARK_DIFFERS && !(marks & (MARK_WRONG | LP_MARK_UNDETERMINED));
-  if (marks & LP_MARK_UNPROVEN || (is_open && (at->is_loose || tile->sums || tile->deferred)))
-    marks = marks_from_plain(at, tile, i, results);
-  else
-    marks |=
-        (is_open ? MARK_WRONG : 0) | (marks & LP_MARK_KINK && !at->is_followed ? MARK_SEVERAL : 0);
-  if (at->judge.must_settle && !lp_plain_is_settled(plan, tile->first + i))
-    marks |= MARK_SEVERAL;
-  tile->marks[i] = marks;
+/* ---- Verdicts ---- */
+
+/* Marks the differences as wrong, or as unproven if other codes may be allowed. */
+LP_CLONES static void weigh_differences(const walk *at, lp_tile *tile) {
+  const uint64_t open =
+      at->is_loose || tile->sums || tile->deferred ? LP_MARK_UNPROVEN : MARK_WRONG;
+  const uint64_t kinked = at->is_followed ? 0 : MARK_SEVERAL;
+  const int count = tile->count;
+  for (int i = 0; i < count; i++) {
+    uint64_t marks = tile->marks[i];
+    bool is_open = (marks & (MARK_DIFFERS | MARK_WRONG | LP_MARK_UNDETERMINED)) == MARK_DIFFERS;
+    tile->marks[i] = marks | (is_open ? open : 0) | (marks & LP_MARK_KINK ? kinked : 0);
+  }
 }
 
-static void settle_all(const walk *at, lp_tile *tile, const uint64_t *results,
-                       const uint64_t *inherited) {
+/* Leaves in each element's marks only what is true of it. */
+static void settle(const walk *at, lp_tile *tile, const uint64_t *results) {
+  weigh_differences(at, tile);
+  for (int i = has_mark(tile, LP_MARK_UNPROVEN) ? 0 : tile->count; i < tile->count; i++)
+    if (tile->marks[i] & LP_MARK_UNPROVEN)
+      tile->marks[i] = marks_from_plain(at, tile, i, results);
+  for (int i = 0; at->judge.must_settle && i < tile->count; i++)
+    if (!lp_plain_is_settled(at->judge.plan, tile->first + i))
+      tile->marks[i] |= MARK_SEVERAL;
+}
+
+/* Adds the doubts that the elements inherit to their marks, and records those that they pass on. */
+LP_CLONES static void condemn(const walk *at, lp_tile *restrict tile,
+                              const uint64_t *restrict results,
+                              const uint64_t *restrict inherited) {
   const lp_judge *judge = &at->judge;
   const uint64_t zeros = zero_mask(judge->plan->result.format);
+  const uint64_t own_doubt = judge->plan->has_signless_zero ? LP_DOUBTFUL_SIGN : LP_NO_DOUBT;
+  const int count = tile->count;
+  _Alignas(64) uint64_t passed_on[LP_TILE];
+  for (int i = 0; i < count; i++) {
+    uint64_t marks =
+        tile->marks[i] | (lp_ones_if(inherited[i] == LP_DOUBTFUL_VALUE) & LP_MARK_UNDETERMINED);
+    uint64_t is_signless = lp_ones_if(zeros != 0) & lp_ones_if((tile->codes[i] & zeros) == 0) &
+                           lp_ones_if((inherited[i] | own_doubt) != 0);
+    uint64_t is_excused = is_signless & lp_ones_if((results[i] & zeros) == 0);
+    uint64_t is_wrong = lp_ones_if((marks & (MARK_WRONG | LP_MARK_UNDETERMINED)) == MARK_WRONG);
+    tile->marks[i] = marks | (is_wrong & ~is_excused & MARK_CONDEMNED);
+    passed_on[i] = marks & (LP_MARK_UNDETERMINED | MARK_SEVERAL) ? LP_DOUBTFUL_VALUE
+                                                                 : is_signless & LP_DOUBTFUL_SIGN;
+  }
+  if (judge->doubts)
+    lp_doubts_record(judge->doubts, tile->first, count, passed_on);
+}
+
+LP_CLONES static int64_t count_marks(const lp_tile *tile, uint64_t mark) {
+  int64_t found = 0;
+  for (int i = 0; i < tile->count; i++)
+    found += (tile->marks[i] & mark) != 0;
+  return found;
+}
+
+/* The results that were judged have lost the payloads of NaNs, so it reads them again. */
+LP_CLONES static void keep_wrong_results(const lp_judge *judge, const lp_tile *tile) {
   const lp_view *view = &judge->plan->result;
   const uint64_t poison = judge->request->poison & lp_format_mask(view->format);
-  int64_t undetermined = 0, first_poisoned = INT64_MAX;
-  int wrong[LP_TILE], wrong_count = 0;
-  for (int i = 0; i < tile->count; i++) {
-    if (tile->marks[i] || judge->must_settle)
-      settle(at, tile, i, results);
-    uint64_t doubt = inherited ? inherited[i] : LP_NO_DOUBT;
-    bool is_undetermined = tile->marks[i] & LP_MARK_UNDETERMINED || doubt == LP_DOUBTFUL_VALUE;
-    bool is_signless =
-        zeros && !(tile->codes[i] & zeros) && (doubt || judge->plan->has_signless_zero);
-    if (judge->doubts)
-      lp_doubts_record(judge->doubts, tile->first + i,
-                       is_undetermined || tile->marks[i] & MARK_SEVERAL ? LP_DOUBTFUL_VALUE
-                       : is_signless                                    ? LP_DOUBTFUL_SIGN
-                                                                        : LP_NO_DOUBT);
-    undetermined += is_undetermined;
-    tile->marks[i] |= is_undetermined ? LP_MARK_UNDETERMINED : 0;
-    bool is_wrong = results && tile->marks[i] & MARK_WRONG && !is_undetermined &&
-                    !(is_signless && !(results[i] & zeros));
-    if (judge->judgement->verdicts)
-      judge->judgement->verdicts[tile->first + i] = is_wrong          ? LP_ELEMENT_WRONG
-                                                    : is_undetermined ? LP_ELEMENT_UNDETERMINED
-                                                                      : LP_ELEMENT_RIGHT;
-    if (is_wrong) {
-      tile->marks[i] |= MARK_CONDEMNED;
-      wrong[wrong_count++] = i;
-      /* `results` has lost the payloads of NaNs. */
-      if (first_poisoned == INT64_MAX &&
-          lp_view_code_at(view, lp_view_position(view, tile->first + i)) == poison)
-        first_poisoned = tile->first + i;
-    }
+  _Alignas(64) uint64_t codes[LP_TILE];
+  lp_view_load(view, tile->first, tile->count, codes);
+  int64_t poisoned = INT64_MAX;
+  for (int64_t i = 0; i < tile->count; i++) {
+    uint64_t misfit = (~tile->marks[i] & MARK_CONDEMNED) | (codes[i] ^ poison);
+    poisoned = lp_min(poisoned, (int64_t)((lp_ones_if(misfit != 0) >> 1) | (tile->first + i)));
   }
-  if (!results)
-    return;
 #pragma omp critical(judgement)
   {
     lp_judgement *judgement = judge->judgement;
-    judgement->undetermined += undetermined;
-    judgement->wrong += wrong_count;
-    judgement->first_poisoned = lp_min(judgement->first_poisoned, first_poisoned);
-    for (int i = 0; i < wrong_count && i < LP_MAX_EXAMPLES; i++) {
-      int64_t index = tile->first + wrong[i];
-      keep_example(judgement, index, lp_view_code_at(view, lp_view_position(view, index)));
-    }
+    judgement->first_poisoned = lp_min(judgement->first_poisoned, poisoned);
+    for (int i = 0, kept = 0; i < tile->count && kept < LP_MAX_EXAMPLES; i++)
+      if (tile->marks[i] & MARK_CONDEMNED) {
+        keep_example(judgement, tile->first + i, codes[i]);
+        kept++;
+      }
   }
+}
+
+static void tally(const lp_judge *judge, const lp_tile *tile) {
+  lp_judgement *judgement = judge->judgement;
+  for (int i = 0; judgement->verdicts && i < tile->count; i++)
+    judgement->verdicts[tile->first + i] = tile->marks[i] & MARK_CONDEMNED ? LP_ELEMENT_WRONG
+                                           : tile->marks[i] & LP_MARK_UNDETERMINED
+                                               ? LP_ELEMENT_UNDETERMINED
+                                               : LP_ELEMENT_RIGHT;
+  if (!judge->has_results)
+    return;
+  const int64_t wrong = count_marks(tile, MARK_CONDEMNED);
+  __atomic_fetch_add(&judgement->undetermined, count_marks(tile, LP_MARK_UNDETERMINED),
+                     __ATOMIC_RELAXED);
+  __atomic_fetch_add(&judgement->wrong, wrong, __ATOMIC_RELAXED);
+  if (wrong)
+    keep_wrong_results(judge, tile);
 }
 
 /* ---- The walk ---- */
@@ -250,8 +291,8 @@ LP_CLONES static void note_differences(const lp_judge *judge, const lp_tile *til
   const uint64_t zeros = zero_mask(judge->plan->result.format);
   uint64_t has_other = 0;
   for (int i = 0; i < tile->count; i++)
-    has_other |=
-        !is_same(results[i], tile->codes[i], zeros) & !(tile->marks[i] & LP_MARK_UNDETERMINED);
+    has_other |= difference(results[i], tile->codes[i], zeros) &
+                 lp_ones_if(!(tile->marks[i] & LP_MARK_UNDETERMINED));
   __atomic_store_n(&judge->judgement->is_canonical, false, __ATOMIC_RELAXED);
   if (has_other)
     __atomic_store_n(&judge->judgement->has_other_values, true, __ATOMIC_RELAXED);
@@ -281,9 +322,9 @@ static void take_tile(void *context, lp_tile *tile) {
     if (tile->sums && has_mark(tile, MARK_DIFFERS))
       check_ranges(at, tile, results);
   }
-  int64_t audited = (at->first_audit - tile->first) & (at->audit_period - 1);
-  if (audited < tile->count && tile->first + audited >= at->first_audit)
-    audit(at, tile, (int)audited, results);
+  int audited = find_audited(at, tile->first, tile->count);
+  if (audited >= 0)
+    audit(at, tile, audited, results);
 
   if (judge->doubts && tile->sums && !at->is_followed)
     mark_several(tile);
@@ -294,8 +335,13 @@ static void take_tile(void *context, lp_tile *tile) {
                   lp_tile_has_mark(inherited, tile->count, UINT64_MAX);
   bool is_marked = has_mark(tile, judge->doubts ? UINT64_MAX : ~(uint64_t)LP_MARK_KINK);
   is_stored &= !(is_marked && has_mark(tile, LP_MARK_UNPROVEN));
-  if (is_marked || inherits || judge->must_settle || (judge->doubts && has_signless_zero(at, tile)))
-    settle_all(at, tile, results, inherits ? inherited : NULL);
+  if (is_marked || inherits || judge->must_settle ||
+      (judge->doubts && has_signless_zero(at, tile))) {
+    static const uint64_t no_doubts[LP_TILE];
+    settle(at, tile, results);
+    condemn(at, tile, results ? results : tile->codes, inherits ? inherited : no_doubts);
+    tally(judge, tile);
+  }
   if (results && judge->request->survey)
     lp_survey_add_tile(judge->request->survey, plan->result.format, tile, results, MARK_CONDEMNED);
 
@@ -307,6 +353,23 @@ static void take_tile(void *context, lp_tile *tile) {
       note_differences(judge, tile, loaded);
   }
   lp_view_store(&plan->result, tile->first, tile->count, tile->codes);
+}
+
+static bool clear_tile(void *context, int64_t first, int count) {
+  const walk *at = context;
+  if (!lp_screen_clears(&at->screen, first, count))
+    return false;
+  int audited = find_audited(at, first, count);
+  if (audited >= 0) {
+    lp_tile one;
+    lp_tile_start(&one, first + audited, 1, NULL);
+    one.marks[0] = 0;
+    lp_view_load(&at->judge.plan->result, one.first, 1, one.codes);
+    audit(at, &one, 0, NULL);
+  }
+  if (at->judge.request->survey)
+    lp_survey_add_canonical(at->judge.request->survey, count);
+  return true;
 }
 
 /* Every failure that is shown has been derived by the plain definitions. */
@@ -345,13 +408,17 @@ void lp_judge_result(const lp_judge *judge) {
   lp_survey *survey = judge->request->survey;
   if (survey)
     lp_survey_begin_result(survey, plan->target);
-  lp_sink sink = {take_tile, &at};
+  bool is_screened = judge->has_results && !judge->request->is_plain && !judge->doubts &&
+                     !lp_doubts_may_reach(plan, judge->inherited) &&
+                     lp_screen_open(&at.screen, plan);
+  lp_sink sink = {take_tile, &at, is_screened ? clear_tile : NULL};
   if (plan->formula->composite)
     plan->formula->composite->fast(plan, sink);
   else if (plan->formula->pointwise)
     lp_fast_pointwise(plan, sink);
   else if (!lp_fast_product(plan, sink))
     lp_fast_sum(plan, sink);
+  lp_screen_close(&at.screen);
 
   if (survey)
     survey->is_map_final |= judgement->wrong > 0;

@@ -97,6 +97,8 @@ typedef struct lp_pointwise {
                  const lp_constants *constants);
   void (*integers)(uint64_t (*factors)[LP_TILE], uint64_t *marks, int count,
                    const lp_constants *constants);
+  /* May be NULL. As `floats`, with each result rounded to f32. */
+  void (*singles)(float (*factors)[LP_TILE], int count);
 
   const lp_curve *curves; /* in place of fast paths; `approximate` picks the second */
 

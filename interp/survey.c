@@ -53,14 +53,19 @@ static void add_to_map(lp_map *map, int64_t index) {
                      __ATOMIC_RELAXED);
 }
 
+void lp_survey_add_canonical(lp_survey *survey, int count) {
+  __atomic_fetch_add(&survey->errors.counts[false][0], count, __ATOMIC_RELAXED);
+}
+
 void lp_survey_add_tile(lp_survey *survey, const lp_format *format, const lp_tile *tile,
                         const uint64_t *results, uint64_t wrong_mark) {
+  if (!lp_tile_has_mark(tile->marks, tile->count, LP_MARK_UNDETERMINED | wrong_mark) &&
+      memcmp(results, tile->codes, tile->count * sizeof *results) == 0) {
+    lp_survey_add_canonical(survey, tile->count);
+    return;
+  }
   lp_histogram own = {0};
-  bool is_canonical =
-      !lp_tile_has_mark(tile->marks, tile->count, LP_MARK_UNDETERMINED | wrong_mark) &&
-      memcmp(results, tile->codes, tile->count * sizeof *results) == 0;
-  own.counts[false][0] = is_canonical ? tile->count : 0;
-  for (int i = 0; !is_canonical && i < tile->count; i++) {
+  for (int i = 0; i < tile->count; i++) {
     if (tile->marks[i] & LP_MARK_UNDETERMINED)
       continue;
     bool is_wrong = tile->marks[i] & wrong_mark;

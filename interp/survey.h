@@ -43,5 +43,7 @@ void lp_survey_add_tile(lp_survey *survey, const lp_format *format, const struct
                         const uint64_t *results, uint64_t wrong_mark);
 
 int64_t lp_map_cell_length(lp_map_side side, int cell);
+/* Counts right results that equal their canonical values. */
+void lp_survey_add_canonical(lp_survey *survey, int count);
 
 #endif

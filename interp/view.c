@@ -135,42 +135,60 @@ uint64_t lp_view_code_at(const lp_view *view, int64_t position) {
   return read_code(view->data, view->format->bits, position);
 }
 
+/* A tile of codes, and which way they go. All but the pointer are constants once inlined. */
+typedef struct cargo {
+  void *codes;
+  int bits; /* 32 or 64 */
+  bool stores;
+} cargo;
+
 LP_INLINE void move_row(void *restrict data, int bits, int64_t position, int64_t stride, int length,
-                        uint64_t *restrict codes, bool stores) {
+                        cargo tile) {
+  void *restrict codes = tile.codes;
   for (int i = 0; i < length; i++)
-    if (stores)
-      write_code(data, bits, position + i * stride, codes[i]);
+    if (tile.stores)
+      write_code(data, bits, position + i * stride, read_code(codes, tile.bits, i));
     else
-      codes[i] = read_code(data, bits, position + i * stride);
+      write_code(codes, tile.bits, i, read_code(data, bits, position + i * stride));
 }
 
-/* Inlined with constant `bits` and `stores`, so that each row is a plain loop. */
-LP_INLINE void move_rows(const lp_view *view, int bits, int64_t first, int count, uint64_t *codes,
-                         bool stores) {
+/* Packed codes in groups that fill whole bytes: two of 4 bits, or four of 6. */
+LP_INLINE void move_groups(uint8_t *restrict bytes, int bits, int length, cargo tile) {
+  const int group = bits == 4 ? 2 : 4, size = group * bits / 8;
+  void *restrict codes = tile.codes;
+  for (int64_t at = 0; at < length / group; at++) {
+    uint32_t packed = 0;
+    for (int i = 0; tile.stores && i < group; i++)
+      packed |= (uint32_t)read_code(codes, tile.bits, at * group + i) << i * bits;
+    for (int i = 0; i < size; i++)
+      if (tile.stores)
+        bytes[at * size + i] = packed >> 8 * i;
+      else
+        packed |= (uint32_t)bytes[at * size + i] << 8 * i;
+    for (int i = 0; !tile.stores && i < group; i++)
+      write_code(codes, tile.bits, at * group + i, packed >> i * bits & ((1U << bits) - 1));
+  }
+}
+
+LP_INLINE bool is_grouped(int64_t position, int length) { return !((position | length) & 3); }
+
+/* Inlined with constant `bits`, so that each row is a plain loop. */
+LP_INLINE void move_rows(const lp_view *view, int bits, int64_t first, int count, cargo tile) {
   int last = view->rank - 1;
   int64_t stride = view->strides[last];
   cursor at;
   for (seek(&at, view, first); count > 0; next_row(&at, view)) {
     int length = (int)lp_min(count, view->shape[last] - at.index[last]);
-    if (stride == 1)
-      move_row(view->data, bits, at.position, 1, length, codes, stores);
+    if (stride == 1 && bits < 8 && is_grouped(at.position, length))
+      move_groups((uint8_t *)view->data + at.position * bits / 8, bits, length, tile);
+    else if (stride == 1)
+      move_row(view->data, bits, at.position, 1, length, tile);
     else if (stride == 0)
-      move_row(view->data, bits, at.position, 0, length, codes, stores);
+      move_row(view->data, bits, at.position, 0, length, tile);
     else
-      move_row(view->data, bits, at.position, stride, length, codes, stores);
-    codes += length;
+      move_row(view->data, bits, at.position, stride, length, tile);
+    tile.codes = (char *)tile.codes + length * (tile.bits / 8);
     count -= length;
-  }
-}
-
-LP_INLINE void move(const lp_view *view, int64_t first, int count, uint64_t *codes, bool stores) {
-  switch (view->format->bits) {
-  case 4: move_rows(view, 4, first, count, codes, stores); break;
-  case 8: move_rows(view, 8, first, count, codes, stores); break;
-  case 16: move_rows(view, 16, first, count, codes, stores); break;
-  case 32: move_rows(view, 32, first, count, codes, stores); break;
-  case 64: move_rows(view, 64, first, count, codes, stores); break;
-  default: move_rows(view, view->format->bits, first, count, codes, stores);
   }
 }
 
@@ -184,22 +202,50 @@ LP_INLINE void prefetch_next(const lp_view *view, int64_t first, int count) {
     __builtin_prefetch(next + at, 0, 2);
 }
 
+LP_INLINE void move(const lp_view *view, int64_t first, int count, cargo tile) {
+  if (!tile.stores)
+    prefetch_next(view, first, count);
+  switch (view->format->bits) {
+  case 4: move_rows(view, 4, first, count, tile); break;
+  case 6: move_rows(view, 6, first, count, tile); break;
+  case 8: move_rows(view, 8, first, count, tile); break;
+  case 16: move_rows(view, 16, first, count, tile); break;
+  case 32: move_rows(view, 32, first, count, tile); break;
+  default: move_rows(view, 64, first, count, tile);
+  }
+}
+
 LP_CLONES void lp_view_load(const lp_view *view, int64_t first, int count, uint64_t *codes) {
-  prefetch_next(view, first, count);
-  move(view, first, count, codes, false);
+  move(view, first, count, (cargo){codes, 64, false});
 }
 
-LP_CLONES static void store(const lp_view *view, int64_t first, int count, const uint64_t *codes) {
-  move(view, first, count, (uint64_t *)codes, true);
+LP_CLONES void lp_view_load_words(const lp_view *view, int64_t first, int count, uint32_t *codes) {
+  move(view, first, count, (cargo){codes, 32, false});
 }
 
-void lp_view_store(const lp_view *view, int64_t first, int count, const uint64_t *codes) {
-  if (view->format->bits >= 8) {
-    store(view, first, count, codes);
+LP_CLONES static void store(const lp_view *view, int64_t first, int count, void *codes, int bits) {
+  if (bits == 32)
+    move(view, first, count, (cargo){codes, 32, true});
+  else
+    move(view, first, count, (cargo){codes, 64, true});
+}
+
+static void store_in_turn(const lp_view *view, int64_t first, int count, void *codes, int bits) {
+  if (view->format->bits >= 8 ||
+      (view->rank == 1 && view->strides[0] == 1 && is_grouped(view->offset + first, count))) {
+    store(view, first, count, codes, bits);
     return;
   }
 #pragma omp critical(packed_store)
-  store(view, first, count, codes);
+  store(view, first, count, codes, bits);
+}
+
+void lp_view_store(const lp_view *view, int64_t first, int count, const uint64_t *codes) {
+  store_in_turn(view, first, count, (void *)codes, 64);
+}
+
+void lp_view_store_words(const lp_view *view, int64_t first, int count, const uint32_t *codes) {
+  store_in_turn(view, first, count, (void *)codes, 32);
 }
 
 void lp_view_copy(const lp_view *to, const lp_view *from) {

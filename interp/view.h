@@ -32,10 +32,13 @@ lp_view lp_view_of(const lp_tensor *tensor, void *data);
 int64_t lp_view_position(const lp_view *view, int64_t index);
 uint64_t lp_view_code_at(const lp_view *view, int64_t position);
 
-/* Move `count` codes, from logical index `first` on. Stores of packed formats rewrite whole
- * bytes, so they take turns between threads. */
+/* Move `count` codes, from logical index `first` on. Stores of packed formats take turns
+ * between threads where they may share a byte. */
 void lp_view_load(const lp_view *view, int64_t first, int count, uint64_t *codes);
 void lp_view_store(const lp_view *view, int64_t first, int count, const uint64_t *codes);
+/* The same for formats of up to 32 bits. */
+void lp_view_load_words(const lp_view *view, int64_t first, int count, uint32_t *codes);
+void lp_view_store_words(const lp_view *view, int64_t first, int count, const uint32_t *codes);
 /* All elements, between views that have as many. */
 void lp_view_copy(const lp_view *to, const lp_view *from);
 

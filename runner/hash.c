@@ -3,6 +3,7 @@
 #include "hash.h"
 
 #include "fast/fast.h"
+#include "fast/words.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
@@ -37,54 +38,54 @@ lp_hash lp_hash_memory(const void *data, size_t size) {
   return (lp_hash){low, high};
 }
 
-#define GREATEST_MAGNITUDE(type)                                                                   \
-  type greatest = 0;                                                                               \
+#define COPY_WITH_ONE_NAN(type)                                                                    \
   for (int i = 0; i < count; i++) {                                                                \
-    type magnitude = ((const type *)codes)[i] & (type)mask;                                        \
-    greatest = magnitude > greatest ? magnitude : greatest;                                        \
-  }                                                                                                \
-  return greatest
+    type code = ((const type *)from)[i];                                                           \
+    ((type *)to)[i] = (type)(code & mask) > (type)last ? (type)nan : code;                         \
+  }
 
 /* Works at the codes' own width, so that it keeps up with memory. */
-LP_CLONES static uint64_t greatest_magnitude(const void *codes, int bits, uint64_t mask,
-                                             int count) {
-  if (bits == 8) {
-    GREATEST_MAGNITUDE(uint8_t);
+LP_CLONES static void copy_with_one_nan(const lp_format *format, int count,
+                                        const void *restrict from, void *restrict to) {
+  const uint64_t mask = lp_format_magnitude_mask(format), last = lp_format_last_number(format);
+  const uint64_t nan = lp_format_nan(format);
+  switch (format->bits) {
+  case 8: COPY_WITH_ONE_NAN(uint8_t) break;
+  case 16: COPY_WITH_ONE_NAN(uint16_t) break;
+  case 32: COPY_WITH_ONE_NAN(uint32_t) break;
+  default: COPY_WITH_ONE_NAN(uint64_t)
   }
-  if (bits == 16) {
-    GREATEST_MAGNITUDE(uint16_t);
-  }
-  if (bits == 32) {
-    GREATEST_MAGNITUDE(uint32_t);
-  }
-  GREATEST_MAGNITUDE(uint64_t);
 }
 
-static bool may_hold_nan(const lp_format *format, const void *codes, int count) {
-  uint64_t mask = lp_format_mask(format) >> format->has_sign;
-  return lp_format_has_nan(format) &&
-         greatest_magnitude(codes, format->bits, mask, count) > lp_format_greatest(format);
+static void gather(const lp_view *from, int64_t first, int count, const lp_view *to, int at) {
+  if (from->format->bits == 64) {
+    lp_view_load(from, first, count, (uint64_t *)to->data + at);
+    lp_tile_unify_nans(from->format, count, (uint64_t *)to->data + at);
+    return;
+  }
+  _Alignas(64) uint32_t codes[LP_TILE];
+  lp_view_load_words(from, first, count, codes);
+  lp_words_unify_nans(from->format, count, codes);
+  lp_view_store_words(to, at, count, codes);
 }
 
 static lp_hash hash_chunk(const lp_view *view, int64_t first) {
-  _Alignas(64) uint64_t chunk[CHUNK_ELEMENTS], codes[LP_TILE];
-  int count = (int)lp_min(view->count - first, CHUNK_ELEMENTS);
-  if (view->rank == 1 && view->strides[0] == 1 && view->format->bits >= 8) {
-    size_t width = view->format->bits / 8;
-    const char *in_place = (const char *)view->data + (view->offset + first) * width;
-    if (!may_hold_nan(view->format, in_place, count))
-      return lp_hash_bytes(in_place, count * width, first);
-  }
+  _Alignas(64) uint64_t chunk[CHUNK_ELEMENTS];
+  const int count = (int)lp_min(view->count - first, CHUNK_ELEMENTS);
   /* A packed element takes a byte here. */
   lp_view gathered = lp_view_at(view->format->bits < 8 ? lp_u8 : view->format, chunk, 0);
   lp_view_append(&gathered, CHUNK_ELEMENTS, 1);
-  for (int at = 0; at < count; at += LP_TILE) {
-    int length = (int)lp_min(count - at, LP_TILE);
-    lp_view_load(view, first + at, length, codes);
-    lp_tile_unify_nans(view->format, length, codes);
-    lp_view_store(&gathered, at, length, codes);
+  const size_t width = gathered.format->bits / 8;
+  if (view->rank == 1 && view->strides[0] == 1 && view->format->bits >= 8) {
+    const char *in_place = (const char *)view->data + (view->offset + first) * width;
+    if (!lp_format_has_nan(view->format))
+      return lp_hash_bytes(in_place, count * width, first);
+    copy_with_one_nan(view->format, count, in_place, chunk);
+  } else {
+    for (int at = 0; at < count; at += LP_TILE)
+      gather(view, first + at, (int)lp_min(count - at, LP_TILE), &gathered, at);
   }
-  return lp_hash_bytes(chunk, (size_t)count * gathered.format->bits / 8, first);
+  return lp_hash_bytes(chunk, count * width, first);
 }
 
 lp_hash lp_hash_tensor(const lp_tensor *tensor, void *data) {

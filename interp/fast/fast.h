@@ -30,6 +30,8 @@ static inline void lp_tile_start(lp_tile *tile, int64_t first, int count, const 
 typedef struct lp_sink {
   void (*take)(void *context, lp_tile *tile); /* called from several threads at once */
   void *context;
+  /* May be NULL. lp_fast_walk skips the tiles for which it returns true. */
+  bool (*clears)(void *context, int64_t first, int count);
 } lp_sink;
 
 /* With less work than this, in elements or terms, waking threads costs more than it saves. */

@@ -62,6 +62,8 @@ void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink) {
   for (int64_t first = 0; first < count; first += LP_TILE) {
     lp_tile tile;
     lp_tile_start(&tile, first, (int)lp_min(count - first, LP_TILE), NULL);
+    if (sink.clears && sink.clears(sink.context, first, tile.count))
+      continue;
     memset(tile.marks, 0, tile.count * sizeof *tile.marks);
     step(plan, &tile, sink);
   }

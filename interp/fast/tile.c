@@ -9,16 +9,8 @@ static const uint64_t HIDDEN_BIT = 1ULL << 52;
 static const int64_t INFINITY_BITS = 0x7ffLL << 52;
 static const uint64_t NAN_BITS = 0xfffULL << 51;
 
-LP_INLINE uint64_t ones_if(bool condition) { return condition ? UINT64_MAX : 0; }
-
 LP_INLINE uint64_t select_bits(uint64_t mask, uint64_t if_set, uint64_t if_clear) {
   return (mask & if_set) | (~mask & if_clear);
-}
-
-/* Magnitudes above this are NaN. */
-static int64_t last_number(const lp_format *format) {
-  return (int64_t)(lp_format_overflow(format, !lp_format_has_infinity(format)) >>
-                   format->padding_bits);
 }
 
 LP_CLONES void lp_tile_decode(const lp_format *format, int count, const uint64_t *restrict codes,
@@ -34,7 +26,7 @@ LP_CLONES void lp_tile_decode(const lp_format *format, int count, const uint64_t
   const uint64_t least_normal = rebias + HIDDEN_BIT;
   const int64_t first_normal = (int64_t)format->has_zero << format->fraction_bits;
   const int64_t greatest = (int64_t)(lp_format_greatest(format) >> padding);
-  const int64_t last = last_number(format);
+  const int64_t last = (int64_t)(lp_format_last_number(format) >> padding);
   const uint64_t lone_nan =
       format->specials == LP_SPECIALS_FNUZ ? lp_format_nan(format) >> padding : SIGN;
 
@@ -132,7 +124,7 @@ LP_INLINE void round_to_floats(const lp_format *format, lp_rounding rounding, bo
 
   for (int i = 0; i < count; i++) {
     uint64_t bits = lp_to_bits(values[i]);
-    uint64_t negative = ones_if((int64_t)bits < 0);
+    uint64_t negative = lp_ones_if((int64_t)bits < 0);
     int64_t magnitude = (int64_t)(bits & ~SIGN);
     int64_t rounded = is_nearest_even
                           ? round_by_adding(magnitude, normal, fraction_bits)
@@ -140,9 +132,9 @@ LP_INLINE void round_to_floats(const lp_format *format, lp_rounding rounding, bo
     rounded = lp_max(rounded - missing_subnormals, 0);
 
     uint64_t may_overflow =
-        mode.even | mode.away | is_outward(mode, negative) | ones_if(magnitude == INFINITY_BITS);
+        mode.even | mode.away | is_outward(mode, negative) | lp_ones_if(magnitude == INFINITY_BITS);
     uint64_t code = (uint64_t)lp_min(rounded, greatest) << padding;
-    code = (ones_if(rounded > greatest) & may_overflow) ? overflow : code;
+    code = (lp_ones_if(rounded > greatest) & may_overflow) ? overflow : code;
     code = magnitude > INFINITY_BITS ? nan : code;
     bool has_no_sign = (code == unsigned_nan) | (code == unsigned_zero);
     codes[i] = code | (has_no_sign ? 0 : sign & negative);
@@ -152,13 +144,14 @@ LP_INLINE void round_to_floats(const lp_format *format, lp_rounding rounding, bo
 LP_INLINE void mark_missing_values(const lp_format *format, int count,
                                    const double *restrict values, uint64_t *restrict codes,
                                    uint64_t *restrict marks) {
-  const uint64_t no_nan = ones_if(!lp_format_has_nan(format));
-  const uint64_t no_zero = ones_if(!format->has_zero), no_sign = ones_if(!format->has_sign);
+  const uint64_t no_nan = lp_ones_if(!lp_format_has_nan(format));
+  const uint64_t no_zero = lp_ones_if(!format->has_zero), no_sign = lp_ones_if(!format->has_sign);
   if (!(no_nan | no_zero | no_sign))
     return;
   for (int i = 0; i < count; i++) {
-    uint64_t missing = (no_nan & ones_if(values[i] != values[i])) |
-                       (no_zero & ones_if(values[i] == 0)) | (no_sign & ones_if(values[i] < 0));
+    uint64_t missing = (no_nan & lp_ones_if(values[i] != values[i])) |
+                       (no_zero & lp_ones_if(values[i] == 0)) |
+                       (no_sign & lp_ones_if(values[i] < 0));
     codes[i] &= ~missing;
     marks[i] |= missing & LP_MARK_UNDETERMINED;
   }
@@ -182,17 +175,17 @@ LP_INLINE void round_to_integers(const lp_format *format, lp_rounding rounding, 
   const mode_masks mode = masks_of[rounding.mode];
   for (int i = 0; i < count; i++) {
     uint64_t bits = lp_to_bits(values[i]);
-    uint64_t negative = ones_if((int64_t)bits < 0);
+    uint64_t negative = lp_ones_if((int64_t)bits < 0);
     int64_t magnitude = (int64_t)(bits & ~SIGN);
     int64_t shift = 1075 - (int64_t)((uint64_t)magnitude >> 52);
     uint64_t significand = significand_of(magnitude);
     uint64_t small = shift_rounding(significand, lp_min(lp_max(shift, 1), 63), mode, negative);
     uint64_t large = significand << (uint64_t)lp_min(lp_max(-shift, 0), 63);
-    uint64_t whole = select_bits(ones_if(shift > 0), small, large);
+    uint64_t whole = select_bits(lp_ones_if(shift > 0), small, large);
 
     uint64_t limit = select_bits(negative, least, greatest);
-    uint64_t outside = ones_if(shift < -11) | ones_if(whole > limit);
-    uint64_t missing = (outside & unclamped) | ones_if(magnitude > INFINITY_BITS);
+    uint64_t outside = lp_ones_if(shift < -11) | lp_ones_if(whole > limit);
+    uint64_t missing = (outside & unclamped) | lp_ones_if(magnitude > INFINITY_BITS);
     codes[i] = select_bits(outside, limit, ((whole ^ negative) - negative) & mask) & ~missing;
     marks[i] |= missing & LP_MARK_UNDETERMINED;
   }
@@ -262,11 +255,11 @@ LP_CLONES void lp_tile_round_integers(const lp_format *format, lp_rounding round
     return;
   }
   const uint64_t greatest = lp_format_greatest(format), least = lp_format_least(format);
-  const uint64_t clamps = ones_if(rounding.saturate);
+  const uint64_t clamps = lp_ones_if(rounding.saturate);
   for (int i = 0; i < count; i++) {
-    uint64_t negative = ones_if((int64_t)(values[i] & sign) < 0);
+    uint64_t negative = lp_ones_if((int64_t)(values[i] & sign) < 0);
     uint64_t limit = negative ? least : greatest;
-    uint64_t outside = ones_if((values[i] ^ negative) - negative > limit);
+    uint64_t outside = lp_ones_if((values[i] ^ negative) - negative > limit);
     codes[i] = (outside & clamps) ? limit : values[i] & mask;
   }
 }
@@ -274,9 +267,8 @@ LP_CLONES void lp_tile_round_integers(const lp_format *format, lp_rounding round
 LP_CLONES void lp_tile_unify_nans(const lp_format *format, int count, uint64_t *codes) {
   if (!lp_format_has_nan(format))
     return;
-  const uint64_t magnitude_mask = lp_format_mask(format) >> format->has_sign;
-  const uint64_t padding = format->padding_bits, nan = lp_format_nan(format);
-  const int64_t last = last_number(format);
+  const uint64_t mask = lp_format_magnitude_mask(format), nan = lp_format_nan(format);
+  const int64_t last = (int64_t)lp_format_last_number(format);
   for (int i = 0; i < count; i++)
-    codes[i] = (int64_t)((codes[i] & magnitude_mask) >> padding) > last ? nan : codes[i];
+    codes[i] = (int64_t)(codes[i] & mask) > last ? nan : codes[i];
 }

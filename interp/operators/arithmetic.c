@@ -91,6 +91,21 @@ LP_INLINE void apply_to_floats(char operation, double (*factors)[LP_TILE], int c
     }
 }
 
+LP_INLINE void apply_to_singles(char operation, float (*factors)[LP_TILE], int count) {
+  float *x = factors[0];
+  const float *y = factors[1];
+  for (int i = 0; i < count; i++)
+    switch (operation) {
+    case '+': x[i] += y[i]; break;
+    case '-': x[i] -= y[i]; break;
+    case '*': x[i] *= y[i]; break;
+    case '/': x[i] /= y[i]; break;
+    case ABS: x[i] = fabsf(x[i]); break;
+    case SQRT: x[i] = sqrtf(x[i]); break;
+    default: x[i] = -x[i];
+    }
+}
+
 /* `sign` is the top bit if the format is signed. */
 LP_INLINE uint64_t wrapped(char operation, uint64_t x, uint64_t y, uint64_t z, uint64_t sign) {
   switch (operation) {
@@ -119,6 +134,25 @@ LP_INLINE int128 unbounded(char operation, int128 x, int128 y, int128 z) {
   }
 }
 
+/* No result of these wraps at 64 bits. A quotient that is not whole lies
+ * 2^-32 of its size or more from one that is, so f64's truncates as it does. */
+LP_INLINE void apply_to_short_integers(char operation, uint64_t *x, const uint64_t *y,
+                                       const uint64_t *z, uint64_t *restrict marks, int count,
+                                       const lp_format *format) {
+  const int64_t greatest = (int64_t)lp_format_greatest(format);
+  const int64_t least = -(int64_t)lp_format_least(format);
+  for (int i = 0; i < count; i++) {
+    int64_t value = (int64_t)wrapped(operation, x[i], y[i], z[i], 1ULL << 63);
+    bool undetermined = false;
+    if (operation == '/') {
+      value = (int64_t)((double)(int64_t)x[i] / (double)(int64_t)(y[i] | (y[i] == 0)));
+      undetermined = (y[i] == 0) | (value > greatest);
+      marks[i] |= undetermined ? LP_MARK_UNDETERMINED : 0;
+    }
+    x[i] = undetermined ? 0 : (uint64_t)lp_min(lp_max(value, least), greatest);
+  }
+}
+
 LP_INLINE void apply_to_integers(char operation, uint64_t (*factors)[LP_TILE], uint64_t *marks,
                                  int count, const lp_constants *constants) {
   uint64_t *x = factors[0];
@@ -128,6 +162,10 @@ LP_INLINE void apply_to_integers(char operation, uint64_t (*factors)[LP_TILE], u
   if (operation != '/' && !constants->rounding.saturate) {
     for (int i = 0; i < count; i++)
       x[i] = wrapped(operation, x[i], y[i], z[i], (uint64_t)is_signed << 63);
+    return;
+  }
+  if (constants->format->bits <= (operation == '/' ? 32 : 16)) {
+    apply_to_short_integers(operation, x, y, z, marks, count, constants->format);
     return;
   }
   const int128 greatest = lp_format_greatest(constants->format);
@@ -149,6 +187,9 @@ LP_INLINE void apply_to_integers(char operation, uint64_t (*factors)[LP_TILE], u
                                       const lp_constants *constants) {                             \
     (void)marks;                                                                                   \
     apply_to_floats(operation, factors, count, constants);                                         \
+  }                                                                                                \
+  LP_CLONES static void name##_singles(float(*factors)[LP_TILE], int count) {                      \
+    apply_to_singles(operation, factors, count);                                                   \
   }
 
 #define POINTWISE(name, operation)                                                                 \
@@ -157,7 +198,10 @@ LP_INLINE void apply_to_integers(char operation, uint64_t (*factors)[LP_TILE], u
                                         const lp_constants *constants) {                           \
     apply_to_integers(operation, factors, marks, count, constants);                                \
   }                                                                                                \
-  static const lp_pointwise name##_pointwise = {name##_exact, name##_floats, name##_integers,      \
+  static const lp_pointwise name##_pointwise = {name##_exact,                                      \
+                                                name##_floats,                                     \
+                                                name##_integers,                                   \
+                                                (operation) == FMA ? NULL : name##_singles,        \
                                                 .has_turn = (operation) == ABS,                    \
                                                 .divides = (operation) == '/'}
 
@@ -170,7 +214,8 @@ POINTWISE(neg, NEG);
 POINTWISE(abs, ABS);
 
 FLOATS(sqrt, SQRT)
-static const lp_pointwise sqrt_pointwise = {sqrt_exact, sqrt_floats, .has_turn = true};
+static const lp_pointwise sqrt_pointwise = {sqrt_exact, sqrt_floats, NULL, sqrt_singles,
+                                            .has_turn = true};
 
 /* ---- The operators ---- */
 

@@ -17,7 +17,10 @@ static void cast_integers(uint64_t (*factors)[LP_TILE], uint64_t *marks, int cou
   (void)factors, (void)marks, (void)count, (void)constants;
 }
 
-static const lp_pointwise cast = {cast_exact, cast_floats, cast_integers, .always_rounds = true};
+static void cast_singles(float (*factors)[LP_TILE], int count) { (void)factors, (void)count; }
+
+static const lp_pointwise cast = {cast_exact, cast_floats, cast_integers, cast_singles,
+                                  .always_rounds = true};
 
 const lp_operator lp_cast = {
     .name = "cast",

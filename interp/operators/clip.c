@@ -108,12 +108,13 @@ LP_CLONES static void clip_integers(uint64_t (*factors)[LP_TILE], uint64_t *mark
 LP_CLONES static void gradient_floats(double (*factors)[LP_TILE], uint64_t *restrict marks,
                                       int count, const lp_constants *constants) {
   const double min = lower_bound(constants), max = upper_bound(constants);
-  const bool has_kinks = min < max && constants->format->has_zero;
+  /* A limit on |g|, since a loop with a flag in it does not vectorise. */
+  const double kinked = min < max && constants->format->has_zero ? INFINITY : 0;
   for (int i = 0; i < count; i++) {
     double g = factors[0][i], x = factors[1][i];
-    bool inside = (x > min) & (x < max), is_finite = fabs(g) < INFINITY;
-    bool outside = ((x < min) | (x > max)) & is_finite;
-    bool at_bound = ((x == min) | (x == max)) & is_finite & has_kinks;
+    bool inside = (x > min) & (x < max);
+    bool outside = ((x < min) | (x > max)) & (fabs(g) < INFINITY);
+    bool at_bound = ((x == min) | (x == max)) & (fabs(g) < kinked);
     marks[i] |= (at_bound & (g != 0)) ? LP_MARK_KINK : 0;
     marks[i] |= (inside | outside | at_bound) ? 0 : LP_MARK_UNPROVEN;
     factors[0][i] = outside ? 0 : g;

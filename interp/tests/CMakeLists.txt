@@ -2,7 +2,7 @@ add_library(interp-fixture STATIC oracle.c fixture.c samples.c)
 target_link_libraries(interp-fixture PUBLIC lprun-interp PkgConfig::cmocka)
 
 foreach(name formats rounding pointwise sum_rule verdicts fast_equals_plain right_sums right_steps
-             fast_paths activations)
+             fast_paths activations screen)
   string(REPLACE _ - test interp-${name})
   lprun_add_unit_test(${test} SOURCES ${name}.c LIBRARIES interp-fixture)
 endforeach()

@@ -221,9 +221,11 @@ LP_CLONES static void count_through(const filler *from, int64_t first, int count
   for (int at = 0, length; at < count; at += length, index = 0) {
     length =
         from->listed - index < (uint64_t)(count - at) ? (int)(from->listed - index) : count - at;
-    for (int i = 0; i < length; i++)
-      codes[at + i] =
-          generator->codes ? generator->codes[index + i] : (start + index + i) << padding;
+    if (generator->codes)
+      memcpy(codes + at, generator->codes + index, length * sizeof *codes);
+    else
+      for (int64_t i = 0; i < length; i++)
+        codes[at + i] = (start + index + i) << padding;
   }
 }
 
