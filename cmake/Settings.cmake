@@ -33,6 +33,10 @@ add_compile_definitions(_GNU_SOURCE LPRUN_VERSION="${PROJECT_VERSION}")
 
 # Compilers fuse multiplies and adds unless told not to, which changes bits.
 set(host_options -ffp-contract=off -Wall -Wextra -Wshadow)
+# Clang warns of an `omp simd` loop that it leaves scalar, which gives the same bits.
+if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+  list(APPEND host_options -Wno-pass-failed)
+endif()
 if(LPRUN_WERROR)
   list(APPEND host_options -Werror)
 endif()

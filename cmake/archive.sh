@@ -15,6 +15,14 @@ mkdir -p "$root/lib/lprun/bundled" "$root/share/licences"
 rm -f "$root/lib/lprun/onednn.so"
 GLOBIGNORE=$build/lib/lprun/onednn.so
 
+# shellcheck source=/dev/null
+cat >"$root/share/licences/README" <<END
+lprun's own licence and notices are in ../doc/lprun. lib/lprun/bundled holds the libraries below,
+unchanged from $(source /etc/os-release && echo "$PRETTY_NAME"), and you may replace them. Each line has a library,
+the file here with its notice, and the argument for which \`apt-get source\` gives its source.
+
+END
+
 # The build tree's programs say which copy of each library they were linked with.
 ldd "$build/bin/lprun" "$build"/lib/lprun/{*.so,lprun-worker} |
   awk '$2 == "=>" && $3 ~ /^\// && $1 !~ /^lib(cu|nv)/ { print $1, $3 }' | sort -u |
@@ -24,8 +32,10 @@ ldd "$build/bin/lprun" "$build"/lib/lprun/{*.so,lprun-worker} |
     [ "$package" != libc6 ] || continue
     cp "$file" "$root/lib/lprun/bundled/$soname"
     cp "/usr/share/doc/$package/copyright" "$root/share/licences/$package"
-  done
-cp /usr/share/doc/librandom123-dev/copyright "$root/share/licences/librandom123-dev"
+    # shellcheck disable=SC2016 # dpkg's own fields
+    dpkg-query --show --showformat "$soname"' ${Package} ${source:Package}=${source:Version}\n' \
+      "$package:$(dpkg --print-architecture)"
+  done >>"$root/share/licences/README"
 # Debian's copyright files refer to these for the full texts.
 cp -rL /usr/share/common-licenses "$root/share/licences/"
 

@@ -19,7 +19,7 @@ add_library(lprun-runner STATIC
   digest.c cases/suite.c execution/evidence.c commands/verify.c
   certificates/issue.c certificates/minisign.c certificates/retrial.c certificates/standing.c
   commands/export.c commands/import.c
-  commands/bundled.c cases/lua/modules.c
+  installation.c commands/bundled.c commands/complete.c cases/lua/modules.c
   inputs/awkward.c inputs/generator.c inputs/normal.c
   workers/arena.c workers/backend.c workers/process.c
   execution/inspection.c execution/job.c execution/judging.c execution/outcome.c
@@ -54,6 +54,7 @@ target_link_libraries(lprun PRIVATE lprun-runner)
 add_dependencies(lprun lprun-worker)
 set_target_properties(lprun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS lprun DESTINATION bin)
+add_subdirectory(derived)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/lprun)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/corpus ${PROJECT_BINARY_DIR}/share/lprun/corpus SYMBOLIC)

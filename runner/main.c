@@ -1,5 +1,6 @@
 /* lprun: judges low-precision tensor kernels against exact arithmetic. */
 #include "commands/bundled.h"
+#include "commands/complete.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,6 +31,8 @@ static void reserve_standard_streams(void) {
 
 int main(int argc, char **argv) {
   reserve_standard_streams();
+  if (argc > 1 && strcmp(argv[1], "--complete") == 0)
+    return lp_complete(argc - 2, argv + 2);
   lp_options options;
   lp_options_parse(&options, argc, argv);
   /* A benchmark leaves each library its own best setting. */

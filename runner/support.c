@@ -192,10 +192,3 @@ bool lp_write_text(const char *path, const char *text) {
 bool lp_is_inside(const char *path, const char *folder) {
   return strncmp(path, folder, strlen(folder)) == 0 && path[strlen(folder)] == '/';
 }
-
-char *lp_installed_path(const char *relative) {
-  char *program = realpath("/proc/self/exe", NULL);
-  char *path = lp_print("%s/%s", dirname(dirname(program)), relative);
-  free(program);
-  return path;
-}

@@ -53,5 +53,7 @@ bool lp_is_inside(const char *path, const char *folder);
 
 /* The folder above the one that holds this program, joined with `relative`. */
 char *lp_installed_path(const char *relative);
+/* Adds to an stb_ds array what the last star of such a path matches. A folder ends with a slash. */
+void lp_add_installed_names(char ***names, const char *relative);
 
 #endif

@@ -80,4 +80,21 @@ add_script_test(variants SUFFIX -standard ARGUMENTS standard CONFIGURATIONS Long
 add_script_test(neon ARGUMENTS ${PROJECT_BINARY_DIR}/aarch64)
 add_script_test(bundled)
 add_script_test(template ARGUMENTS ${PROJECT_BINARY_DIR})
-add_script_test(archive ARGUMENTS ${PROJECT_BINARY_DIR})
+
+foreach(name cmake-install archive package man annotations)
+  add_script_test(install/${name} ARGUMENTS ${PROJECT_BINARY_DIR})
+endforeach()
+add_script_test(install/package SUFFIX -lintian ARGUMENTS ${PROJECT_BINARY_DIR} lintian
+  CONFIGURATIONS Long)
+add_script_test(install/annotations SUFFIX -server ARGUMENTS ${PROJECT_BINARY_DIR} lua-language-server
+  CONFIGURATIONS Long)
+add_script_test(install/completion ARGUMENTS bash)
+foreach(shell zsh fish)
+  add_script_test(install/completion SUFFIX -${shell} ARGUMENTS ${shell} CONFIGURATIONS Long)
+endforeach()
+add_script_test(install/pip CONFIGURATIONS Long)
+set(build_options -DLPRUN_WERROR=${LPRUN_WERROR} -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}
+  -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
+add_script_test(install/clang ARGUMENTS ${build_options} CONFIGURATIONS Long)
+add_script_test(install/aarch64 ARGUMENTS ${PROJECT_BINARY_DIR}/aarch64-whole ${build_options}
+  CONFIGURATIONS Long)

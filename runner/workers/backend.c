@@ -4,7 +4,6 @@
 #include "reading.h"
 #include "support.h"
 
-#include <glob.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,24 +19,10 @@ void lp_free_strings(char **strings) {
 #define PLUGIN(name) "lib/lprun/" name ".so"
 #define ADAPTER(name) "lib/lprun/python/lprun/adapters/" name "/operators.py"
 
-/* Adds what the pattern's one star matches in the installation. */
-static void add_names(char ***names, const char *relative) {
-  char *pattern = lp_installed_path(relative);
-  const char *star = strrchr(pattern, '*');
-  glob_t found = {0};
-  glob(pattern, 0, NULL, &found);
-  for (size_t i = 0; i < found.gl_pathc; i++) {
-    const char *name = found.gl_pathv[i] + (star - pattern);
-    arrput(*names, strndup(name, strlen(name) - strlen(star + 1)));
-  }
-  globfree(&found);
-  free(pattern);
-}
-
 char **lp_target_list_names(void) {
   char **names = NULL;
-  add_names(&names, PLUGIN("*"));
-  add_names(&names, ADAPTER("*"));
+  lp_add_installed_names(&names, PLUGIN("*"));
+  lp_add_installed_names(&names, ADAPTER("*"));
   arrput(names, NULL);
   return names;
 }

@@ -14,12 +14,11 @@ if(NOT BUILD_TESTING)
 endif()
 
 # The same code without a GPU: the shim's runtime, built against NVIDIA's headers, and a stand-in.
-lprun_add_plugin(cublas-stand-in backend.c gemm.c scaling.c tests/stand_in.c
+add_library(cublas-stand-in-plugin MODULE backend.c gemm.c scaling.c tests/stand_in.c
   ../../cuda/device.c ../../cuda/shim/runtime.c)
 target_compile_definitions(cublas-stand-in-plugin PRIVATE LPRUN_CUBLAS_NAME="cublas-stand-in")
 target_link_libraries(cublas-stand-in-plugin PRIVATE lprun-cuda-shim CUDA::cublasLt ${CMAKE_DL_LIBS})
-set_target_properties(cublas-stand-in-plugin PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_target_properties(cublas-stand-in-plugin PROPERTIES OUTPUT_NAME cublas-stand-in PREFIX "")
 set(stand_in $<TARGET_FILE:cublas-stand-in-plugin>)
 lprun_add_run_test(cublas-stand-in ARGUMENTS corpus/linalg corpus/paddle/bmm.lua --tier quick
   --backend ${stand_in})

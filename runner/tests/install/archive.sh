@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # archive.sh BUILD-FOLDER: the archive is small, needs nothing but glibc, and its GPU script works.
 source "$(dirname "$0")/lib.sh"
-command -v dpkg-query >/dev/null || exit 77
+needs dpkg-query
 
 archive=$("$SOURCE/cmake/archive.sh" "$1")
 [ "$(stat -c %s "$archive")" -lt $((40 << 20)) ] || fail "the archive passes 40 MiB"
-mkdir "un packed"
-tar -xzf "$archive" -C "un packed" --strip-components 1
-root="$PWD/un packed"
+mkdir "dé ballé"
+tar -xzf "$archive" -C "dé ballé" --strip-components 1
+root="$PWD/dé ballé"
 LPRUN=$root/bin/lprun
 
 # glibc itself needs libgcc_s, and cuBLASLt looks for it only in the system.
@@ -16,8 +16,11 @@ ldd "$LPRUN" "$root"/lib/lprun/{*.so,lprun-worker} | grep ' => ' | grep -vF "$ro
 prints ""
 ! readelf -d "$1/bin/lprun" "$1"/lib/lprun/*.so | grep -E 'PATH.*(\[:|::|:\])' || fail "a search path has an empty entry"
 [ -z "$(find "$root" -name 'libc.so*' -o -name 'libcu*')" ] || fail "it holds glibc or NVIDIA's libraries"
-[ -s "$root/share/licences/libopenblas0-openmp" ] || fail "a licence is missing"
-exits 0 "$root/share/lprun/corpus" --tier quick --backend cpu
+for library in "$root"/lib/lprun/bundled/*; do
+  notice=$(awk -v name="${library##*/}" '$1 == name && $3 ~ /.=./ { print $2 }' "$root/share/licences/README")
+  grep -qi copyright "$root/share/licences/$notice" || fail "${library##*/} has no notice or no source"
+done
+check_installation "$root"
 
 # The script's steps, on a corpus of a few cases and with no GPU.
 rm -r "$root/share/lprun/corpus"
