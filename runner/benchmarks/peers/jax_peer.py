@@ -39,9 +39,11 @@ _in_f32("rms_norm", lambda x, w: x * lax.rsqrt((x * x).mean(-1, keepdims=True) +
 
 @backend.operator("matmul")
 def matmul(x: Any, y: Any, *, dtype: Any) -> Any:
-    if backend.settings["products"] == "own":
-        return jnp.matmul(x, y, preferred_element_type=dtype)
-    return jnp.matmul(x.astype(jnp.float32), y.astype(jnp.float32)).astype(dtype)
+    if backend.settings["products"] == "widened":
+        return jnp.matmul(x.astype(jnp.float32), y.astype(jnp.float32)).astype(dtype)
+    if x.dtype == jnp.float4_e2m1fn:
+        raise lprun.Unsupported("XLA has no product of 4-bit floats on a processor")
+    return jnp.matmul(x, y, preferred_element_type=dtype)
 
 
 _SCALES_BY_BLOCK = {(): jnp.float32, (32,): jnp.float8_e8m0fnu, (16,): jnp.float8_e4m3fn}

@@ -1,0 +1,140 @@
+"""The reference, and whole runs, against what users would otherwise do.
+
+Libraries are imported late, as a command's peak memory counts that of the process that starts it.
+"""
+
+import json
+import statistics
+from collections.abc import Iterator
+from typing import Any
+
+from harness import CORPUS, THREADS, Failure, Harness, Timing, median_seconds, seconds_of
+from rivals import select, size_of
+from tables import Line, Point
+
+
+def _time_reference(harness: Harness, case: str) -> Timing:
+    """As it judges what `cpu` returns."""
+    return harness.bench("table.lua", [case], ["cpu", "reference"])[-1]
+
+
+def _operands(harness: Harness, case: str) -> Iterator[Any]:
+    """A product's x, and its y transposed, in f64."""
+    from safetensors.torch import load_file
+
+    folder = harness.scratch / case.replace("/", "-")
+    arguments = "--tier=full", f"--filter={case}", "--max-size=1024", f"--output={folder}"
+    harness.lprun("export", CORPUS / "bench/table.lua", *arguments)
+    part = json.loads((folder / "export.json").read_text())["parts"][0]
+    call = json.loads((folder / part["programs"]).read_text())["calls"][0]
+    stored = load_file(folder / part["inputs"])
+    for place, operand in enumerate(call["nodes"][0]["operands"]):
+        values = stored[call["storages"][operand["storage"]]["input"]].double()
+        matrix = values.as_strided(operand["shape"], operand["strides"], operand["offset"])
+        yield (matrix.T if place else matrix).numpy()
+
+
+def _as_integers(matrix: Any) -> list[list[int]]:
+    """Each row over the largest power of two that divides it, which leaves FLINT the least work."""
+    import numpy as np
+
+    fractions, exponents = np.frexp(matrix)
+    significands = np.ldexp(fractions, 53).astype(np.int64)
+    lowest = np.where(matrix != 0, np.ldexp(significands & -significands, exponents - 53), np.inf)
+    scaled = matrix / lowest.min(axis=1, keepdims=True)
+    if np.abs(scaled).max() < 2**63:
+        rows: list[list[int]] = scaled.astype(np.int64).tolist()
+        return rows
+    return [list(map(int, row)) for row in scaled.tolist()]
+
+
+def _time_flint(harness: Harness, case: str) -> float:
+    """The multiplication alone, of the case's own operands."""
+    import flint
+
+    flint.ctx.threads = THREADS
+    rows, columns = map(_as_integers, _operands(harness, case))
+    x, y = flint.fmpz_mat(rows), flint.fmpz_mat(columns).transpose()
+    products = []
+    seconds = median_seconds(lambda: products.append(x * y))
+    if products[0][1, 2] != sum(a * b for a, b in zip(rows[1], columns[2], strict=True)):
+        raise Failure(f"FLINT's product is not that of {case}")
+    return seconds
+
+
+def exact(harness: Harness) -> list[Line]:
+    gemm, narrow, wide = [], [], []
+    for case in select(harness, "exact-product", "wide-product"):
+        test, work, n = size_of(case)
+        name, ours = f"{work} {n}³", _time_reference(harness, case)
+        if test == "wide-product":
+            wide.append(Point(name, ours.seconds, "FLINT", _time_flint(harness, case), 2))
+            continue
+        gemm.append(Point(name, ours.seconds, ours.yardstick, ours.yardstick_seconds, 1 / 3))
+        narrow.append(Point(name, ours.seconds, "FLINT", _time_flint(harness, case), 3))
+    return [
+        Line("Exact product and its ranges, e4m3fn, f16 and bf16, 512³ to 2048³", gemm),
+        Line("The same, against FLINT", narrow),
+        Line("The same in f64, and with exponents over ±60, 512³ and 1024³", wide),
+    ]
+
+
+def judging(harness: Harness) -> list[Line]:
+    import torch
+
+    points = []
+    for case in select(harness, "judging"):
+        _, work, n = size_of(case)
+        x = torch.randn(n, dtype=torch.bfloat16)
+        y = x.clone()
+        peer = median_seconds(lambda x=x, y=y: torch.testing.assert_close(x, y))  # type: ignore[misc]
+        points.append(Point(work, _time_reference(harness, case).seconds, "assert_close", peer, 10))
+    return [Line("Judging 2^24 bf16 results of `cast`, `mul` and `gelu`", points)]
+
+
+_SMALL_CASES = """local lp = require "lp"
+local numbers = {}
+for i = 1, %d do numbers[i] = i end
+lp.test "bmm" { matrix = { number = numbers }, run = function()
+  lp.check(lp.bmm(lp.input("f32", { 10, 3, 4 }), lp.input("f32", { 10, 4, 5 })))
+end }
+"""
+
+
+def small_cases(harness: Harness) -> list[Line]:
+    import numpy as np
+
+    count, random = 10_000, np.random.default_rng(0)
+
+    def loop() -> None:
+        for _ in range(count):
+            x, y = (random.uniform(-1, 1, shape).astype("f") for shape in ((10, 3, 4), (10, 4, 5)))
+            np.testing.assert_allclose(x @ y, x.astype("d") @ y.astype("d"), rtol=1e-5, atol=1e-6)
+
+    (harness.scratch / "small.lua").write_text(_SMALL_CASES % count)
+    rounds = [
+        (harness.lprun("small.lua", "--backend=cpu", "--jobs=1").seconds, seconds_of(loop))
+        for _ in range(3)
+    ]
+    ours, peer = map(statistics.median, zip(*rounds, strict=True))
+    return [Line("10,000 small cases, end to end, on one thread", [Point("", ours, "NumPy", peer, 2)])]
+
+
+def sweep(harness: Harness) -> list[Line]:
+    import ml_dtypes
+    import numpy as np
+
+    runs, length = 256, 1 << 16  # of consecutive codes, spaced evenly over all 2^32
+    codes = (np.arange(runs, dtype="u4")[:, None] << 24) + np.arange(length, dtype="u4")
+    out = np.zeros(codes.shape, ml_dtypes.float8_e4m3fn)
+    with np.errstate(all="ignore"):
+        peer = median_seconds(lambda: np.copyto(out, codes.view("f"), "unsafe")) * 2**32 / codes.size
+    chosen = "--tier=full", "--filter=to=e4m3fn", "--exclude=saturate=true"
+    ours = harness.lprun(CORPUS / "cast/exhaustive.lua", *chosen, "--backend=cpu").seconds
+    point = Point("", ours, "ml_dtypes' cast", peer, 8)
+    return [Line("All 2^32 codes of f32 to e4m3fn: generate, run, judge, hash", [point])]
+
+
+def start(harness: Harness) -> list[Line]:
+    ours = median_seconds(lambda: harness.lprun(CORPUS / "paddle/bmm.lua"))
+    return [Line("Start to last verdict on one file", [Point("", ours, "a limit of", 0.05, 1)])]
