@@ -131,28 +131,35 @@ static bool read_entries(lp_profile *profile, char *message, size_t message_size
   return true;
 }
 
+lp_profile *lp_profile_of_departures(json_t *departures, char *message, size_t message_size) {
+  lp_profile *profile = calloc(1, sizeof *profile + json_array_size(departures) * sizeof(entry));
+  profile->departures = json_incref(departures);
+  profile->count = json_array_size(departures);
+  if (read_entries(profile, message, message_size))
+    return profile;
+  lp_profile_free(profile);
+  return NULL;
+}
+
+lp_profile *lp_profile_from_json(json_t *root, char *message, size_t message_size) {
+  json_int_t format = json_integer_value(json_object_get(root, "format"));
+  json_t *departures = NULL;
+  if (format > PROFILE_FORMAT)
+    snprintf(message, message_size, "format %lld is from a newer lprun", format);
+  else if (json_unpack(root, "{s:I, s:o !}", "format", &format, "departures", &departures) ||
+           format != PROFILE_FORMAT || !json_is_array(departures))
+    snprintf(message, message_size, "a profile is {\"format\": 1, \"departures\": [...]}");
+  else
+    return lp_profile_of_departures(departures, message, message_size);
+  return NULL;
+}
+
 lp_profile *lp_profile_parse(const char *text, char *message, size_t message_size) {
   json_error_t error;
   json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &error);
-  json_int_t format = json_integer_value(json_object_get(root, "format"));
-  json_t *departures = NULL;
-  lp_profile *profile = NULL;
-  if (!root) {
+  if (!root)
     snprintf(message, message_size, "line %d: %s", error.line, error.text);
-  } else if (format > PROFILE_FORMAT) {
-    snprintf(message, message_size, "format %lld is from a newer lprun", format);
-  } else if (json_unpack(root, "{s:I, s:o !}", "format", &format, "departures", &departures) ||
-             format != PROFILE_FORMAT || !json_is_array(departures)) {
-    snprintf(message, message_size, "a profile is {\"format\": 1, \"departures\": [...]}");
-  } else {
-    profile = calloc(1, sizeof *profile + json_array_size(departures) * sizeof(entry));
-    profile->departures = json_incref(departures);
-    profile->count = json_array_size(departures);
-    if (!read_entries(profile, message, message_size)) {
-      lp_profile_free(profile);
-      profile = NULL;
-    }
-  }
+  lp_profile *profile = root ? lp_profile_from_json(root, message, message_size) : NULL;
   json_decref(root);
   return profile;
 }

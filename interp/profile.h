@@ -30,8 +30,12 @@ enum { LP_STRICT_ALLOWANCE = 4 };
 /* NULL is the strict profile. */
 typedef struct lp_profile lp_profile;
 
-/* Parses a profile's JSON. On failure it returns NULL and says why. */
+struct json_t;
+
+/* From a profile's text, its JSON, or just the list. On failure each returns NULL and says why. */
 lp_profile *lp_profile_parse(const char *text, char *message, size_t message_size);
+lp_profile *lp_profile_from_json(struct json_t *root, char *message, size_t message_size);
+lp_profile *lp_profile_of_departures(struct json_t *departures, char *message, size_t message_size);
 void lp_profile_free(lp_profile *profile);
 
 /* The departures as a JSON list, which the profile owns. */

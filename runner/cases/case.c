@@ -2,8 +2,30 @@
 #include "case.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 const char *const lp_tier_names[] = {"quick", "standard", "full", NULL};
+
+/* A copy, as the pieces that realloc would cut off are too small for the next case's arrays. */
+static void *trimmed(void *array, size_t item_bytes) {
+  if (!array)
+    return NULL;
+  stbds_array_header *old = stbds_header(array);
+  size_t bytes = sizeof *old + old->length * item_bytes;
+  stbds_array_header *copy = memcpy(malloc(bytes), old, bytes);
+  copy->capacity = copy->length;
+  free(old);
+  return copy + 1;
+}
+
+void lp_case_trim(lp_case *described) {
+  described->nodes = trimmed(described->nodes, sizeof *described->nodes);
+  described->notes = trimmed(described->notes, sizeof *described->notes);
+  described->tensors = trimmed(described->tensors, sizeof *described->tensors);
+  described->attributes = trimmed(described->attributes, sizeof *described->attributes);
+  described->storages = trimmed(described->storages, sizeof *described->storages);
+  described->fills = trimmed(described->fills, sizeof *described->fills);
+}
 
 void lp_case_free(lp_case *described) {
   LP_EACH(fill, described->fills) { free((void *)fill->generator.codes); }

@@ -77,6 +77,8 @@ typedef struct lp_case {
   char *axes;   /* as patterns take them: see lp_selection_wants */
 } lp_case;
 
+/* Gives back the room that its arrays kept for growing. */
+void lp_case_trim(lp_case *described);
 void lp_case_free(lp_case *described);
 
 /* Of the program and its demands: all that defines the case but its inputs' values. */

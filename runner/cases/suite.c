@@ -91,11 +91,8 @@ static const char *read_line(lp_suite *suite, const char *line, json_t *departur
 }
 
 static bool read_floor(lp_suite *suite, json_t *departures) {
-  json_t *floor = json_pack("{s:i, s:O}", "format", 1, "departures", departures);
-  char message[256], *text = json_dumps(floor, 0);
-  suite->floor = lp_profile_parse(text, message, sizeof message);
-  free(text);
-  json_decref(floor);
+  char message[256];
+  suite->floor = lp_profile_of_departures(departures, message, sizeof message);
   return suite->floor || lp_fail("%s: among its may-declare lines, %s", suite->path, message);
 }
 

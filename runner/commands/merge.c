@@ -129,15 +129,14 @@ static bool enter_backend(lp_contest *contest, const shard *first, json_t *store
       !lp_is_printable(description) || !json_is_array(departures) ||
       (contest->options->certifies && !json_is_object(json_object_get(description, "digests"))))
     return is_damaged(first);
+  char message[256];
   lp_target target = {strdup(spec), lp_clean_text(label, SIZE_MAX),
                       .description = json_incref(description)};
+  if (json_array_size(departures))
+    target.profile = lp_profile_of_departures(departures, message, sizeof message);
   arrput(contest->entrants, ((lp_entrant){target, .outcomes = lp_outcomes_new(&contest->corpus)}));
-  json_t *profile = json_pack("{s:i, s:O}", "format", 1, "departures", departures);
-  char *text = json_array_size(departures) ? json_dumps(profile, 0) : NULL;
-  bool ok = lp_target_read_profile(&arrlast(contest->entrants).target, text);
-  free(text);
-  json_decref(profile);
-  return ok;
+  return target.profile || !json_array_size(departures) ||
+         lp_fail("the profile of %s: %s", spec, message);
 }
 
 static bool restore(lp_contest *contest, lp_entrant *entrant, lp_case_place *places,

@@ -126,10 +126,9 @@ static bool load_suite(verifier *self, lp_options *options, const char *name, co
                        options->paths[0]));
 }
 
-static bool check_profile(verifier *self, const json_t *profile, const char *grade) {
-  char message[256], *text = json_dumps(profile, JSON_ENCODE_ANY);
-  self->target.profile = lp_profile_parse(text, message, sizeof message);
-  free(text);
+static bool check_profile(verifier *self, json_t *profile, const char *grade) {
+  char message[256];
+  self->target.profile = lp_profile_from_json(profile, message, sizeof message);
   if (!self->target.profile)
     return REFUSE("its profile: %s", message);
   const char *earned = lp_certificate_grade(lp_profile_departures(self->target.profile));

@@ -99,13 +99,12 @@ bool lp_probe_read(lp_prober *prober, double *values, int count, const char *exp
 
 /* Judges a symptom's case under what has been found so far. */
 static lp_verdict judge(lp_prober *prober, const struct symptom *symptom) {
-  json_t *profile = json_pack("{s:i, s:[O]}", "format", 1, "departures", prober->departure);
-  char message[256], *text = json_dumps(profile, 0);
+  json_t *departures = json_pack("[o]", json_deep_copy(prober->departure));
+  char message[256];
   lp_target *target = &prober->lab->target;
   lp_profile_free(target->profile);
-  target->profile = lp_profile_parse(text, message, sizeof message);
-  free(text);
-  json_decref(profile);
+  target->profile = lp_profile_of_departures(departures, message, sizeof message);
+  json_decref(departures);
 
   lp_corpus corpus = {0};
   lp_outcome outcome = {0};

@@ -71,8 +71,16 @@ static bool read_pattern(reader *from, const char *pattern) {
     return lp_fail("%s:%d: %s can match no case: a pattern is a glob over whole IDs, or AXIS=VALUE",
                    known->path, from->line, pattern);
   size_t literal_length = strpbrk(pattern, ":*?[") ? strcspn(pattern, "*?[\\") : 0;
+  int index = (int)arrlen(known->entries);
   arrput(known->entries, ((lp_known_entry){strdup(pattern), literal_length,
                                            (int)arrlen(known->groups) - 1, .line = from->line}));
+  if (pattern[literal_length]) {
+    arrput(known->globs, index);
+  } else {
+    int *named = shget(known->by_id, pattern);
+    arrput(named, index);
+    shput(known->by_id, known->entries[named[0]].pattern, named);
+  }
   from->heading_line = 0;
   return true;
 }
@@ -119,6 +127,10 @@ void lp_known_free(lp_known *known) {
     free(group->reason);
   }
   LP_EACH(entry, known->entries) { free(entry->pattern); }
+  for (ptrdiff_t i = 0; i < shlen(known->by_id); i++)
+    arrfree(known->by_id[i].value);
+  shfree(known->by_id);
+  arrfree(known->globs);
   arrfree(known->groups);
   arrfree(known->entries);
   free(known->text);
@@ -139,24 +151,42 @@ static bool covers(const lp_known *known, const lp_known_entry *entry, const lp_
          is_about(&known->groups[entry->group], target);
 }
 
+/* The indices of the entries that cover a case, in an stb_ds array. */
+static int *list_covering(const lp_known *known, const lp_target *target,
+                          const lp_case *described) {
+  struct lp_known_case *by_id = known->by_id;
+  int *candidates[] = {by_id ? shget(by_id, described->id) : NULL, known->globs}, *covering = NULL;
+  for (int i = 0; i < 2; i++)
+    LP_EACH(index, candidates[i]) {
+      if (covers(known, &known->entries[*index], target, described))
+        arrput(covering, *index);
+    }
+  return covering;
+}
+
 const lp_known_entry *lp_known_find(const lp_known *known, const lp_target *target,
                                     const lp_case *described, const char *kind) {
-  LP_EACH(entry, known->entries) {
-    if (covers(known, entry, target, described) &&
-        strcmp(known->groups[entry->group].kind, kind) == 0)
-      return entry;
+  const lp_known_entry *first = NULL;
+  int *covering = list_covering(known, target, described);
+  LP_EACH(index, covering) {
+    const lp_known_entry *entry = &known->entries[*index];
+    if ((!first || entry < first) && strcmp(known->groups[entry->group].kind, kind) == 0)
+      first = entry;
   }
-  return NULL;
+  arrfree(covering);
+  return first;
 }
 
 void lp_known_apply(lp_known *known, const lp_target *target, const lp_case *described,
                     lp_outcome *outcome) {
   if (outcome->verdict == LP_SKIPPED)
     return;
-  LP_EACH(entry, known->entries) {
-    if (covers(known, entry, target, described))
-      ++*(outcome->verdict == LP_PASSED ? &entry->passed : &entry->failed);
+  int *covering = list_covering(known, target, described);
+  LP_EACH(index, covering) {
+    lp_known_entry *entry = &known->entries[*index];
+    ++*(outcome->verdict == LP_PASSED ? &entry->passed : &entry->failed);
   }
+  arrfree(covering);
   lp_known_group *first_group = NULL;
   lp_outcome *failure, *unknown = NULL;
   for (int i = 0; (failure = lp_outcome_failure(outcome, i)); i++) {

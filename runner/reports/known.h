@@ -25,6 +25,12 @@ typedef struct lp_known {
   char *text; /* of the file */
   lp_known_group *groups;
   lp_known_entry *entries;
+  /* Indices of entries. A list may name thousands of cases one by one, so those are in a map. */
+  int *globs;
+  struct lp_known_case {
+    char *key;
+    int *value;
+  } * by_id;
 } lp_known;
 
 bool lp_known_read(lp_known *known, const char *path);

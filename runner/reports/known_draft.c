@@ -34,6 +34,12 @@ typedef struct drafter {
 typedef struct bounds {
   const char **barred;
   int *wanted;
+  /* The barred IDs with each choice of stars that was tried, which spares most searches. */
+  uint64_t *tried_stars;
+  struct {
+    char *key;
+    bool value;
+  } * barred_patterns;
 } bounds;
 
 bool lp_known_open_draft(lp_known *draft, const char *path) {
@@ -84,16 +90,31 @@ static char *with_stars(const char *id, uint64_t stars) {
   return pattern;
 }
 
+static void bar_patterns(bounds *within, uint64_t stars) {
+  LP_EACH(tried, within->tried_stars) {
+    if (*tried == stars)
+      return;
+  }
+  arrput(within->tried_stars, stars);
+  LP_EACH(id, within->barred) {
+    char *pattern = with_stars(*id, stars);
+    shput(within->barred_patterns, pattern, true);
+    free(pattern);
+  }
+}
+
 /* How many wanted cases those stars cover; 0 if they cover a barred one. */
-static int try_stars(const drafter *self, const bounds *within, const char *id, uint64_t stars) {
+static int try_stars(const drafter *self, bounds *within, const char *id, uint64_t stars) {
   char *pattern = with_stars(id, stars);
-  int count = is_allowed(within, pattern) ? count_wanted(self, within, pattern) : 0;
+  bar_patterns(within, stars);
+  bool is_barred = shget(within->barred_patterns, pattern) || !is_allowed(within, pattern);
+  int count = is_barred ? 0 : count_wanted(self, within, pattern);
   free(pattern);
   return count;
 }
 
 /* Stars every axis that it may, and then takes back the stars that gain nothing. */
-static char *widen(const drafter *self, const bounds *within, const char *id) {
+static char *widen(const drafter *self, bounds *within, const char *id) {
   char *whole_test = lp_print("%.*s:*", (int)(strrchr(id, ':') - id), id);
   if (strchr(id, '=') && is_allowed(within, whole_test) &&
       count_wanted(self, within, whole_test) > 1)
@@ -136,6 +157,7 @@ static void bar_unselected(const drafter *self, const lp_test *test, bounds *wit
 static void write_test(drafter *self, const lp_test *test, const char *kind) {
   const lp_case *cases = self->contest->corpus.cases;
   bounds within = {0};
+  sh_new_arena(within.barred_patterns);
   for (int index = test->first_case; index < test->first_case + test->selected_count; index++)
     if (self->is_wanted[index])
       arrput(within.wanted, index);
@@ -150,7 +172,8 @@ static void write_test(drafter *self, const lp_test *test, const char *kind) {
     char *pattern = widen(self, &within, cases[*index].id);
     fprintf(self->out, "  %s%s", pattern, self->newline);
     self->pattern_count++;
-    LP_EACH(other, within.wanted) {
+    const int *end = strchr(pattern, '*') ? within.wanted + arrlen(within.wanted) : index + 1;
+    for (const int *other = index; other < end; other++) {
       if (fnmatch(pattern, cases[*other].id, 0) == 0) {
         self->is_wanted[*other] = false;
         self->listed_kinds[*other] |= kind_bit(kind);
@@ -160,6 +183,8 @@ static void write_test(drafter *self, const lp_test *test, const char *kind) {
   }
   arrfree(within.barred);
   arrfree(within.wanted);
+  arrfree(within.tried_stars);
+  shfree(within.barred_patterns);
 }
 
 /* ---- Findings ---- */

@@ -12,6 +12,7 @@ static const char *const part_names[PART_COUNT] = {"programs", "inputs", "refere
 typedef struct pin {
   int case_count;
   lp_hash_text parts[PART_COUNT];
+  bool is_defined; /* its test was read */
 } pin;
 
 typedef struct lock {
@@ -143,12 +144,11 @@ bool lp_lock_check(const lp_contest *contest) {
 }
 
 /* A test is gone if its file is, or if its file was read and does not have it. */
-static bool is_gone(const lp_corpus *corpus, int root, const char *name) {
+static bool is_gone(const lp_corpus *corpus, int root, const struct named_pin *pinned) {
+  const char *name = pinned->key;
   int length = (int)strcspn(name, ":");
-  LP_EACH(test, corpus->tests) {
-    if (corpus->files[test->file].root == root && strcmp(test->name, name) == 0)
-      return false;
-  }
+  if (pinned->value.is_defined)
+    return false;
   LP_EACH(file, corpus->files) {
     if (file->root == root && strncmp(file->name, name, length) == 0 && !file->name[length])
       return true;
@@ -161,6 +161,11 @@ static int by_key(const void *a, const void *b) {
 }
 
 static bool write_lock(const lp_corpus *corpus, int root, lock *opened) {
+  LP_EACH(test, corpus->tests) {
+    struct named_pin *found = shgetp_null(opened->pins, test->name);
+    if (found && corpus->files[test->file].root == root)
+      found->value.is_defined = true;
+  }
   char *text = NULL;
   size_t size;
   FILE *out = open_memstream(&text, &size);
@@ -172,7 +177,7 @@ static bool write_lock(const lp_corpus *corpus, int root, lock *opened) {
   qsort(opened->pins, shlenu(opened->pins), sizeof *opened->pins, by_key); /* no look-up follows */
   for (const struct named_pin *each = opened->pins; each < opened->pins + shlen(opened->pins);
        each++)
-    if (!is_gone(corpus, root, each->key))
+    if (!is_gone(corpus, root, each))
       fprintf(out, "%s %d %s %s %s\n", each->key, each->value.case_count, each->value.parts[0].text,
               each->value.parts[1].text, each->value.parts[2].text);
   fclose(out);

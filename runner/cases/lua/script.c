@@ -105,6 +105,7 @@ static int native_case(lua_State *L) {
   check_reached(L, line);
 
   script->is_building = false;
+  lp_case_trim(&script->built);
   arrput(corpus->cases, script->built);
   arrlast(corpus->tests).selected_count++;
   script->built = (lp_case){0};
@@ -113,10 +114,21 @@ static int native_case(lua_State *L) {
 
 /* ---- Files ---- */
 
-/* Runs a part with the values on the stack below `top` as its arguments; leaves one result. */
-static void run_part(lua_State *L, const char *name, const char *source, int top) {
-  if (luaL_loadbufferx(L, source, strlen(source), name, "t") != LUA_OK)
+static int keep_bytecode(lua_State *L, const void *piece, size_t size, void *bytecode) {
+  (void)L;
+  if (size)
+    memcpy(arraddnptr(*(char **)bytecode, size), piece, size);
+  return 0;
+}
+
+/* Runs a part with the values on the stack below `top` as its arguments; leaves one result.
+ * Compiling takes longer than a small file's cases do, so `bytecode` keeps it for the next. */
+static void run_part(lua_State *L, const char *name, const char *source, char **bytecode, int top) {
+  if ((*bytecode ? luaL_loadbufferx(L, *bytecode, arrlenu(*bytecode), name, "b")
+                 : luaL_loadbufferx(L, source, strlen(source), name, "t")) != LUA_OK)
     lua_error(L);
+  if (!*bytecode)
+    lua_dump(L, keep_bytecode, bytecode, false);
   for (int i = 1; i <= top; i++)
     lua_pushvalue(L, i);
   lua_call(L, top, 1);
@@ -146,9 +158,10 @@ static int read_cases(lua_State *L) {
   lua_pushvalue(L, MODULE);
   lua_setfield(L, -2, "lp");
 
-  run_part(L, "=lp/order", lp_lua_order, 0);
-  run_part(L, "=lp/witness", lp_lua_witness, NATIVE);
-  run_part(L, "=lp/tests", lp_lua_tests, NATIVE);
+  static char *order, *witness, *tests;
+  run_part(L, "=lp/order", lp_lua_order, &order, 0);
+  run_part(L, "=lp/witness", lp_lua_witness, &witness, NATIVE);
+  run_part(L, "=lp/tests", lp_lua_tests, &tests, NATIVE);
   const lp_script *script = lp_script_of(L);
   lp_sandbox_load(L, script->path, script->corpus->files[script->file].text);
   lua_pushstring(L, script->path);
