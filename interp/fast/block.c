@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+enum { SIGNED_TERMS = 256 };
+
 static int count_planes(const lp_sum_rule *rule) {
   if (rule->plan->is_integer)
     return LP_VALUES + 1;
@@ -28,6 +30,10 @@ void lp_block_open(lp_block *block, const lp_sum_rule *rule, lp_block_size size)
   block->memory = malloc(lp_block_bytes(rule, size) + 64);
   double *next = (double *)((char *)block->memory + (-(uintptr_t)block->memory & 63));
   const int planes = count_planes(rule);
+  /* Long sums go without signed weights until a block needs them. */
+  block->has_signs = planes != LP_SIGNED_WEIGHTS + 1 || rule->plan->term_count < SIGNED_TERMS ||
+                     rule->plan->arithmetic.largest < 0x1p127;
+  block->plane_count = planes - !block->has_signs;
   for (int plane = 0; plane < planes; plane++)
     for (int side = 0; side < 2; side++) {
       block->panels[side].planes[plane] = next;
@@ -119,17 +125,17 @@ LP_CLONES static void multiply_panels(lp_block *block, int depth, bool is_first)
         multiply_patch(block, (place){row, column, LP_STRIP, depth, is_first});
 }
 
-/* The totals of each sign serve rule 1, which fails for good once S passes 2*q*2^p, as later terms
- * only raise S and lower q. They also serve rule 5, for which S will do if the range is wide. */
+/* The totals of each sign serve rule 1, which fails anyway where S passes 2*q*2^p. They also serve
+ * rule 5, for which S will do if the accumulator's range is wide. */
 LP_CLONES static bool needs_signs(const lp_block *block) {
   const lp_sum_rule *rule = block->rule;
   const lp_panel *rows = &block->panels[0], *columns = &block->panels[1];
-  uint64_t is_needed = rule->plan->arithmetic.largest < 0x1p127;
-  for (int row = 0; row < rows->width && !is_needed; row++) {
+  uint64_t is_needed = 0;
+  for (int row = 0; row < rows->width; row++) {
     const double *weights = block->sums[LP_WEIGHTS] + row * block->stride;
     const double limit = rows->grains[row] * rule->grain_limit * 2 * (1 + rule->slack);
     for (int i = 0; i < columns->width; i++)
-      is_needed |= !(weights[i] > limit * columns->grains[i]);
+      is_needed |= (weights[i] != 0) & (weights[i] <= limit * columns->grains[i]);
   }
   return is_needed;
 }
@@ -138,19 +144,18 @@ void lp_block_add_up(lp_block *block, int64_t first, int height, int width, bool
   const lp_plan *plan = block->rule->plan;
   lp_panel_aim(&block->panels[0], plan, 0, first, height);
   lp_panel_aim(&block->panels[1], plan, 1, first, width);
-  block->plane_count = count_planes(block->rule);
   block->is_fine = is_fine;
   block->is_moved = false;
-  block->has_signs = true;
   for (int64_t term = 0; term < plan->term_count; term += block->depth) {
-    if (term > 0 && block->plane_count == LP_SIGNED_WEIGHTS + 1 && !needs_signs(block)) {
-      block->plane_count--;
-      block->has_signs = false;
-    }
     const int depth = (int)lp_min(plan->term_count - term, block->depth);
     for (int side = 0; side < 2; side++)
       lp_panel_pack(&block->panels[side], block->rule, block->plane_count, term, depth);
     multiply_panels(block, depth, term == 0);
+  }
+  if (!block->has_signs && needs_signs(block)) {
+    block->has_signs = true;
+    block->plane_count++;
+    lp_block_add_up(block, first, height, width, is_fine);
   }
 }
 
@@ -214,6 +219,14 @@ LP_INLINE void read_shifts(const row_sums *from, lp_sums *restrict to, int at) {
   }
 }
 
+LP_INLINE void read_reach(const lp_panel *rows, int row, const lp_panel *columns,
+                          lp_sums *restrict to, int at) {
+  for (int i = 0; i < columns->width; i++) {
+    to->gain[at + i] = rows->gains[row] * columns->gains[i];
+    to->floor[at + i] = rows->floors[row] * columns->floors[i];
+  }
+}
+
 LP_CLONES bool lp_block_read(const lp_block *block, int first_row, int row_count,
                              lp_sums *restrict to, int at) {
   const lp_plan *plan = block->rule->plan;
@@ -231,6 +244,8 @@ LP_CLONES bool lp_block_read(const lp_block *block, int first_row, int row_count
       is_known &= read_fine_sums(&from, roundings, to, at);
     if (block->rule->is_shifted)
       read_shifts(&from, to, at);
+    if (block->rule->scaled && !plan->is_integer)
+      read_reach(&block->panels[0], row, &block->panels[1], to, at);
   }
   return is_known;
 }

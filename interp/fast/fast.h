@@ -55,6 +55,10 @@ void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink);
 void lp_fast_pointwise(const lp_plan *plan, lp_sink sink);
 void lp_fast_sum(const lp_plan *plan, lp_sink sink);
 
+/* A factor's values for `count` terms of one result element, and their scales if it has any. */
+void lp_fast_read_terms(const lp_sum_rule *rule, int factor, int64_t index, int64_t first_term,
+                        int count, double *values, double *scales);
+
 /* One tile of what lp_fast_sum does. */
 void lp_fast_sum_tile(const lp_sum_rule *rule, int64_t first, int count, lp_sink sink);
 
@@ -64,7 +68,7 @@ int lp_fast_integer_sum_bits(const lp_plan *plan);
 void lp_fast_round_integer_sums(const lp_sum_rule *rule, uint64_t *totals, lp_tile *tile);
 
 /* Finds the canonical codes that are still unproven in a tile of float sums, but for quotients. */
-void lp_fast_settle_sums(const lp_sum_rule *rule, lp_tile *tile);
+void lp_fast_settle_sums(lp_sums *sums, lp_tile *tile);
 
 /* Returns false unless the plan is a matrix product that gains from being cut into blocks. */
 bool lp_fast_product(const lp_plan *plan, lp_sink sink);

@@ -4,7 +4,7 @@
 #include "fast.h"
 #include "scaled.h"
 
-#include <string.h>
+#include <omp.h>
 
 enum { FOLDED_LANES = 64 };
 
@@ -17,10 +17,8 @@ typedef struct lanes {
 typedef struct terms {
   _Alignas(64) uint64_t codes[LP_MAX_FACTORS][LP_TILE];
   double values[LP_MAX_FACTORS][LP_TILE];
-  double scales[2][LP_TILE]; /* of a scaled_matmul */
+  double scales[LP_MAX_FACTORS][LP_TILE]; /* of a scaled_matmul */
 } terms;
-
-LP_INLINE double least(double a, double b) { return a < b ? a : b; }
 
 LP_CLONES static void clear(const lp_plan *plan, lanes *to, int count) {
   lp_sums *sums = &to->sums;
@@ -63,9 +61,9 @@ LP_INLINE void add_products(const lp_plan *plan, lanes *restrict to, const doubl
     }
     double product = a * b;
     add_pair(&to->sums, i, product, has_y ? fma(a, b, -product) : 0, weight);
-    to->sums.grain[i] = least(to->sums.grain[i], lp_grain_of(a));
+    to->sums.grain[i] = lp_unsigned_min(to->sums.grain[i], lp_grain_of(a));
     if (has_y)
-      to->second_grain[i] = least(to->second_grain[i], lp_grain_of(b));
+      to->second_grain[i] = lp_unsigned_min(to->second_grain[i], lp_grain_of(b));
   }
 }
 
@@ -93,7 +91,7 @@ LP_INLINE void add_quotients(const lp_plan *plan, lanes *restrict to, const doub
     bool has_divisor = lp_is_moderate(y[i], limit);
     bool is_regular = ((a == 0) | lp_is_moderate(a, limit)) & has_divisor;
     is_regular &= (b == 0) | lp_is_moderate(b, limit);
-    to->sums.grain[i] = least(to->sums.grain[i], is_regular ? LP_LEAST_GRAIN : 0);
+    to->sums.grain[i] = lp_unsigned_min(to->sums.grain[i], is_regular ? LP_LEAST_GRAIN : 0);
     to->second_grain[i] = 1;
   }
 }
@@ -124,11 +122,8 @@ LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, ter
                                 int count, int width) {
   const lp_plan *plan = rule->plan;
   const int factors = plan->formula->factor_count, power = plan->formula->denominator_power;
-  for (int i = 0; i < factors; i++)
-    if (plan->is_integer)
-      lp_tile_extend(plan->constants.format, count, from->codes[i]);
-    else
-      lp_tile_values(plan->factors[i].by_result.format, count, from->codes[i], from->values[i]);
+  for (int i = 0; i < (plan->is_integer ? factors : 0); i++)
+    lp_tile_extend(plan->constants.format, count, from->codes[i]);
 
   for (int at = 0; at < count; at += width) {
     int length = (int)lp_min(count - at, width);
@@ -162,8 +157,8 @@ LP_INLINE void merge(lanes *to, int lane, const lanes *from, int source) {
   to->sums.negative[lane] += from->sums.negative[source];
   to->sums.below[lane] += from->sums.below[source];
   to->sums.above[lane] += from->sums.above[source];
-  to->sums.grain[lane] = least(to->sums.grain[lane], from->sums.grain[source]);
-  to->second_grain[lane] = least(to->second_grain[lane], from->second_grain[source]);
+  to->sums.grain[lane] = lp_unsigned_min(to->sums.grain[lane], from->sums.grain[source]);
+  to->second_grain[lane] = lp_unsigned_min(to->second_grain[lane], from->second_grain[source]);
   to->wrapped[lane] += from->wrapped[source];
 }
 
@@ -175,23 +170,56 @@ LP_CLONES static void fold(lanes *restrict to, int lane, lanes *restrict from) {
   merge(to, lane, from, 0);
 }
 
-static void add_across_terms(const lp_plan *plan, lanes *to, const lp_tile *tile) {
-  lanes partial;
+void lp_fast_read_terms(const lp_sum_rule *rule, int factor, int64_t index, int64_t first_term,
+                        int count, double *values, double *scales) {
+  const lp_plan *plan = rule->plan;
+  lp_view view = plan->factors[factor].by_term;
+  view.offset = lp_view_position(&plan->factors[factor].by_result, index);
+  lp_tile_read(&view, first_term, count, values);
+  if (plan->scaling.has_scales)
+    lp_scaled_load(rule, factor, factor ? index % plan->columns : index / plan->columns, first_term,
+                   count, scales);
+}
+
+/* Adds up one of `shares` equal runs of an element's terms. */
+static void add_share(const lp_sum_rule *rule, int64_t index, int share, int shares, lanes *to) {
+  const lp_plan *plan = rule->plan;
+  const int64_t end = plan->term_count * (share + 1) / shares;
   terms loaded;
+  clear(plan, to, FOLDED_LANES);
+  for (int64_t term = plan->term_count * share / shares; term < end; term += LP_TILE) {
+    int count = (int)lp_min(end - term, LP_TILE);
+    for (int i = 0; i < plan->formula->factor_count; i++)
+      if (plan->is_integer)
+        lp_plan_load_terms(&plan->factors[i], index, term, count, loaded.codes[i]);
+      else
+        lp_fast_read_terms(rule, i, index, term, count, loaded.values[i], loaded.scales[i]);
+    add_terms(rule, to, &loaded, count, FOLDED_LANES);
+  }
+}
+
+/* Whether there are too few sums for the threads, and each is worth sharing out. */
+static bool shares_terms(const lp_plan *plan) {
+  return plan->term_count >= 4 * LP_PARALLEL_WORK &&
+         plan->result.count < lp_min(omp_get_max_threads(), FOLDED_LANES);
+}
+
+static void add_across_terms(const lp_plan *plan, lanes *to, const lp_tile *tile) {
+  const bool is_shared = shares_terms(plan);
   for (int lane = 0; lane < tile->count; lane++) {
-    clear(plan, &partial, FOLDED_LANES);
-    for (int64_t term = 0; term < plan->term_count; term += LP_TILE) {
-      int count = (int)lp_min(plan->term_count - term, LP_TILE);
-      for (int i = 0; i < plan->formula->factor_count; i++)
-        lp_plan_load_terms(&plan->factors[i], tile->first + lane, term, count, loaded.codes[i]);
-      for (int side = 0; side < 2 && plan->scaling.has_scales; side++) {
-        int64_t index = tile->first + lane;
-        lp_scaled_load(to->sums.rule, side, side ? index % plan->columns : index / plan->columns,
-                       term, true, count, loaded.scales[side]);
-      }
-      add_terms(to->sums.rule, &partial, &loaded, count, FOLDED_LANES);
+    lanes partial;
+    if (!is_shared) {
+      add_share(to->sums.rule, tile->first + lane, 0, 1, &partial);
+      fold(to, lane, &partial);
+      continue;
     }
-    fold(to, lane, &partial);
+#pragma omp parallel private(partial)
+    {
+      add_share(to->sums.rule, tile->first + lane, omp_get_thread_num(), omp_get_num_threads(),
+                &partial);
+#pragma omp critical(shared_sum)
+      fold(to, lane, &partial);
+    }
   }
 }
 
@@ -201,7 +229,10 @@ static void add_across_results(const lp_plan *plan, lanes *to, const lp_tile *ti
     for (int i = 0; i < plan->formula->factor_count; i++) {
       lp_view view = plan->factors[i].by_result;
       view.offset += lp_view_position(&plan->factors[i].by_term, term);
-      lp_view_load(&view, tile->first, tile->count, loaded.codes[i]);
+      if (plan->is_integer)
+        lp_view_load(&view, tile->first, tile->count, loaded.codes[i]);
+      else
+        lp_tile_read(&view, tile->first, tile->count, loaded.values[i]);
     }
     add_terms(to->sums.rule, to, &loaded, tile->count, tile->count);
   }
@@ -270,10 +301,12 @@ void lp_fast_sum_tile(const lp_sum_rule *rule, int64_t first, int count, lp_sink
     lp_fast_round_integer_sums(rule, totals.wrapped, &tile);
   } else {
     bound_errors(plan, &totals, count);
-    if (rule->scaled)
+    if (rule->scaled) {
+      lp_scaled_measure(&totals.sums, first, count);
       lp_scaled_finish(&totals.sums, first, count);
+    }
     lp_sums_round(&totals.sums, count, tile.codes, tile.marks);
-    lp_fast_settle_sums(rule, &tile);
+    lp_fast_settle_sums(&totals.sums, &tile);
   }
   sink.take(sink.context, &tile);
 }
@@ -281,13 +314,18 @@ void lp_fast_sum_tile(const lp_sum_rule *rule, int64_t first, int count, lp_sink
 void lp_fast_sum(const lp_plan *plan, lp_sink sink) {
   lp_sum_rule rule = lp_sum_rule_of(plan);
   lp_scaled scaled;
-  lp_scaled_open(&scaled, &rule);
+  lp_scaled_attach(&scaled, &rule);
   int64_t count = plan->result.count, terms_each = lp_max(plan->term_count, 1);
-  bool across_terms = is_cheaper_across_terms(plan);
+  if (shares_terms(plan)) {
+    lp_fast_sum_tile(&rule, 0, (int)count, sink);
+    return;
+  }
   /* Long sums go in short tiles, so that a few of them still occupy every thread. */
-  int64_t length = across_terms ? lp_min(1 + LP_PARALLEL_WORK / terms_each, LP_TILE) : LP_TILE;
+  const int64_t shortest = is_cheaper_across_terms(plan)
+                               ? 1
+                               : lp_max(FOLDED_LANES, (count - 1) / omp_get_max_threads() + 1);
+  const int64_t length = lp_min(lp_max(1 + LP_PARALLEL_WORK / terms_each, shortest), LP_TILE);
 #pragma omp parallel for schedule(dynamic) if (count >= LP_PARALLEL_WORK / terms_each)
   for (int64_t first = 0; first < count; first += length)
     lp_fast_sum_tile(&rule, first, (int)lp_min(count - first, length), sink);
-  lp_scaled_close(&scaled);
 }

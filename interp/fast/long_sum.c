@@ -82,14 +82,8 @@ static void add_terms(const lp_sum_rule *rule, int64_t index, accumulator *sum) 
   for (int64_t term = 0; term < plan->term_count; term += LP_TILE) {
     const int count = (int)lp_min(plan->term_count - term, LP_TILE);
     for (int side = 0; side < plan->formula->factor_count; side++) {
-      lp_view view = plan->factors[side].by_term;
-      view.offset = lp_view_position(&plan->factors[side].by_result, index);
-      lp_tile_read(&view, term, count, factors[side]);
-      if (!plan->scaling.has_scales)
-        continue;
-      lp_scaled_load(rule, side, side ? index % plan->columns : index / plan->columns, term, true,
-                     count, scales);
-      for (int i = 0; i < count; i++)
+      lp_fast_read_terms(rule, side, index, term, count, factors[side], scales);
+      for (int i = 0; i < (plan->scaling.has_scales ? count : 0); i++)
         factors[side][i] *= scales[i];
     }
     for (int i = 0; i < (plan->formula->factor_count == 1 ? count : 0); i++)
@@ -158,13 +152,35 @@ static uint64_t round_exactly(const lp_sum_rule *rule, int64_t index, uint64_t *
   return lp_plain_round(plan, total, code) ? 0 : LP_MARK_UNDETERMINED;
 }
 
-void lp_fast_settle_sums(const lp_sum_rule *rule, lp_tile *tile) {
+/* An f64 sum so small that its own estimate underflows still has a range, around its canonical
+ * value. Underflow takes at most n steps of 2^-1074 from S, so under one from B, and one more as B
+ * is computed. A grain of 0 is one below that step, which fails rule 1 if any term is not 0. */
+static void recover_range(lp_sums *sums, int i, uint64_t code) {
+  const lp_sum_rule *rule = sums->rule;
+  const lp_plan *plan = rule->plan;
+  const double total = sums->positive[i] + sums->negative[i], value = lp_from_bits(code);
+  const double larger = fmax(sums->positive[i], sums->negative[i]);
+  if (plan->result.format->bits != 64 || rule->scaled || rule->is_shifted || plan->divisor != 1 ||
+      rule->batch_growth != 0 || rule->sum_growth * (double)plan->term_count > 1 ||
+      !(total > 0 && total < 0x1p-600) || !(fabs(value) < 0x1p-500) ||
+      larger < sums->grain[i] * rule->grain_limit)
+    return;
+  sums->high[i] = value;
+  sums->low[i] = 0;
+  sums->error[i] = fabs(value) * 0x1p-52 + 4 * 0x1p-1074;
+  sums->radius[i] = rule->sum_growth * total + rule->underflow;
+}
+
+void lp_fast_settle_sums(lp_sums *sums, lp_tile *tile) {
+  const lp_sum_rule *rule = sums->rule;
   const lp_plan *plan = rule->plan;
   if (plan->is_integer || plan->formula->denominator_power || plan->divisor == 0 ||
       (rule->scaled && !isfinite(rule->scaled->by.alpha * rule->scaled->by.out_scale)) ||
       !lp_tile_has_mark(tile->marks, tile->count, LP_MARK_UNPROVEN))
     return;
   for (int i = 0; i < tile->count; i++)
-    if (tile->marks[i] & LP_MARK_UNPROVEN)
+    if (tile->marks[i] & LP_MARK_UNPROVEN) {
       tile->marks[i] = round_exactly(rule, tile->first + i, &tile->codes[i]);
+      recover_range(sums, i, tile->codes[i]);
+    }
 }

@@ -2,7 +2,6 @@
 #include "panel.h"
 
 #include "fast.h"
-#include "scaled.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,27 +65,29 @@ LP_CLONES static void read_along_lines(lp_panel *to, const lp_view *terms, int64
 
 /* ---- The other planes, a strip at a time ---- */
 
-/* Multiplies one plane by the scales, which is exact. */
-LP_INLINE void scale_terms(double *restrict values, int count, const double *restrict scales,
-                           bool has_sign) {
-  for (int term = 0; term < count; term++)
-#pragma omp simd
-    for (int i = 0; i < LP_STRIP; i++)
-      values[term * LP_STRIP + i] *= has_sign ? scales[i] : fabs(scales[i]);
-}
-
-LP_INLINE void scale_strip(const lp_panel *of, const lp_sum_rule *rule, int plane_count,
-                           int64_t first_term, int depth, int line) {
-  const int64_t length = rule->plan->scaling.blocks[of->side].lengths[!of->side];
-  _Alignas(64) double scales[LP_STRIP] = {0};
-  for (int term = 0, count; term < depth; term += count) {
-    count = (int)lp_min(depth - term, length - (first_term + term) % length);
-    lp_scaled_load(rule, of->side, of->first_line + line, first_term + term, false,
-                   (int)lp_min(of->width - line, LP_STRIP), scales);
-    const int at = line * depth + term * LP_STRIP;
-    scale_terms(of->planes[LP_VALUES] + at, count, scales, true);
-    for (int plane = LP_WEIGHTS; plane < plane_count; plane += 2)
-      scale_terms(of->planes[plane] + at, count, scales, false);
+/* Measures a strip's reach, and multiplies it by its scales, which is exact. */
+LP_CLONES static void scale_strip(lp_panel *of, const lp_sum_rule *rule, int plane_count,
+                                  int64_t first_term, int depth, int line) {
+  const int count = rule->plan->scaling.has_scales ? LP_STRIP * depth : 0;
+  _Alignas(64) double scales[LP_STRIP * LP_TILE];
+  if (count)
+    lp_scaled_load_strip(rule, of->side, of->first_line + line,
+                         (int)lp_min(of->width - line, LP_STRIP), first_term, depth, scales);
+  double *values = of->planes[LP_VALUES] + line * depth;
+  lp_reach *reach = &of->reaches[line / LP_STRIP];
+  if (first_term == 0)
+    lp_reach_start(reach);
+  lp_reach_take(reach, rule->plan, of->side, depth, values, scales);
+  for (int i = 0; i < LP_STRIP; i++) {
+    of->gains[line + i] = reach->gains[0][i] * reach->gains[1][i];
+    of->floors[line + i] = reach->floors[0][i] * reach->floors[1][i];
+  }
+  for (int i = 0; i < count; i++)
+    values[i] *= scales[i];
+  for (int plane = LP_WEIGHTS; plane < plane_count; plane += 2) {
+    double *magnitudes = of->planes[plane] + line * depth;
+    for (int i = 0; i < count; i++)
+      magnitudes[i] *= fabs(scales[i]);
   }
 }
 
@@ -97,13 +98,12 @@ LP_INLINE bool differ(const double *a, const double *b, int count) {
   return bits;
 }
 
+/* A value that is not finite shows in S, for every element that its line meets. */
 LP_INLINE void find_grains(const double *restrict values, int depth, double *restrict grains) {
   for (int term = 0; term < depth; term++)
 #pragma omp simd
-    for (int i = 0; i < LP_STRIP; i++) {
-      double grain = lp_grain_of(values[term * LP_STRIP + i]);
-      grains[i] = grain < grains[i] ? grain : grains[i];
-    }
+    for (int i = 0; i < LP_STRIP; i++)
+      grains[i] = lp_unsigned_min(grains[i], lp_grain_of_finite(values[term * LP_STRIP + i]));
 }
 
 LP_CLONES static void derive_planes(lp_panel *of, const lp_sum_rule *rule, int plane_count,
@@ -120,7 +120,7 @@ LP_CLONES static void derive_planes(lp_panel *of, const lp_sum_rule *rule, int p
   double *weights = of->planes[LP_WEIGHTS] + first;
   for (int i = 0; i < count; i++)
     weights[i] = fabs(lp_raised(greatest[i], least_normal));
-  if (plan->scaling.has_scales)
+  if (rule->scaled)
     scale_strip(of, rule, plane_count, first_term, depth, line);
   find_grains(values, depth, of->grains + line);
 

@@ -2,8 +2,7 @@
 #ifndef LPRUN_INTERP_FAST_PANEL_H
 #define LPRUN_INTERP_FAST_PANEL_H
 
-#include "strips.h"
-#include "sums.h"
+#include "scaled.h"
 
 /* Each plane is multiplied by itself: what the factors are, count for in S, or may become. A signed
  * plane and that of its magnitudes together give the totals of each sign. */
@@ -27,6 +26,9 @@ typedef struct lp_panel {
   double *planes[LP_PLANES]; /* each holds `depth` terms of one strip, then of the next */
   unsigned char distinct[LP_TILE / LP_STRIP]; /* by strip: bit i if plane i is not its twin */
   _Alignas(64) double grains[LP_TILE];        /* of each line's terms so far */
+  /* Of a scaled product: by strip, and then as each line's share of a gain and a floor. */
+  lp_reach reaches[LP_TILE / LP_STRIP];
+  double gains[LP_TILE], floors[LP_TILE];
 } lp_panel;
 
 /* Chooses the lines that meet in result element `first`, and those after them. */

@@ -39,12 +39,12 @@ LP_CLONES static int round_tile(lp_sums *sums, lp_tile *tile) {
   return (int)(unproven / LP_MARK_UNPROVEN);
 }
 
-static void deliver(const lp_sum_rule *rule, lp_tile *tile, bool is_known, lp_sink sink) {
+static void deliver(lp_sums *sums, lp_tile *tile, bool is_known, lp_sink sink) {
   if (is_known) {
-    lp_fast_settle_sums(rule, tile);
+    lp_fast_settle_sums(sums, tile);
     sink.take(sink.context, tile);
   } else {
-    lp_fast_sum_tile(rule, tile->first, tile->count, sink);
+    lp_fast_sum_tile(sums->rule, tile->first, tile->count, sink);
   }
 }
 
@@ -64,7 +64,7 @@ static void compute_block(lp_block *block, const cut *by, int64_t first, int hei
     if (!block->is_fine && unproven > height * width / REFINED_SHARE) {
       lp_block_add_up(block, first, height, width, true);
     } else {
-      deliver(block->rule, &tile, is_known, sink);
+      deliver(&sums, &tile, is_known, sink);
       row += rows;
     }
   }
@@ -84,7 +84,7 @@ static void compute_matrices(lp_block *block, const cut *by, int64_t first, int 
       is_known &= lp_block_read(block, 0, height, &sums, at);
     }
     if (round_tile(&sums, &tile) <= tile.count / REFINED_SHARE || is_fine) {
-      deliver(block->rule, &tile, is_known, sink);
+      deliver(&sums, &tile, is_known, sink);
       return;
     }
   }
@@ -174,7 +174,7 @@ bool lp_fast_product(const lp_plan *given, lp_sink sink) {
     return false;
   lp_sum_rule rule = lp_sum_rule_of(&plan);
   lp_scaled scaled;
-  lp_scaled_open(&scaled, &rule);
+  lp_scaled_attach(&scaled, &rule);
   const bool is_large = plan.result.count >= LP_PARALLEL_WORK * 16 / (plan.term_count + 64);
   const int threads = is_large && !omp_in_parallel() ? omp_get_max_threads() : 1;
   const cut by = choose_cut(&rule, threads);
@@ -188,6 +188,5 @@ bool lp_fast_product(const lp_plan *given, lp_sink sink) {
       compute_job(&block, &by, job, sink);
     lp_block_close(&block);
   }
-  lp_scaled_close(&scaled);
   return true;
 }

@@ -3,19 +3,18 @@
 
 #include "fast.h"
 
-#include <stdlib.h>
+#include <string.h>
 
-LP_INLINE double least(double a, double b) { return a < b ? a : b; }
+/* What a factor adds to a gain and to a floor. Neither is used if a factor is not finite. */
+LP_INLINE double gain_of(double value) { return lp_unsigned_max(fabs(value), 1); }
 
-/* What a factor adds to a gain and to a floor. */
-LP_INLINE double gain_of(double value) {
-  return ((fabs(value) > 1) & (fabs(value) < INFINITY)) ? fabs(value) : 1;
-}
+LP_INLINE double floor_of(double value) { return lp_unsigned_min(lp_grain_of_finite(value), 1); }
 
-LP_INLINE double floor_of(double value) { return least(lp_grain_of(value), 1); }
-
-LP_INLINE bool may_be_flushed(double value, double threshold) {
-  return (value != 0) & (fabs(value) < threshold);
+/* Infinite if the value may be flushed, and otherwise 0. */
+LP_INLINE double flushed_gain(double value, double threshold) {
+  const uint64_t bits = lp_to_bits(fabs(value));
+  return lp_from_bits(lp_to_bits(INFINITY) & lp_ones_if(bits != 0) &
+                      lp_ones_if(fabs(value) < threshold));
 }
 
 static double flushing_threshold(const lp_plan *plan, const lp_tensor *tensor) {
@@ -23,122 +22,160 @@ static double flushing_threshold(const lp_plan *plan, const lp_tensor *tensor) {
                                                           : 0;
 }
 
-LP_CLONES void lp_scaled_load(const lp_sum_rule *rule, int side, int64_t line, int64_t term,
-                              bool along_terms, int count, double *restrict scales) {
-  const lp_blocks *blocks = &rule->plan->scaling.blocks[side];
-  const int axis = along_terms ? !side : side;
-  const int64_t length = blocks->lengths[axis], step = axis ? 1 : blocks->counts[1];
-  const double *scale = rule->scaled->scales[side] + lp_scale_number(blocks, side, line, term);
-  int64_t rest = length - (along_terms ? term : line) % length;
-  for (int i = 0; i < (length == 1 ? count : 0); i++)
-    scales[i] = scale[i * step];
-  for (int at = 0; length > 1 && at < count; at += (int)rest, rest = length, scale += step) {
-    rest = lp_min(rest, count - at);
-    for (int i = 0; i < rest; i++)
-      scales[at + i] = *scale;
-  }
-}
-
-/* Doubles that are not negative are ordered as their bits are, and integer reductions vectorise. */
-LP_CLONES static void measure_line(const lp_sum_rule *rule, int side, int64_t line, double *gain,
-                                   double *floor) {
+void lp_scaled_attach(lp_scaled *scaled, lp_sum_rule *rule) {
   const lp_plan *plan = rule->plan;
-  const bool has_scales = plan->scaling.has_scales;
-  const double threshold =
-      has_scales ? flushing_threshold(plan, plan->tensors[LP_SCALES + side]) : 0;
-  lp_view view = plan->factors[side].by_term;
-  view.offset =
-      lp_view_position(&plan->factors[side].by_result, side ? line : line * plan->columns);
-  const int64_t one = (int64_t)lp_to_bits(1);
-  int64_t value_gain = one, value_floor = one, scale_gain = one, scale_floor = one;
-  for (int64_t term = 0; term < plan->term_count; term += LP_TILE) {
-    _Alignas(64) double values[LP_TILE], scales[LP_TILE] = {0};
-    const int count = (int)lp_min(plan->term_count - term, LP_TILE);
-    lp_tile_read(&view, term, count, values);
-    for (int i = 0; i < count; i++) {
-      value_gain = lp_max(value_gain, (int64_t)lp_to_bits(gain_of(values[i])));
-      value_floor = lp_min(value_floor, (int64_t)lp_to_bits(floor_of(values[i])));
-    }
-    if (!has_scales)
-      continue;
-    lp_scaled_load(rule, side, line, term, true, count, scales);
-    for (int i = 0; i < count; i++) {
-      double own = may_be_flushed(scales[i], threshold) ? INFINITY : gain_of(scales[i]);
-      scale_gain = lp_max(scale_gain, (int64_t)lp_to_bits(own));
-      scale_floor =
-          lp_min(scale_floor, (int64_t)lp_to_bits(values[i] != 0 ? floor_of(scales[i]) : 1));
-    }
-  }
-  *gain = lp_from_bits(value_gain) * lp_from_bits(scale_gain);
-  *floor = lp_from_bits(value_floor) * lp_from_bits(scale_floor);
-}
-
-void lp_scaled_open(lp_scaled *scaled, lp_sum_rule *rule) {
-  const lp_plan *plan = rule->plan;
-  *scaled = (lp_scaled){0};
   if (!plan->scaling.is_scaled)
     return;
   rule->scaled = scaled;
   scaled->by = lp_plan_multipliers(plan);
   rule->fits_double &= scaled->by.alpha != 0 && isfinite(scaled->by.alpha * scaled->by.out_scale) &&
                        (!plan->scaling.addend || plan->scaling.addend->format.bits <= 32);
-  for (int side = 0; side < 2 && !plan->is_integer; side++) {
-    int64_t lines = side ? plan->columns : plan->rows;
-    if (plan->scaling.has_scales)
-      scaled->scales[side] = lp_plan_read_all(plan, LP_SCALES + side);
-    scaled->gains[side] = malloc(2 * lines * sizeof(double));
-    scaled->floors[side] = scaled->gains[side] + lines;
-#pragma omp parallel for if (lines * plan->term_count >= LP_PARALLEL_WORK)
-    for (int64_t line = 0; line < lines; line++)
-      measure_line(rule, side, line, &scaled->gains[side][line], &scaled->floors[side][line]);
+  for (int side = 0; side < 2 && plan->scaling.has_scales && plan->term_count; side++) {
+    const lp_view all = lp_view_of(plan->tensors[LP_SCALES + side], plan->data[LP_SCALES + side]);
+    scaled->scales[side] = lp_view_at(all.format, all.data, all.offset);
+    scaled->steps[side][side] =
+        lp_view_position(&all, plan->scaling.blocks[side].counts[1]) - all.offset;
+    scaled->steps[side][!side] = lp_view_position(&all, 1) - all.offset;
   }
 }
 
-void lp_scaled_close(lp_scaled *scaled) {
-  for (int side = 0; side < 2; side++) {
-    free(scaled->scales[side]);
-    free(scaled->gains[side]);
+/* ---- Scales ---- */
+
+/* Gives each term `width` scales, of which those past `lines` repeat the last. */
+LP_INLINE void load_scales(const lp_sum_rule *rule, int side, int64_t line, int lines, int width,
+                           int64_t term, int count, double *restrict scales) {
+  const int64_t *lengths = rule->plan->scaling.blocks[side].lengths;
+  const int64_t *steps = rule->scaled->steps[side], across = lengths[side], along = lengths[!side];
+  int64_t places[LP_STRIP], last = 0;
+  for (int64_t i = 0, within = line % across; i < width; i++, within++) {
+    if (within == across && i < lines) {
+      within = 0;
+      last++;
+    }
+    places[i] = last;
+  }
+  lp_view view = rule->scaled->scales[side];
+  view.offset += line / across * steps[0] + term / along * steps[1];
+  lp_view_append(&view, (term % along + count - 1) / along + 1, steps[1]);
+  lp_view_append(&view, last + 1, steps[0]);
+  _Alignas(64) double blocks[LP_STRIP * LP_TILE];
+  for (int64_t at = 0; at < view.count; at += LP_TILE)
+    lp_tile_read(&view, at, (int)lp_min(view.count - at, LP_TILE), blocks + at);
+
+  const double *block = blocks;
+  for (int64_t at = 0, end = along - term % along; at < count; end += along, block += last + 1) {
+    double own[LP_STRIP];
+    for (int i = 0; i < width; i++)
+      own[i] = block[places[i]];
+    for (; at < lp_min(end, count); at++)
+      memcpy(scales + at * width, own, width * sizeof *own);
   }
 }
 
-LP_INLINE void find_reach(lp_sums *restrict sums, int64_t first, int count,
-                          const double *restrict addends) {
+LP_CLONES void lp_scaled_load(const lp_sum_rule *rule, int side, int64_t line, int64_t term,
+                              int count, double *scales) {
+  load_scales(rule, side, line, 1, 1, term, count, scales);
+}
+
+LP_CLONES void lp_scaled_load_strip(const lp_sum_rule *rule, int side, int64_t line, int lines,
+                                    int64_t term, int count, double *scales) {
+  load_scales(rule, side, line, lines, LP_STRIP, term, count, scales);
+}
+
+/* ---- Gains and floors ---- */
+
+void lp_reach_start(lp_reach *reach) {
+  for (int i = 0; i < LP_STRIP; i++)
+    reach->gains[0][i] = reach->gains[1][i] = reach->floors[0][i] = reach->floors[1][i] = 1;
+}
+
+LP_CLONES void lp_reach_take(lp_reach *restrict reach, const lp_plan *plan, int side, int depth,
+                             const double *restrict values, const double *restrict scales) {
+  for (int at = 0; at < depth * LP_STRIP; at += LP_STRIP)
+#pragma omp simd
+    for (int i = 0; i < LP_STRIP; i++) {
+      reach->gains[0][i] = lp_unsigned_max(reach->gains[0][i], gain_of(values[at + i]));
+      reach->floors[0][i] =
+          lp_unsigned_min(reach->floors[0][i], lp_grain_of_finite(values[at + i]));
+    }
+  if (!plan->scaling.has_scales)
+    return;
+  const double threshold = flushing_threshold(plan, plan->tensors[LP_SCALES + side]);
+  for (int at = 0; at < depth * LP_STRIP; at += LP_STRIP)
+#pragma omp simd
+    for (int i = 0; i < LP_STRIP; i++) {
+      const double scale = scales[at + i],
+                   gain = lp_unsigned_max(gain_of(scale), flushed_gain(scale, threshold));
+      const uint64_t is_used = lp_ones_if(values[at + i] != 0);
+      const double grain = lp_grain_of_finite(lp_from_bits(lp_to_bits(scale) & is_used));
+      reach->gains[1][i] = lp_unsigned_max(reach->gains[1][i], gain);
+      reach->floors[1][i] = lp_unsigned_min(reach->floors[1][i], grain);
+    }
+}
+
+/* Deals one line's terms out as if they were a strip's, and gathers all in the first place. */
+static void measure_line(const lp_sum_rule *rule, int side, int64_t index, lp_reach *reach) {
+  const lp_plan *plan = rule->plan;
+  lp_reach_start(reach);
+  for (int64_t term = 0; term < plan->term_count; term += LP_TILE) {
+    _Alignas(64) double values[LP_TILE + LP_STRIP], scales[LP_TILE + LP_STRIP];
+    const int count = (int)lp_min(plan->term_count - term, LP_TILE);
+    lp_fast_read_terms(rule, side, index, term, count, values, scales);
+    for (int i = count; i < count + LP_STRIP; i++)
+      values[i] = scales[i] = 0;
+    lp_reach_take(reach, plan, side, (count - 1) / LP_STRIP + 1, values, scales);
+  }
+  for (int kind = 0; kind < 2; kind++)
+    for (int i = 1; i < LP_STRIP; i++) {
+      reach->gains[kind][0] = lp_unsigned_max(reach->gains[kind][0], reach->gains[kind][i]);
+      reach->floors[kind][0] = lp_unsigned_min(reach->floors[kind][0], reach->floors[kind][i]);
+    }
+}
+
+void lp_scaled_measure(lp_sums *sums, int64_t first, int count) {
+  lp_reach x, y;
+  for (int i = 0; i < count; i++) {
+    if (i == 0 || (first + i) % sums->rule->plan->columns == 0)
+      measure_line(sums->rule, 0, first + i, &x);
+    measure_line(sums->rule, 1, first + i, &y);
+    sums->gain[i] = x.gains[0][0] * x.gains[1][0] * y.gains[0][0] * y.gains[1][0];
+    sums->floor[i] = x.floors[0][0] * x.floors[1][0] * y.floors[0][0] * y.floors[1][0];
+  }
+}
+
+/* ---- Multipliers and the addend ---- */
+
+LP_INLINE void extend_reach(lp_sums *restrict sums, int count, const double *restrict addends) {
   const lp_plan *plan = sums->rule->plan;
-  const lp_scaled *scaled = sums->rule->scaled;
-  const lp_multipliers by = scaled->by;
+  const lp_multipliers by = sums->rule->scaled->by;
   /* The lines do not tell of the scales of an empty sum. */
   const bool is_unknown = plan->scaling.has_scales && plan->term_count == 0;
   const double gain = is_unknown ? INFINITY : gain_of(by.alpha) * gain_of(by.out_scale);
   const double floor = floor_of(by.alpha) * floor_of(by.out_scale);
-  for (int at = 0, length; at < count; at += length) {
-    int64_t row = (first + at) / plan->columns, column = (first + at) % plan->columns;
-    const double row_gain = gain * scaled->gains[0][row],
-                 row_floor = floor * scaled->floors[0][row];
-    const double *gains = scaled->gains[1] + column, *floors = scaled->floors[1] + column;
-    length = (int)lp_min(count - at, plan->columns - column);
-    for (int i = 0; i < length; i++) {
-      sums->gain[at + i] = row_gain * gains[i];
-      sums->floor[at + i] = row_floor * floors[i];
-    }
+  for (int i = 0; i < count; i++) {
+    sums->gain[i] *= gain;
+    sums->floor[i] *= floor;
   }
   const double threshold = flushing_threshold(plan, plan->scaling.addend);
   const double added_gain = gain_of(by.beta) * gain_of(by.out_scale);
   const double added_floor = floor_of(by.beta) * floor_of(by.out_scale);
   for (int i = 0; i < (plan->scaling.addend ? count : 0); i++) {
     double own =
-        may_be_flushed(addends[i], threshold) ? INFINITY : gain_of(addends[i]) * added_gain;
-    sums->gain[i] = own > sums->gain[i] ? own : sums->gain[i];
-    sums->floor[i] = least(sums->floor[i], floor_of(addends[i]) * added_floor);
+        lp_unsigned_max(gain_of(addends[i]) * added_gain, flushed_gain(addends[i], threshold));
+    sums->gain[i] = lp_unsigned_max(own, sums->gain[i]);
+    sums->floor[i] = lp_unsigned_min(sums->floor[i], floor_of(addends[i]) * added_floor);
   }
 }
 
 LP_CLONES void lp_scaled_finish(lp_sums *sums, int64_t first, int count) {
   const lp_sum_rule *rule = sums->rule;
   const lp_product_scaling *scaling = &rule->plan->scaling;
-  _Alignas(64) double addends[LP_TILE] = {0};
+  _Alignas(64) double addends[LP_TILE];
   if (scaling->addend)
     lp_tile_read(&scaling->addends, first, count, addends);
-  find_reach(sums, first, count, addends);
+  else
+    memset(addends, 0, count * sizeof *addends);
+  extend_reach(sums, count, addends);
 
   const lp_multipliers by = rule->scaled->by;
   const double factor = by.alpha * by.out_scale, size = fabs(factor),
@@ -158,7 +195,9 @@ LP_CLONES void lp_scaled_finish(lp_sums *sums, int64_t first, int count) {
     sums->negative[i] = negative * keeps + positive * turns - (addend < 0 ? addend : 0);
     bool is_regular = (sums->grain[i] >= LP_LEAST_GRAIN) & (positive + negative < 0x1p1020) &
                       (sums->error[i] < INFINITY) & (fabs(product + addend) < INFINITY);
-    double grain = least(sums->grain[i] * factor_grain, lp_grain_of(addends[i]) * weight_grain);
+    const double own = sums->grain[i] * factor_grain,
+                 added = lp_grain_of(addends[i]) * weight_grain;
+    const double grain = own < added ? own : added;
     sums->grain[i] = is_regular ? grain : 0;
     /* The small parts are multiples of the grain, so they add exactly while they are few of it. */
     double small = fabs(rest) + fabs(parts[0]) + fabs(parts[1]) + fabs(parts[2]);

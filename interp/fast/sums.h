@@ -14,7 +14,7 @@
 /* The sum rule's constants for one plan. */
 typedef struct lp_sum_rule {
   const lp_plan *plan;
-  const struct lp_scaled *scaled;                    /* NULL unless lp_scaled_open set it */
+  const struct lp_scaled *scaled;                    /* NULL unless lp_scaled_attach set it */
   double step_growth;                                /* of a quotient's own roundings */
   double sum_growth;                                 /* (1 + u)^n - 1 */
   double division_growth;                            /* of dividing by the count */
@@ -77,13 +77,25 @@ typedef struct lp_shifts {
 
 void lp_shift_terms(const lp_plan *plan, int count, double (*factors)[LP_TILE], lp_shifts *shifts);
 
-/* The largest power of two that divides a value: infinity for zero, 0 if it is not finite. */
+/* Doubles without a sign are ordered as their bits are, and integers compare in one step. */
+LP_INLINE double lp_unsigned_min(double a, double b) {
+  return lp_from_bits(lp_min((int64_t)lp_to_bits(a), (int64_t)lp_to_bits(b)));
+}
+LP_INLINE double lp_unsigned_max(double a, double b) {
+  return lp_from_bits(lp_max((int64_t)lp_to_bits(a), (int64_t)lp_to_bits(b)));
+}
+
+/* The largest power of two that divides a finite value: infinity for zero. */
+LP_INLINE double lp_grain_of_finite(double value) {
+  const uint64_t bits = lp_to_bits(fabs(value));
+  const uint64_t without_lowest_bit = bits & (bits - 1) & lp_ones_if(bits << 12);
+  const uint64_t grain = lp_to_bits(fabs(value) - lp_from_bits(without_lowest_bit));
+  return lp_from_bits(grain | (lp_to_bits(INFINITY) & lp_ones_if(bits == 0)));
+}
+
+/* The same, and 0 for a value that is not finite. */
 LP_INLINE double lp_grain_of(double value) {
-  double magnitude = fabs(value);
-  uint64_t bits = lp_to_bits(magnitude);
-  double without_lowest_bit = bits << 12 ? lp_from_bits(bits & (bits - 1)) : 0;
-  double grain = magnitude < INFINITY ? magnitude - without_lowest_bit : 0;
-  return magnitude == 0 ? INFINITY : grain;
+  return lp_from_bits(lp_to_bits(lp_grain_of_finite(value)) & lp_ones_if(fabs(value) < INFINITY));
 }
 
 /* A grain that is too small to work with may be raised where the total S of the magnitudes is

@@ -97,6 +97,8 @@ static void product_bounds(adder *sum, mpfr_ptr least, mpfr_ptr greatest, mpfr_p
     mpfr_mul(greatest, greatest, high.value, MPFR_RNDU);
     raise_subnormal(plan, i, high.value);
     mpfr_mul(weight, weight, high.value, MPFR_RNDU);
+    if (!plan->scaling.has_scales)
+      continue;
     mpfr_abs(low.value, sum->scales[i].value, MPFR_RNDZ);
     mpfr_mul(least, least, low.value, MPFR_RNDD);
     mpfr_mul(greatest, greatest, low.value, MPFR_RNDU);

@@ -97,6 +97,60 @@ static void long_sums_carry(void **state) {
   }
 }
 
+/* Sums of subnormals times ordinary values; in the first row, of terms that are all zero. */
+static void the_smallest_f64_sums_have_ranges(void **state) {
+  (void)state;
+  random_seed(22);
+  for (int i = 0; i < 6; i++) {
+    fixture f = {0};
+    int x = fixture_random(&f, lp_f64, SHAPE(i % 2 ? 9 : 2, 30), SUBNORMAL);
+    int y = fixture_random(&f, lp_f64, SHAPE(30, 3), i < 4 ? ORDINARY : WHOLE);
+    for (int term = 1; term < 30; term++)
+      fixture_set(&f, x, term, 0);
+    for (int column = 0; column < 3; column++)
+      fixture_set(&f, y, column, 0);
+    int result = fixture_call(&f, "matmul", x, y, NULL);
+    fixture_judge(&f, NULL, false);
+    for (int64_t at = 0; at < fixture_count(&f, result); at++)
+      fixture_set_code(&f, result, at, code_after(lp_f64, fixture_canonical(&f, result, at), 2));
+    plain_calls = 0;
+    fixture_judge(&f, NULL, false);
+    assert_true(i >= 4 || plain_calls <= 3 + 1 + LP_MAX_EXAMPLES);
+    fixture_judge_both_ways(&f, NULL);
+    check(&f, result, i & 2 ? ANY : NULL);
+  }
+}
+
+static void threads_share_one_long_sum(void **state) {
+  (void)state;
+  random_seed(23);
+  fixture f = {0};
+  int x = fixture_random(&f, lp_f32, SHAPE((1 << 18) + 3), ORDINARY);
+  check(&f, fixture_call(&f, "mean", x, NONE, NULL), NULL);
+}
+
+/* Blocks of scales that straddle strips, panels and patches of terms. */
+static void scales_follow_their_blocks(void **state) {
+  (void)state;
+  static const int cases[][5] = {
+      {2, 131, 261, 5, 3}, {261, 9, 2, 3, 1}, {19, 140, 11, 1, 1}, {2, 600, 2, 1, 7}};
+  random_seed(24);
+  for (int i = 0; i < COUNT(cases); i++) {
+    const int m = cases[i][0], k = cases[i][1], n = cases[i][2];
+    const int lines = cases[i][3], terms = cases[i][4], runs = (k - 1) / terms + 1;
+    const lp_format *format = format_named("e4m3fn"), *scales = format_named("f16");
+    fixture f = {.scatters = true};
+    int operands[LP_MAX_OPERANDS] = {0, 1, 2, 3, NONE, NONE, NONE};
+    fixture_random(&f, format, SHAPE(m, k), TINY);
+    fixture_random(&f, format, SHAPE(k, n), TINY);
+    fixture_random(&f, scales, SHAPE((m - 1) / lines + 1, runs), ORDINARY);
+    fixture_random(&f, scales, SHAPE(runs, (n - 1) / lines + 1), ORDINARY);
+    fixture_integers(&f, "x_block", SHAPE(lines, terms));
+    fixture_integers(&f, "y_block", SHAPE(terms, lines));
+    check(&f, fixture_call_on(&f, "scaled_matmul", operands, NULL), i % 2 ? ANY ", " FLUSH : NULL);
+  }
+}
+
 static void canonical_values_need_no_plain_definition(void **state) {
   (void)state;
   static const char *const names[] = {"f64", "f32", "bf16"};
@@ -116,9 +170,7 @@ static void canonical_values_need_no_plain_definition(void **state) {
 
 #ifdef __x86_64__
 /* What __builtin_cpu_supports reads, in libgcc and in compiler-rt. */
-extern struct {
-  unsigned vendor, type, subtype, features;
-} processor __asm__("__cpu_model");
+extern struct { unsigned vendor, type, subtype, features; } processor __asm__("__cpu_model");
 
 static void narrower_instruction_sets_agree(void **state) {
   enum { AVX2 = 1 << 10, AVX512F = 1 << 15 };
@@ -139,6 +191,9 @@ int main(void) {
       cmocka_unit_test(rule_one_is_decided_at_its_limit_in_f64),
       cmocka_unit_test(raised_terms_keep_their_signs_while_rule_one_may_hold),
       cmocka_unit_test(long_sums_carry),
+      cmocka_unit_test(the_smallest_f64_sums_have_ranges),
+      cmocka_unit_test(threads_share_one_long_sum),
+      cmocka_unit_test(scales_follow_their_blocks),
       cmocka_unit_test(canonical_values_need_no_plain_definition),
 #ifdef __x86_64__
       cmocka_unit_test(narrower_instruction_sets_agree),
