@@ -22,7 +22,7 @@ function(add_script_test name)
     "LPRUN=$<TARGET_FILE:lprun>;MISBEHAVING=$<TARGET_FILE:misbehaving>;SOURCE=${PROJECT_SOURCE_DIR}")
 endfunction()
 
-foreach(name workers command-line lua-surface lua-mistakes profiles baselines locks bench manual
+foreach(name workers command-line lua-surface lua-mistakes profiles baselines locks bench
     without-python eval explain)
   add_script_test(${name})
 endforeach()
@@ -63,7 +63,9 @@ lprun_add_run_test(corpus-full ARGUMENTS corpus --tier full --backend cpu CONFIG
 add_script_test(exchange SUFFIX -corpus ARGUMENTS $<TARGET_FILE:far-side> --tier quick)
 if(LPRUN_VENDORS)
   add_script_test(official-safetensors ARGUMENTS ${LPRUN_VENDORS}/bin/python CONFIGURATIONS Vendors)
-  set_tests_properties(official-safetensors PROPERTIES LABELS vendors)
+  add_script_test(manual SUFFIX -python ARGUMENTS ${PROJECT_BINARY_DIR} python CONFIGURATIONS Vendors)
+  set_tests_properties(official-safetensors manual-python PROPERTIES LABELS vendors)
+  set_property(TEST manual-python APPEND PROPERTY ENVIRONMENT LPRUN_PYTHON=${LPRUN_VENDORS}/bin/python)
 endif()
 add_script_test(suites ARGUMENTS cpu strict core mx)
 add_script_test(suites SUFFIX -others ARGUMENTS cpu strict training fp8 CONFIGURATIONS Long)
@@ -79,6 +81,7 @@ add_script_test(variants ARGUMENTS quick)
 add_script_test(variants SUFFIX -standard ARGUMENTS standard CONFIGURATIONS Long)
 add_script_test(neon ARGUMENTS ${PROJECT_BINARY_DIR}/aarch64)
 add_script_test(bundled)
+add_script_test(manual ARGUMENTS ${PROJECT_BINARY_DIR})
 add_script_test(template ARGUMENTS ${PROJECT_BINARY_DIR})
 
 foreach(name cmake-install archive package man annotations)

@@ -57,6 +57,13 @@ says "ExitCode=1:0"
 cmp one.json "a job/report.json" || fail "the array's report is not that of one run"
 [ -s merged.baseline ] || fail "the merge did not get its options"
 
+# The manual's example.
+lprun-slurm() { submit "$@"; }
+ln -s "$SOURCE/corpus" corpus
+eval "$(grep -A 1 -x '```sh slurm' "$SOURCE/docs/sharding.md" | tail -n 1)"
+says "JobState=COMPLETED"
+[ -s report.html ] || fail "the manual's example left no page"
+
 minisign -G -W -p lab.pub -s lab.key >/dev/null
 submit 2 parts certify "$SOURCE/corpus" --backend cpu --suite mx --seed 7 -- --key lab.key -o certificate
 says "JobState=COMPLETED"

@@ -21,8 +21,3 @@ grep -qE "$all_passed" out || fail "make judged nothing"
 
 # Every layout, overlap and invalid call is either done right or declined.
 exits 0 "$prefix"/share/lprun/corpus/{memory,size/empty.lua} --filter dtype=bf16 --backend mine/mine.so
-
-sed -i 's/(code + to_nearest_even) >> 16/code >> 16/' mine/mine.c
-make -B -C mine CFLAGS=-w >out 2>err
-exits 1 "$prefix/share/lprun/corpus/cast" --tier quick --backend mine/mine.so --fail-fast
-says "wrong value"

@@ -20,7 +20,7 @@ set(ruff_arguments --no-cache --config ${package}/pyproject.toml interp kernels 
 add_python_test(python-ruff ${PROJECT_SOURCE_DIR} ${python} -m ruff check ${ruff_arguments})
 add_python_test(python-format ${PROJECT_SOURCE_DIR} ${python} -m ruff format --check ${ruff_arguments})
 add_python_test(python-mypy ${package} ${python} -m mypy --cache-dir ${CMAKE_CURRENT_BINARY_DIR}/mypy)
-foreach(part files frameworks)
+foreach(part manual files frameworks)
   add_python_test(python-${part} ${package}
     ${python} -m pytest --quiet -p no:cacheprovider tests/test_${part}.py)
 endforeach()

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -232,11 +231,3 @@ def test_the_package_installs_with_the_runners_version(tmp_path):
     assert (tmp_path / f"site/lprun-{version}.dist-info").exists()
     assert (tmp_path / "site/lprun/py.typed").exists()
     assert (tmp_path / "site/lprun/adapters/torch/tensors.py").exists()
-
-
-def test_the_manuals_example_runs(judge):
-    manual = (PACKAGE / "../../../docs/python.md").read_text()
-    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    (example,) = (each for each in examples if "torch" not in each)
-    run = judge(example, sum='lp.check(lp.input("f16", { 9, 999 }):sum { axes = { 1 } })')
-    assert run.verdicts() == {"sum": "passed"}
