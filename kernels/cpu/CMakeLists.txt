@@ -1,4 +1,5 @@
 lprun_add_plugin(cpu
+  factors.c lines.c
   accumulator.c box.c codec.c engine.c isa.c map.c maximum.c norm.c packed.c plugin.c port.c
   product.c quantize.c reduce.c row_sums.c scales.c sheets.c softmax.c step.c table.c tiling.c wide.c)
 target_link_libraries(cpu-plugin PRIVATE lprun-kernels-common OpenMP::OpenMP_C)
@@ -21,6 +22,8 @@ function(lprun_add_cpu_isa name primitives vector_bytes)
     target_link_libraries(${target} PRIVATE lprun-kernels-common)
     target_link_libraries(cpu-plugin PRIVATE ${target})
   endforeach()
+  target_sources(cpu-${name}-32 PRIVATE simd/dots.c)
+  target_compile_definitions(cpu-${name}-32 PRIVATE LP_DOTS=lp_dots_${name})
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

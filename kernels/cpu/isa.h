@@ -2,7 +2,7 @@
 #ifndef LPRUN_CPU_ISA_H
 #define LPRUN_CPU_ISA_H
 
-#include "kernels.h"
+#include "dots.h"
 
 enum { LP_MAX_ISAS = 4 };
 
@@ -16,6 +16,7 @@ typedef enum lp_extension {
 typedef struct lp_isa {
   const char *name;
   const lp_kernels *lanes_32, *lanes_64;
+  const lp_dots *dots;
   unsigned extensions;
 } lp_isa;
 

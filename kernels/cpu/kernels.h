@@ -22,14 +22,43 @@ typedef struct lp_plane {
   lp_upcoming upcoming;
 } lp_plane;
 
-/* sums = x * y, or sums += x * y. Pitches count lanes. `sums` has room for whole panels of rows. */
+/* What a lane of a packed operand holds: one factor, or those of a few steps of depth. */
+typedef enum lp_factor_kind {
+  LP_FACTORS_REAL,
+  LP_FACTORS_INTEGER,
+  LP_FACTORS_BF16, /* the first in the high half; neither below 2^-56 unless it is zero */
+  LP_FACTORS_I16,
+  LP_FACTORS_I8, /* those of x are unsigned if lp_dots says so */
+} lp_factor_kind;
+
+static inline int lp_factors_per_lane(lp_factor_kind kind) {
+  return kind == LP_FACTORS_I8 ? 4 : kind >= LP_FACTORS_BF16 ? 2 : 1;
+}
+
+/* Packed matrices. Pitches count lanes. The lines of y adjoin, in panels of `depth_pitch`. */
+typedef struct lp_panels {
+  char *lanes;
+  int64_t line_pitch, depth_pitch, matrix_pitch, panel_pitch;
+} lp_panels;
+
+/* sums = x * y, or sums += x * y, for `count` matrices. After an odd number of rows, one more row
+ * of sums is overwritten. */
 typedef struct lp_panel_product {
+  lp_factor_kind kind;
+  lp_panels x, y;
   void *sums;
-  const void *x, *y;
-  int64_t sums_pitch, x_pitch, y_pitch;
-  int64_t rows, columns, depth;
-  bool continues, integers;
+  int64_t sums_pitch;
+  int64_t count, rows, columns, depth; /* the last in lanes */
+  bool continues;
 } lp_panel_product;
+
+/* Dense lines of lanes, in which each run has a scale. Pitches count scales. */
+typedef struct lp_scaled_runs {
+  void *lanes;
+  const void *scales;
+  int64_t lines, length, first_run, run;
+  int64_t line_pitch, run_pitch;
+} lp_scaled_runs;
 
 /* (alpha * sum + beta * addend) * out_scale. There may be no addends. */
 typedef struct lp_epilogue {
@@ -75,7 +104,8 @@ typedef struct lp_kernels {
    * `width` is a multiple of LP_GROUP. */
   void (*accumulate)(void *sums, int64_t width, const void *a, const void *b, int64_t count,
                      bool integers);
-  void (*multiply)(const lp_panel_product *product);
+  void (*multiply)(const lp_panel_product *product); /* of one factor to a lane */
+  void (*scale_runs)(const lp_scaled_runs *runs);
   void (*finish_product)(const lp_epilogue *epilogue, void *sums, const void *addends,
                          int64_t count);
 

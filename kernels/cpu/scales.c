@@ -4,6 +4,7 @@
 #include "wide.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { OUT = LP_SCALED_OUT, X = LP_SCALED_X, Y = LP_SCALED_Y, ADDEND = LP_SCALED_ADDEND };
@@ -72,12 +73,48 @@ static void rescale(const lp_scales *scales, const lp_scaled_lanes *sheet, lp_in
   }
 }
 
+/* They are read in the direction that they lie in memory. */
+lp_scaled_runs lp_scales_load(const lp_scales *scales, lp_interval lines, lp_interval depth,
+                              char *lanes, char *staging) {
+  const lp_block_shape block = scales->block;
+  const int64_t first = depth.start / block.depth;
+  if (block.lines > 1)
+    lines.length = lp_min(lines.length, block.lines - lines.start % block.lines);
+  const lp_extent axes[2] = {
+      {lines.length, scales->line_stride, 0},
+      {(depth.start + depth.length - 1) / block.depth + 1 - first, scales->depth_stride, 0}};
+  const bool along = block.lines > 1 || llabs(scales->depth_stride) < llabs(scales->line_stride);
+  const int64_t pitch = block.lines > 1 ? 0 : axes[along].length;
+  lp_box box;
+  lp_box_start(&box, scales->offset + lines.start / block.lines * scales->line_stride +
+                         first * scales->depth_stride);
+  lp_box_add(&box, axes[along].length, axes[along].stride, 1);
+  if (pitch)
+    lp_box_add(&box, axes[!along].length, axes[!along].stride, pitch);
+  lp_port_load(&scales->port, &box, lanes, staging);
+  return (lp_scaled_runs){.scales = lanes,
+                          .lines = lines.length,
+                          .length = depth.length,
+                          .first_run = (first + 1) * block.depth - depth.start,
+                          .run = block.depth,
+                          .line_pitch = along ? pitch : 1,
+                          .run_pitch = along ? 1 : pitch};
+}
+
 void lp_scales_apply_to_terms(const lp_scales *scales, const lp_scaled_lanes *terms,
-                              lp_interval depth) {
-  for (int64_t done = 0, count; scales->with_terms && done < depth.length; done += count) {
+                              lp_interval depth, char *spare, char *staging) {
+  const lp_kernels *kernels = scales->port.kernels;
+  for (int64_t done = 0, count; terms->across && done < depth.length; done += count) {
     const int64_t k = depth.start + done, side = scales->block.depth;
     count = lp_min(side - k % side, depth.length - done);
     rescale(scales, terms, (lp_interval){done, count}, k / side);
+  }
+  for (int64_t done = 0; !terms->across && done < terms->lines.length;) {
+    const lp_interval rest = {terms->lines.start + done, terms->lines.length - done};
+    lp_scaled_runs runs = lp_scales_load(scales, rest, depth, spare, staging);
+    runs.lanes = terms->lanes + done * terms->pitch * kernels->lane_bits / 8;
+    kernels->scale_runs(&runs);
+    done += runs.lines;
   }
 }
 
@@ -86,19 +123,23 @@ void lp_scales_apply_to_sums(const lp_scales *scales, const lp_scaled_lanes *sum
     rescale(scales, sums, (lp_interval){0, length}, 0);
 }
 
-/* Two such scales leave room in f32 for the values of f16, and for their sum. */
+/* Two such scales leave room in f32 for the values of f16, and for their sum. A tiny scale, as a
+ * block of zeros has, needs no room: it underflows only what f32 could not hold unquantized. */
+static const float LARGEST_MODERATE_SCALE = 0x1p36F;
+
 static bool are_moderate(const float *scales, int64_t count) {
   int extreme = 0;
   for (int64_t i = 0; i < count; i++)
-    extreme |= (fabsf(scales[i]) > 0x1p36F) | ((fabsf(scales[i]) < 0x1p-36F) & (scales[i] != 0));
+    extreme |= fabsf(scales[i]) > LARGEST_MODERATE_SCALE;
   return !extreme;
 }
 
 static bool has_moderate_scales(const lp_engine *engine, const lp_task *task, int slot) {
+  if (!has(task, slot) ||
+      lp_format_largest_real(&task->slots[slot].format) <= LARGEST_MODERATE_SCALE)
+    return true;
   lp_scales scales;
   lp_scales_open(&scales, engine, engine->isa.lanes_32, task, slot);
-  if (!has(task, slot))
-    return true;
   const int64_t lines = task->outer.loops[slot - LP_SCALED_X_SCALES].length;
   const lp_extent axes[2] = {
       {lp_divide_up(lines, scales.block.lines), scales.line_stride, 0},

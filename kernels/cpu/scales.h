@@ -8,8 +8,7 @@ typedef struct lp_interval {
   int64_t start, length;
 } lp_interval;
 
-/* As lp_accumulator_bits. Scales far from 1 take 64 bits, lest a product of them leave the range.
- */
+/* As lp_accumulator_bits. Huge scales take 64 bits, lest a product of them overflow. */
 int lp_scaled_product_bits(const lp_engine *engine, const lp_task *task);
 
 lp_epilogue lp_scaled_product_epilogue(const lp_engine *engine, const lp_task *task);
@@ -28,6 +27,10 @@ typedef struct lp_scales {
 void lp_scales_open(lp_scales *scales, const lp_engine *engine, const lp_kernels *kernels,
                     const lp_task *task, int slot);
 
+/* Loads the scales of these lines into `lanes`, or only of the first few if those share theirs. */
+lp_scaled_runs lp_scales_load(const lp_scales *scales, lp_interval lines, lp_interval depth,
+                              char *lanes, char *staging);
+
 /* Lanes that hold some lines of an operand or of the sums, laid out as the rows of a pass. */
 typedef struct lp_scaled_lanes {
   char *lanes;
@@ -36,8 +39,9 @@ typedef struct lp_scaled_lanes {
   lp_interval lines;
 } lp_scaled_lanes;
 
+/* Along the lanes, the lines adjoin. `spare` and `staging` hold as many lanes as the terms. */
 void lp_scales_apply_to_terms(const lp_scales *scales, const lp_scaled_lanes *terms,
-                              lp_interval depth);
+                              lp_interval depth, char *spare, char *staging);
 void lp_scales_apply_to_sums(const lp_scales *scales, const lp_scaled_lanes *sums, int64_t length);
 
 #endif

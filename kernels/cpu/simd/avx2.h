@@ -38,6 +38,15 @@ INLINE reals look_up(const real *table, words index) {
                           (reals)(index << 28));
 }
 
+enum { UNSIGNED_DOTS = true };
+INLINE words add_i8_dots(words sum, words x, words y) {
+  __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(y));
+  return sum;
+}
+INLINE words add_i16_dots(words sum, words x, words y) {
+  return sum + (words)_mm256_madd_epi16((__m256i)x, (__m256i)y);
+}
+
 INLINE reals widen_half(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }
 INLINE void narrow_half(void *to, reals value) {
   _mm_storeu_si128(to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));

@@ -29,6 +29,26 @@ INLINE reals look_up(const real *table, words index) {
   return _mm512_permutexvar_ps((__m512i)index, _mm512_loadu_ps(table));
 }
 
+/* As assembly, an extension needs no compiler flag, which would let it spread to other code. */
+#define LP_DOTS_BF16
+enum { UNSIGNED_DOTS = true };
+INLINE words add_bf16_dots(words sum, words x, words y) {
+  __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
+  return sum;
+}
+INLINE words add_i8_dots(words sum, words x, words y) {
+  __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
+  return sum;
+}
+INLINE words add_i16_dots(words sum, words x, words y) {
+  return sum + (words)_mm512_madd_epi16((__m512i)x, (__m512i)y);
+}
+
+#define LP_LOADS_BYTES
+INLINE words load_bytes(const void *from, int64_t count) {
+  return (words)_mm512_maskz_loadu_epi8(UINT64_MAX >> (64 - count), from);
+}
+
 INLINE reals widen_half(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }
 INLINE void narrow_half(void *to, reals value) {
   _mm256_storeu_si256(to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));

@@ -84,7 +84,7 @@ INLINE void decode_plane(decoder format, lp_plane plane, lp_coding coding, int b
   }
 }
 
-static void decode(const lp_codec *codec, const lp_plane *plane) {
+static inline void decode(const lp_codec *codec, const lp_plane *plane) {
   if (codec->decoding == LP_CODING_NATIVE) {
     decode_plane((decoder){0}, *plane, LP_CODING_NATIVE, LANE_BYTES);
   } else if (codec->decoding == LP_CODING_INTEGER) {

@@ -34,6 +34,16 @@ INLINE reals look_up(const real *table, words index) {
   return (reals)vqtbl4q_u8(vld1q_u8_x4((const uint8_t *)table), (uint8x16_t)bytes);
 }
 
+enum { UNSIGNED_DOTS = false };
+INLINE words add_i8_dots(words sum, words x, words y) {
+  __asm__(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(y));
+  return sum;
+}
+INLINE words add_i16_dots(words sum, words x, words y) {
+  int32x4_t low = vmull_s16(vget_low_s16((int16x8_t)x), vget_low_s16((int16x8_t)y));
+  return sum + (words)vpaddq_s32(low, vmull_high_s16((int16x8_t)x, (int16x8_t)y));
+}
+
 INLINE reals widen_half(const void *from) {
   return (reals)vcvt_f32_f16((float16x4_t)vld1_u8(from));
 }

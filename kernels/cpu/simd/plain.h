@@ -51,3 +51,29 @@ static inline reals look_up(const real *table, words index) {
     entries[i] = table[index[i] & 15];
   return entries;
 }
+
+#if LP_LANE_BITS == 32
+enum { UNSIGNED_DOTS = true };
+
+INLINE words signed_field(words a, int start, int bits) {
+  return (words)((signed_words)(a << (32 - start - bits)) >> (32 - bits));
+}
+
+__attribute__((noinline, unused)) static words add_i8_dots(words sum, words x, words y) {
+  for (int start = 0; start < 32; start += 8)
+    sum += (x >> start & 255) * signed_field(y, start, 8);
+  return sum;
+}
+
+__attribute__((noinline, unused)) static words add_i16_dots(words sum, words x, words y) {
+  for (int start = 0; start < 32; start += 16)
+    sum += signed_field(x, start, 16) * signed_field(y, start, 16);
+  return sum;
+}
+
+#define LP_DOTS_BF16
+__attribute__((noinline, unused)) static words add_bf16_dots(words sum, words x, words y) {
+  reals first = multiply_add((reals)(x >> 16 << 16), (reals)(y >> 16 << 16), (reals)sum);
+  return (words)multiply_add((reals)(x << 16), (reals)(y << 16), first);
+}
+#endif

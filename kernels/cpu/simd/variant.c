@@ -3,6 +3,7 @@
 #include "conclude.h"
 #include "convert.h"
 #include "passes.h"
+#include "products.h"
 #include "round.h"
 #include "select.h"
 #include "sums.h"
@@ -46,6 +47,7 @@ const lp_kernels LP_TABLE = {
     .clamp = clamp,
     .accumulate = accumulate,
     .multiply = multiply,
+    .scale_runs = scale_runs,
     .finish_product = finish_product,
     .passes_take_codes = TAKES_CODES,
     .pass = run_pass,

@@ -8,6 +8,10 @@
  *   multiply_add, square_root    rounded once
  *   look_up                      one of 16 reals, by the low bits of an index; for 32-bit lanes
  *   stream_store, stream_fence   an aligned store that bypasses the caches, and its barrier
+ *   add_i16_dots, add_i8_dots    add the products of a 32-bit lane's parts; the latter needs
+ *                                LP_BYTE_DOTS, and reads x as unsigned if UNSIGNED_DOTS is true
+ *   add_bf16_dots                two multiply-adds, high halves first, if it defines LP_DOTS_BF16
+ *   load_bytes                   1 to a vector's, then zeros, if it defines LP_LOADS_BYTES
  *   widen_half, narrow_half      f16 conversions, if it defines LP_CONVERTS_HALF
  *   if_exceeds                   a comparison and a choice in one, if it defines LP_HAS_MASKS
  *   smaller, larger              as defined below, if it defines LP_ORDERS_REALS
