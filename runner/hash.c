@@ -88,19 +88,25 @@ static lp_hash hash_chunk(const lp_view *view, int64_t first) {
   return lp_hash_bytes(chunk, count * width, first);
 }
 
-lp_hash lp_hash_tensor(const lp_tensor *tensor, void *data) {
-  lp_view view = lp_view_of(tensor, data);
+static lp_hash add_chunks(const lp_view *view) {
+  if (view->count > 0 && view->count <= CHUNK_ELEMENTS)
+    return hash_chunk(view, 0);
   uint64_t low = 0, high = 0;
-#pragma omp parallel for reduction(+ : low, high) if (view.count >= LP_PARALLEL_WORK)
-  for (int64_t first = 0; first < view.count; first += CHUNK_ELEMENTS) {
-    lp_hash chunk = hash_chunk(&view, first);
+#pragma omp parallel for reduction(+ : low, high) if (view->count >= LP_PARALLEL_WORK)
+  for (int64_t first = 0; first < view->count; first += CHUNK_ELEMENTS) {
+    lp_hash chunk = hash_chunk(view, first);
     low += chunk.low;
     high += chunk.high;
   }
+  return (lp_hash){low, high};
+}
+
+lp_hash lp_hash_tensor(const lp_tensor *tensor, void *data) {
+  lp_view view = lp_view_of(tensor, data);
   lp_hash hash =
       lp_hash_bytes(&tensor->format.kind, sizeof(lp_format) - offsetof(lp_format, kind), 0);
   lp_hash_extend(&hash, lp_hash_bytes(tensor->shape, tensor->rank * sizeof *tensor->shape, 0));
-  lp_hash_extend(&hash, (lp_hash){low, high});
+  lp_hash_extend(&hash, add_chunks(&view));
   return hash;
 }
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
@@ -39,6 +40,8 @@ int main(int argc, char **argv) {
   if (options.command != lp_command_bench)
     let_idle_threads_sleep(argv);
   signal(SIGCHLD, SIG_DFL); /* were it ignored, a worker's end could not be read */
+  /* A case mixes small blocks with large ones, and each of those would empty the fast bins. */
+  mallopt(M_MXFAST, 0);
   if (sodium_init() < 0) {
     lp_fail("libsodium does not start");
     return LP_EXIT_BROKEN;

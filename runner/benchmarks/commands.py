@@ -66,7 +66,7 @@ def _exchanges(harness: Harness) -> Iterator[Step]:
     lprun = harness.lprun
     yield "`export`", lprun("export", "cases", "-o", "job")
     far_side, plug_in = harness.build / "runner/tests/far-side", harness.build / "lib/lprun/cpu.so"
-    harness.run(far_side, "job", "results", plug_in)
+    harness.run(far_side, "job", "elements", plug_in)
     yield "`import`", lprun("import", "job")
     harness.run("minisign", "-G", "-W", "-p", "public", "-s", "secret")
     yield "`certify`", lprun("certify", "cases", _CPU, "--suite=all", "--key=secret", "-o", "proof")
@@ -94,7 +94,12 @@ def _measure(outer: Harness, count: int) -> list[Step]:
 def commands(harness: Harness) -> str:
     small, large = _measure(harness, _SMALL), _measure(harness, 10 * _SMALL)
     rows = [
-        [name, spell_seconds(few.seconds), spell_seconds(many.seconds), f"{many.peak_bytes >> 20} MiB"]
+        [
+            name,
+            spell_seconds(few.seconds),
+            spell_seconds(many.seconds),
+            f"{many.peak_bytes >> 20} MiB",
+        ]
         for (name, few), (_, many) in zip(small, large, strict=True)
     ]
     return markdown(["Command", f"{_SMALL:,} cases", f"{10 * _SMALL:,} cases", "Peak memory"], rows)

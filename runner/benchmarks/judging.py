@@ -3,6 +3,7 @@
 Libraries are imported late, as a command's peak memory counts that of the process that starts it.
 """
 
+import functools
 import json
 import statistics
 from collections.abc import Iterator
@@ -86,8 +87,7 @@ def judging(harness: Harness) -> list[Line]:
     for case in select(harness, "judging"):
         _, work, n = size_of(case)
         x = torch.randn(n, dtype=torch.bfloat16)
-        y = x.clone()
-        peer = median_seconds(lambda x=x, y=y: torch.testing.assert_close(x, y))  # type: ignore[misc]
+        peer = median_seconds(functools.partial(torch.testing.assert_close, x, x.clone()))
         points.append(Point(work, _time_reference(harness, case).seconds, "assert_close", peer, 10))
     return [Line("Judging 2^24 bf16 results of `cast`, `mul` and `gelu`", points)]
 
@@ -112,12 +112,13 @@ def small_cases(harness: Harness) -> list[Line]:
             np.testing.assert_allclose(x @ y, x.astype("d") @ y.astype("d"), rtol=1e-5, atol=1e-6)
 
     (harness.scratch / "small.lua").write_text(_SMALL_CASES % count)
-    rounds = [
-        (harness.lprun("small.lua", "--backend=cpu", "--jobs=1").seconds, seconds_of(loop))
-        for _ in range(3)
-    ]
-    ours, peer = map(statistics.median, zip(*rounds, strict=True))
-    return [Line("10,000 small cases, end to end, on one thread", [Point("", ours, "NumPy", peer, 2)])]
+    points = []
+    for jobs in sorted({1, THREADS}):
+        command = "small.lua", "--backend=cpu", f"--jobs={jobs}"
+        rounds = [(harness.lprun(*command).seconds, seconds_of(loop)) for _ in range(3)]
+        ours, peer = map(statistics.median, zip(*rounds, strict=True))
+        points.append(Point(f"`--jobs {jobs}`", ours, "NumPy", peer, 2))
+    return [Line(f"{count:,} small `bmm` cases, end to end, on one job and on all", points)]
 
 
 def sweep(harness: Harness) -> list[Line]:
@@ -128,7 +129,9 @@ def sweep(harness: Harness) -> list[Line]:
     codes = (np.arange(runs, dtype="u4")[:, None] << 24) + np.arange(length, dtype="u4")
     out = np.zeros(codes.shape, ml_dtypes.float8_e4m3fn)
     with np.errstate(all="ignore"):
-        peer = median_seconds(lambda: np.copyto(out, codes.view("f"), "unsafe")) * 2**32 / codes.size
+        peer = (
+            median_seconds(lambda: np.copyto(out, codes.view("f"), "unsafe")) * 2**32 / codes.size
+        )
     chosen = "--tier=full", "--filter=to=e4m3fn", "--exclude=saturate=true"
     ours = harness.lprun(CORPUS / "cast/exhaustive.lua", *chosen, "--backend=cpu").seconds
     point = Point("", ours, "ml_dtypes' cast", peer, 8)

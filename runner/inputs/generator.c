@@ -275,6 +275,11 @@ void lp_generator_fill(const lp_generator *generator, const lp_tensor *tensor, v
   if (has_range && lp_format_is_float(&tensor->format))
     find_ends(&tensor->format, generator->low, generator->high, &from.least, &from.greatest);
 
+  if (from.view.count > 0 &&
+      from.view.count <= LP_TILE) { /* even a team of one takes a system call */
+    fill_tile(&from, 0);
+    return;
+  }
   /* Where elements share a position, the last one wins, so they go in order. */
   bool is_parallel =
       from.view.count >= LP_PARALLEL_WORK && !lp_tensor_may_overlap_itself(&distinct);

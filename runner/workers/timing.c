@@ -2,10 +2,11 @@
 #include "timing.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 
 enum { MAX_SAMPLES = 1001 };
-static const double ROUND_SECONDS = 0.005;
+static const double SLICE_SECONDS = 0.005, MOST_ROUND_SECONDS = 0.05, LEAST_TICK_SECONDS = 0.001;
 /* Reading the clock takes some 20 ns, so quick calls are timed in groups that last this long. */
 static const double LEAST_SAMPLE_SECONDS = 10e-6;
 
@@ -24,8 +25,8 @@ double lp_median(double *values, size_t count) {
   return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-double lp_median_seconds(double (*work)(void *context), void *context) {
-  double samples[MAX_SAMPLES], start = lp_seconds(), deadline = start + ROUND_SECONDS;
+static double time_slice(double (*work)(void *context), void *context) {
+  double samples[MAX_SAMPLES], start = lp_seconds(), deadline = start + SLICE_SECONDS;
   int count = 0, group = 1;
   while (count == 0 || (count < MAX_SAMPLES && start < deadline)) {
     double own = 0;
@@ -43,4 +44,23 @@ double lp_median_seconds(double (*work)(void *context), void *context) {
     start = end;
   }
   return lp_median(samples, count);
+}
+
+static long count_preemptions(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_nivcsw;
+}
+
+/* Threads that wake on one processor wait for each other, for whole ticks of the scheduler, until
+ * it moves them apart. A slice that may have met that is taken again. */
+double lp_median_seconds(double (*work)(void *context), void *context) {
+  double deadline = lp_seconds() + MOST_ROUND_SECONDS;
+  for (;;) {
+    long preemptions = count_preemptions();
+    double seconds = time_slice(work, context);
+    if (seconds < LEAST_TICK_SECONDS || count_preemptions() == preemptions ||
+        lp_seconds() > deadline)
+      return seconds;
+  }
 }

@@ -20,6 +20,10 @@ set(ruff_arguments --no-cache --config ${package}/pyproject.toml interp kernels 
 add_python_test(python-ruff ${PROJECT_SOURCE_DIR} ${python} -m ruff check ${ruff_arguments})
 add_python_test(python-format ${PROJECT_SOURCE_DIR} ${python} -m ruff format --check ${ruff_arguments})
 add_python_test(python-mypy ${package} ${python} -m mypy --cache-dir ${CMAKE_CURRENT_BINARY_DIR}/mypy)
+add_python_test(benchmarks-mypy ${package} ${python} -m mypy
+  --cache-dir ${CMAKE_CURRENT_BINARY_DIR}/benchmarks-mypy ${PROJECT_SOURCE_DIR}/runner/benchmarks)
+add_python_test(benchmarks ${PROJECT_SOURCE_DIR}
+  ${python} -m pytest --quiet -p no:cacheprovider runner/tests/test_benchmarks.py)
 foreach(part manual files frameworks)
   add_python_test(python-${part} ${package}
     ${python} -m pytest --quiet -p no:cacheprovider tests/test_${part}.py)
