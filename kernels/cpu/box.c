@@ -42,14 +42,15 @@ INLINE square_row interleave(square_row a, square_row b, int half, int bytes) {
   }
 }
 
-/* Each round rotates the bits of an element's row and column numbers by one place. */
-INLINE void transpose_square(char *to, int64_t to_step, const char *from, int64_t from_step,
-                             int bytes) {
+/* Each round rotates the bits of an element's row and column numbers by one place. Only the
+ * first `loads` rows are read, and the first `stores` written. */
+INLINE void transpose_square(char *to, int64_t to_step, int64_t stores, const char *from,
+                             int64_t from_step, int64_t loads, int bytes) {
   const int side = SQUARE_BYTES / bytes;
   square_row rows[SQUARE_BYTES], mixed[SQUARE_BYTES];
 #pragma GCC unroll 16
   for (int i = 0; i < side; i++)
-    memcpy(&rows[i], from + i * from_step, SQUARE_BYTES);
+    memcpy(&rows[i], from + (i < loads ? i : 0) * from_step, SQUARE_BYTES);
 #pragma GCC unroll 4
   for (int round = 0; round < __builtin_ctz(side); round++) {
 #pragma GCC unroll 16
@@ -61,7 +62,8 @@ INLINE void transpose_square(char *to, int64_t to_step, const char *from, int64_
   }
 #pragma GCC unroll 16
   for (int i = 0; i < side; i++)
-    memcpy(to + i * to_step, &rows[i], SQUARE_BYTES);
+    if (i < stores)
+      memcpy(to + i * to_step, &rows[i], SQUARE_BYTES);
 }
 
 /* The source is contiguous along `read` and the target along `written`. A last square overlaps the
@@ -73,9 +75,33 @@ INLINE void transpose(char *to, const char *from, copy_axis read, copy_axis writ
   for (int64_t i = 0; i < outer.length; i += side)
     for (int64_t j = 0; j < inner.length; j += side) {
       int64_t a = lp_min(i, outer.length - side), b = lp_min(j, inner.length - side);
-      transpose_square(to + a * outer.to + b * inner.to, read.to,
-                       from + a * outer.from + b * inner.from, written.from, bytes);
+      transpose_square(to + a * outer.to + b * inner.to, read.to, side,
+                       from + a * outer.from + b * inner.from, written.from, side, bytes);
     }
+}
+
+/* The same where one side has short rows that adjoin, and which are fewer than a square's. A square
+ * there spills into the rows that come next, so the last few go by elements. */
+INLINE void transpose_short(char *to, const char *from, copy_axis along, copy_axis within,
+                            bool gathers, int bytes) {
+  const int side = SQUARE_BYTES / bytes;
+  for (; along.length >= 2 * side; along.length -= side) {
+    if (gathers)
+      transpose_square(to, within.to, within.length, from, along.from, side, bytes);
+    else
+      transpose_square(to, along.to, side, from, within.from, within.length, bytes);
+    to += side * along.to;
+    from += side * along.from;
+  }
+  copy_elements(to, from, within, along, bytes);
+}
+
+/* For a step that the compiler knows, and so can vectorise. */
+INLINE void gather_rows(char *restrict to, const char *restrict from, copy_axis rows,
+                        int64_t columns, int step, int bytes) {
+  for (int64_t i = 0; i < rows.length; i++)
+    for (int64_t j = 0; j < columns; j++)
+      memcpy(to + i * rows.to + j * bytes, from + i * rows.from + j * step * bytes, bytes);
 }
 
 /* Rows of at least SQUARE_BYTES, from rows like them or from one element each. */
@@ -106,13 +132,20 @@ INLINE void copy_plane(char *to, const char *from, copy_axis rows, copy_axis col
     copy_rows(to, from, rows, columns, bytes);
   else if (wide && tall && (reads_down || (columns.from == bytes && rows.to == bytes)))
     transpose(to, from, reads_down ? rows : columns, reads_down ? columns : rows, bytes);
+  else if (wide && bytes < 8 && reads_down && columns.from == rows.length * bytes)
+    transpose_short(to, from, columns, rows, true, bytes);
+  else if (wide && bytes < 8 && columns.from == bytes && rows.to == bytes &&
+           columns.to == rows.length * bytes)
+    transpose_short(to, from, columns, rows, false, bytes);
+  else if (wide && columns.to == bytes && columns.from == 2 * bytes)
+    gather_rows(to, from, rows, columns.length, 2, bytes);
+  else if (wide && columns.to == bytes && columns.from == -bytes)
+    gather_rows(to, from, rows, columns.length, -1, bytes);
   else
     copy_elements(to, from, rows, columns, bytes);
 }
 
-/* The rows of a plane are best the extent along which the tensor is contiguous, if the columns are
- * not, and otherwise the longest. */
-static void choose_rows(lp_box *box) {
+void lp_box_choose_rows(lp_box *box) {
   int best = 1;
   for (int i = 2; i < box->rank && box->extents[best].stride != 1; i++)
     if (box->extents[i].stride == 1 || box->extents[i].length > box->extents[best].length)
@@ -131,7 +164,7 @@ static void copy_box(const lp_box *box, char *to, const char *from, bool gathers
   lp_box ordered;
   if (box->rank > 2) {
     ordered = *box;
-    choose_rows(&ordered);
+    lp_box_choose_rows(&ordered);
     box = &ordered;
   }
   copy_axis columns = axis_of(box->extents[0], gathers, bytes);

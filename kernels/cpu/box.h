@@ -74,6 +74,10 @@ static inline int64_t lp_box_reach(const lp_box *box) {
   return reach;
 }
 
+/* The rows of a plane are best the extent along which the tensor is contiguous, if the columns are
+ * not, and otherwise the longest. */
+void lp_box_choose_rows(lp_box *box);
+
 /* Copy codes of a whole number of bytes between a tensor and a work array. */
 void lp_box_gather(const lp_box *box, const char *tensor, char *array, int bytes);
 void lp_box_scatter(const lp_box *box, char *tensor, const char *array, int bytes);

@@ -45,7 +45,7 @@ void lp_maximum_run(const lp_engine *engine, const lp_task *task);
 void lp_quantize_run(const lp_engine *engine, const lp_task *task);
 void lp_softmax_run(const lp_engine *engine, const lp_task *task);
 
-/* The way to run the reductions that sum contiguous rows. */
+/* The way to run the reductions that sum along dense rows. */
 bool lp_row_sums_serve(const lp_task *task);
 void lp_row_sums_run(const lp_engine *engine, const lp_task *task);
 

@@ -89,6 +89,6 @@ void lp_maximum_run(const lp_engine *engine, const lp_task *task) {
   lp_ports_open(sheets.ports, engine, sheets.kernels, task);
   if (finds_places)
     sheets.ports[0] = lp_port_of(engine, engine->isa.lanes_64, &task->slots[0], &task->steps[0]);
-  lp_sheets_cut(&sheets, engine, task, false, INT64_MAX);
+  lp_sheets_cut(&sheets, engine, task, LP_SHEETS_READ_ONCE, INT64_MAX);
   lp_sheets_run(&sheets, finds_places ? run_argmax : run_max);
 }

@@ -167,7 +167,7 @@ int lp_norm_run(const lp_engine *engine, const lp_task *tasks, int count) {
   lp_sheets *sheets = &run.sheets;
   sheets->kernels = lp_engine_kernels(engine, lp_lanes_hold(32, &tasks->slots[0].format));
   lp_ports_open(sheets->ports, engine, sheets->kernels, tasks);
-  lp_sheets_cut(sheets, engine, tasks, true,
+  lp_sheets_cut(sheets, engine, tasks, run.is_gradient ? LP_SHEETS_CROWDED : LP_SHEETS_REVISITED,
                 sums ? lp_min(lp_divide_up(lp_nest_size(&tasks->outer), LEAST_ROWS), MOST_JOBS)
                      : INT64_MAX);
   run.vector_bytes =

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { PATCH_SIZE = 8192, PATCH_ROWS = 256 };
+
 static uint8_t read_code(const uint8_t *tensor, int64_t position, int bits) {
   const uint8_t *byte = tensor + (position * bits >> 3);
   int shift = (int)(position * bits & 7);
@@ -115,20 +117,66 @@ static void pack_run(packed_run run, uint8_t *tensor, const uint8_t *array, int 
                array[run.place + i * run.extent.pitch]);
 }
 
-void lp_box_unpack(const lp_box *box, const uint8_t *tensor, uint8_t *array, int bits) {
+static void copy_runs(const lp_box *box, uint8_t *tensor, uint8_t *array, int bits, bool packs) {
   lp_cursor cursor;
   lp_cursor_start(&cursor, box);
   do {
     for (int64_t row = 0; row < box->extents[1].length; row++)
-      unpack_run(run_at(box, &cursor, row), tensor, array, bits);
+      if (packs)
+        pack_run(run_at(box, &cursor, row), tensor, array, bits);
+      else
+        unpack_run(run_at(box, &cursor, row), tensor, array, bits);
   } while (lp_cursor_advance(&cursor, box));
 }
 
-void lp_box_pack(const lp_box *box, uint8_t *tensor, const uint8_t *array, int bits) {
+/* A plane whose codes adjoin from row to row goes through a patch of bytes, which is transposed. */
+static void copy_patch(lp_extent columns, lp_extent rows, int64_t position, uint8_t *tensor,
+                       uint8_t *array, int bits, bool packs) {
+  uint8_t patch[PATCH_SIZE];
+  lp_box in_tensor, in_patch;
+  lp_box_start(&in_tensor, position);
+  lp_box_add(&in_tensor, rows.length, 1, 1);
+  lp_box_add(&in_tensor, columns.length, columns.stride, rows.length);
+  lp_box_start(&in_patch, 0);
+  lp_box_add(&in_patch, columns.length, rows.length, columns.pitch);
+  lp_box_add(&in_patch, rows.length, 1, rows.pitch);
+  if (packs)
+    lp_box_scatter(&in_patch, (char *)patch, (const char *)array, 1);
+  copy_runs(&in_tensor, tensor, patch, bits, packs);
+  if (!packs)
+    lp_box_gather(&in_patch, (const char *)patch, (char *)array, 1);
+}
+
+static void copy_packed(const lp_box *given, uint8_t *tensor, uint8_t *array, int bits,
+                        bool packs) {
+  lp_box box;
+  if (given->extents[0].stride != 1) {
+    box = *given;
+    lp_box_choose_rows(&box);
+  }
+  if (given->extents[0].stride == 1 || box.extents[1].stride != 1) {
+    copy_runs(given, tensor, array, bits, packs);
+    return;
+  }
+  const lp_extent columns = box.extents[0], rows = box.extents[1];
+  const int64_t height = lp_min(rows.length, PATCH_ROWS), width = PATCH_SIZE / height & -LP_GROUP;
   lp_cursor cursor;
-  lp_cursor_start(&cursor, box);
+  lp_cursor_start(&cursor, &box);
   do {
-    for (int64_t row = 0; row < box->extents[1].length; row++)
-      pack_run(run_at(box, &cursor, row), tensor, array, bits);
-  } while (lp_cursor_advance(&cursor, box));
+    for (int64_t row = 0; row < rows.length; row += height)
+      for (int64_t column = 0; column < columns.length; column += width)
+        copy_patch(
+            (lp_extent){lp_min(width, columns.length - column), columns.stride, columns.pitch},
+            (lp_extent){lp_min(height, rows.length - row), 1, rows.pitch},
+            cursor.position + row + column * columns.stride, tensor,
+            array + cursor.place + row * rows.pitch + column * columns.pitch, bits, packs);
+  } while (lp_cursor_advance(&cursor, &box));
+}
+
+void lp_box_unpack(const lp_box *box, const uint8_t *tensor, uint8_t *array, int bits) {
+  copy_packed(box, (uint8_t *)tensor, array, bits, false);
+}
+
+void lp_box_pack(const lp_box *box, uint8_t *tensor, const uint8_t *array, int bits) {
+  copy_packed(box, tensor, (uint8_t *)array, bits, true);
 }

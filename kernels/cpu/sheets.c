@@ -7,6 +7,7 @@
 enum {
   SMALL_SHEET = 2048,         /* lanes; a few such stay in the first-level cache */
   SINGLE_USE_SHEET = 8192,    /* lanes, if rows are not revisited */
+  ROOMY_BYTES = 16 << 10,     /* of whole rows, if they have that cache to themselves */
   RESIDENT_BYTES = 256 << 10, /* of a sheet that keeps long rows whole */
   CACHED_BYTES = 1 << 20,     /* of the lanes of a longer row that is still worth keeping */
   ACROSS_SHEET = 8192,        /* lanes, when long rows lie across */
@@ -27,19 +28,24 @@ static bool lies_across(const lp_sheets *sheets, int64_t length) {
          llabs(neighbours->strides[1]) < llabs(sheets->places.loops[0]->strides[1]);
 }
 
-static void cut_tilings(lp_sheets *sheets, int64_t length, bool revisits) {
+static void cut_tilings(lp_sheets *sheets, int64_t length, lp_sheet_use use) {
+  const bool revisits = use != LP_SHEETS_READ_ONCE;
   const int64_t sheet = revisits ? SMALL_SHEET : SINGLE_USE_SHEET;
   const int64_t resident = revisits ? RESIDENT_BYTES * 8 / sheets->kernels->lane_bits : sheet;
-  int64_t rows = lp_min(lp_max(sheet / length, 1), LP_SHEET_ROWS);
+  const int64_t room = use == LP_SHEETS_REVISITED && !sheets->across
+                           ? ROOMY_BYTES / lp_max(sheets->ports[1].codec.bytes, 2)
+                           : sheet;
+  int64_t rows = lp_min(lp_max(room / length, 1), LP_SHEET_ROWS);
   const bool is_cached = lp_nest_size(&sheets->task->outer) * length <= CACHED_LANES;
   const int64_t good_width = is_cached ? GOOD_WIDTH : LP_SHEET_ROWS;
   int64_t places = length <= resident ? length : sheet;
-  if (sheets->across && length * LEAST_WIDTH <= resident)
+  const bool keeps_whole = revisits && length * LEAST_WIDTH <= resident;
+  if (sheets->across && keeps_whole)
     rows = lp_max(rows, lp_min(resident / length, good_width));
   else if (sheets->across)
     rows = LP_SHEET_ROWS;
   lp_tiling_cut(&sheets->rows, rows, rows);
-  if (sheets->across && length * LEAST_WIDTH > resident)
+  if (sheets->across && !keeps_whole)
     places = ACROSS_SHEET / lp_round_up(sheets->rows.tile_size, LP_GROUP);
   lp_tiling_cut(&sheets->places, places, places);
 }
@@ -103,15 +109,16 @@ static void find_sites(lp_sheets *sheets) {
     sheets->sites[slot].is_grid &= sheets->ports[1].codec.decoding == sheets->coding;
 }
 
-void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *task, bool revisits,
-                   int64_t most_jobs) {
+void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *task,
+                   lp_sheet_use use, int64_t most_jobs) {
   const int64_t length = lp_max(lp_nest_size(&task->summed), 1);
+  const bool revisits = use != LP_SHEETS_READ_ONCE;
   sheets->engine = engine;
   sheets->task = task;
   lp_tiling_start(&sheets->rows, task->outer.loops, task->outer.count);
   lp_tiling_start(&sheets->places, task->summed.loops, task->summed.count);
   sheets->across = lies_across(sheets, length);
-  cut_tilings(sheets, length, revisits);
+  cut_tilings(sheets, length, use);
 
   const int64_t tiles = sheets->rows.tile_count;
   const int64_t count = sheets->places.tile_count;

@@ -62,10 +62,15 @@ struct lp_desk {
   char *staging;
 };
 
-/* The caller has set `kernels` and `ports`. `revisits` says that rows are worth keeping whole.
- * There will be at most `most_jobs` jobs. */
-void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *task, bool revisits,
-                   int64_t most_jobs);
+typedef enum lp_sheet_use {
+  LP_SHEETS_READ_ONCE,
+  LP_SHEETS_REVISITED, /* so that rows are worth keeping whole */
+  LP_SHEETS_CROWDED,   /* the same, and with other arrays as large that must share the cache */
+} lp_sheet_use;
+
+/* The caller has set `kernels` and `ports`. There will be at most `most_jobs` jobs. */
+void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *task,
+                   lp_sheet_use use, int64_t most_jobs);
 void lp_sheets_run(lp_sheets *sheets, void (*work)(lp_desk *desk));
 
 /* Deals with the desk's present sheet, and gives its totals if it has any. */

@@ -63,6 +63,6 @@ void lp_softmax_run(const lp_engine *engine, const lp_task *task) {
   lp_sheets sheets;
   sheets.kernels = lp_engine_kernels(engine, lp_lanes_hold(32, &task->slots[0].format));
   lp_ports_open(sheets.ports, engine, sheets.kernels, task);
-  lp_sheets_cut(&sheets, engine, task, true, INT64_MAX);
+  lp_sheets_cut(&sheets, engine, task, LP_SHEETS_CROWDED, INT64_MAX);
   lp_sheets_run(&sheets, run_rows);
 }

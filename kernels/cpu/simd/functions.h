@@ -41,9 +41,19 @@ INLINE power power_from(reals exponent, reals rest) {
   return (power){exponent, multiply_add(r * r, SERIES(EXP_SERIES, r), r)};
 }
 
-INLINE power power_of_e(reals x) {
+/* The first half of e^x, which a loop may do a turn ahead of the second. */
+typedef struct split_power {
+  reals exponent, rest;
+} split_power;
+
+INLINE split_power split_for_power(reals x) {
   reals exponent = nearest_exponent(x);
-  return power_from(exponent, multiply_add(exponent, constant(-LN2_HIGH), x));
+  return (split_power){exponent, multiply_add(exponent, constant(-LN2_HIGH), x)};
+}
+
+INLINE power power_of_e(reals x) {
+  split_power split = split_for_power(x);
+  return power_from(split.exponent, split.rest);
 }
 
 /* e^(a * b), whose argument is not rounded. */

@@ -6,13 +6,13 @@
 
 typedef enum joint { REAL_SUM, INTEGER_SUM, LARGER_REAL, GREATER_INTEGER, LESSER_INTEGER } joint;
 
-INLINE words join(joint how, words a, words b) {
+INLINE reals join(joint how, reals a, reals b) {
   switch (how) {
-  case REAL_SUM: return (words)((reals)a + (reals)b);
-  case INTEGER_SUM: return a + b;
-  case LARGER_REAL: return (words)larger((reals)a, (reals)b);
-  case GREATER_INTEGER: return greater(a, b);
-  default: return lesser(a, b);
+  case REAL_SUM: return a + b;
+  case INTEGER_SUM: return (reals)((words)a + (words)b);
+  case LARGER_REAL: return larger(a, b);
+  case GREATER_INTEGER: return (reals)greater((words)a, (words)b);
+  default: return (reals)lesser((words)a, (words)b);
   }
 }
 
@@ -46,15 +46,15 @@ INLINE words neutral_of(joint how) {
        __builtin_shufflevector(a, b, SOURCES((d) % LANES, (d) % LANES)))
 
 /* Joins lanes that lie `distance` apart, and puts the results of both vectors in one. */
-INLINE words join_lanes(joint how, words a, words b, int distance) {
+INLINE reals join_lanes(joint how, reals a, reals b, int distance) {
   return distance == 8   ? JOINED(8)
          : distance == 4 ? JOINED(4)
          : distance == 2 ? JOINED(2)
                          : JOINED(1);
 }
 
-INLINE words join_each_as(joint how, const words *vectors) {
-  words joined[LANES / 2];
+INLINE reals join_each_as(joint how, const reals *vectors) {
+  reals joined[LANES / 2];
 #pragma GCC unroll 8
   for (int j = 0; j < LANES / 2; j++)
     joined[j] = join_lanes(how, vectors[j], vectors[j + LANES / 2], LANES / 2);
@@ -67,7 +67,7 @@ INLINE words join_each_as(joint how, const words *vectors) {
 }
 
 /* Joins the lanes of vector j pairwise, into lane j. There are as many vectors as lanes. */
-__attribute__((noinline)) static words join_each(joint how, const words *vectors) {
+__attribute__((noinline)) static reals join_each(joint how, const reals *vectors) {
   switch (how) {
   case REAL_SUM: return join_each_as(REAL_SUM, vectors);
   case INTEGER_SUM: return join_each_as(INTEGER_SUM, vectors);

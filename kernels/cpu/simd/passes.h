@@ -16,7 +16,9 @@ enum { TAKES_CODES = true };
 enum { TAKES_CODES = false };
 #endif
 
-INLINE totals no_totals(const lp_pass *pass) { return (totals){{neutral_of(joint_of(pass))}}; }
+INLINE totals no_totals(const lp_pass *pass) {
+  return (totals){{(reals)neutral_of(joint_of(pass))}};
+}
 
 /* For the vector that ends a row, if it has any of the row. */
 INLINE totals with_last_terms(const lp_pass *pass, totals sum, row_facts row, spot at) {
@@ -26,46 +28,95 @@ INLINE totals with_last_terms(const lp_pass *pass, totals sum, row_facts row, sp
   totals more = with_terms(pass, sum, row, at);
 #pragma GCC unroll 3
   for (int k = 0; k < total_count(pass); k++)
-    sum.of[k] = up_to(pass->length - at.place, more.of[k], sum.of[k]);
+    sum.of[k] = (reals)up_to(pass->length - at.place, (words)more.of[k], (words)sum.of[k]);
   return sum;
 }
 
-/* Leaves one vector of partial totals. */
-INLINE totals parts_along(const lp_pass *pass, int64_t row) {
-  const row_facts facts = facts_of(pass, row);
-  const int64_t whole = pass->length & -PARTS;
-  totals parts[PART_VECTORS];
-#pragma GCC unroll 1
-  for (int j = 0; j < PART_VECTORS; j += 2) {
-    totals first = no_totals(pass), second = first;
-    for (int64_t i = j * LANES; i < whole; i += PARTS) {
-      fetch_upcoming(pass, (spot){row, i});
-      if (pass->coding == LP_CODING_NATIVE && LANES * LANE_BYTES >= 64)
-        fetch_upcoming(pass, (spot){row, i + LANES});
-      first = with_terms(pass, first, facts, (spot){row, i});
-      second = with_terms(pass, second, facts, (spot){row, i + LANES});
+/* A sum of squares would wait for its own multiply-adds, and so takes two rows together. */
+INLINE int rows_together(const lp_pass *pass) {
+  return TAKES_CODES && pass->kind == LP_PASS_SQUARES ? 2 : 1;
+}
+
+INLINE void fetch_for_two(const lp_pass *pass, spot at) {
+  fetch_upcoming(pass, at);
+  if (pass->coding == LP_CODING_NATIVE && LP_VECTOR_BYTES == 64)
+    fetch_upcoming(pass, (spot){at.row, at.place + LANES});
+}
+
+/* An exponential is too long a chain for a processor to overlap enough of them by itself. So each
+ * turn begins those of the next. */
+INLINE void exponentiate_along(const lp_pass *pass, row_facts facts, spot at, int64_t end,
+                               totals *first, totals *second) {
+  split_power next[] = {split_at(pass, facts, at),
+                        split_at(pass, facts, (spot){at.row, at.place + LANES})};
+  for (; at.place < end; at.place += PARTS) {
+    const split_power now[] = {next[0], next[1]};
+    fetch_for_two(pass, at);
+    if (at.place + PARTS < end) {
+      next[0] = split_at(pass, facts, (spot){at.row, at.place + PARTS});
+      next[1] = split_at(pass, facts, (spot){at.row, at.place + PARTS + LANES});
     }
-    parts[j] = with_last_terms(pass, first, facts, (spot){row, whole + j * LANES});
-    parts[j + 1] = with_last_terms(pass, second, facts, (spot){row, whole + (j + 1) * LANES});
+    *first = with_exponential(pass, *first, now[0], at);
+    *second = with_exponential(pass, *second, now[1], (spot){at.row, at.place + LANES});
   }
-  for (int k = 0; k < total_count(pass); k++)
-    for (int half = PART_VECTORS / 2; half > 0; half /= 2)
-      for (int j = 0; j < half; j++)
-        parts[j].of[k] = join(joint_of(pass), parts[j].of[k], parts[j + half].of[k]);
-  return parts[0];
+}
+
+/* Deals with two of the vectors of partial totals, for each row. */
+INLINE void two_parts_along(const lp_pass *pass, const int64_t *rows, int part,
+                            totals (*parts)[PART_VECTORS]) {
+  const int64_t whole = pass->length & -PARTS;
+  row_facts facts[2];
+  totals first[2], second[2];
+#pragma GCC unroll 2
+  for (int r = 0; r < rows_together(pass); r++) {
+    facts[r] = facts_of(pass, rows[r]);
+    first[r] = second[r] = no_totals(pass);
+  }
+  if (exponentiates(pass) && whole)
+    exponentiate_along(pass, facts[0], (spot){rows[0], part * LANES}, whole, first, second);
+  for (int64_t i = part * LANES; !exponentiates(pass) && i < whole; i += PARTS)
+#pragma GCC unroll 2
+    for (int r = 0; r < rows_together(pass); r++) {
+      fetch_for_two(pass, (spot){rows[r], i});
+      first[r] = with_terms(pass, first[r], facts[r], (spot){rows[r], i});
+      second[r] = with_terms(pass, second[r], facts[r], (spot){rows[r], i + LANES});
+    }
+#pragma GCC unroll 2
+  for (int r = 0; r < rows_together(pass); r++) {
+    const int64_t place = whole + part * LANES;
+    parts[r][part] = with_last_terms(pass, first[r], facts[r], (spot){rows[r], place});
+    parts[r][part + 1] = with_last_terms(pass, second[r], facts[r], (spot){rows[r], place + LANES});
+  }
+}
+
+/* Leaves one vector of partial totals for each row, from `slot` on. */
+INLINE void parts_along(const lp_pass *pass, int64_t row, reals (*joined)[LANES], int slot) {
+  const int64_t rows[] = {row, lp_min(row + 1, pass->rows - 1)};
+  totals parts[2][PART_VECTORS];
+#pragma GCC unroll 1
+  for (int part = 0; part < PART_VECTORS; part += 2)
+    two_parts_along(pass, rows, part, parts);
+  for (int r = 0; r < rows_together(pass); r++)
+    for (int k = 0; k < total_count(pass); k++) {
+      for (int half = PART_VECTORS / 2; half > 0; half /= 2)
+        for (int j = 0; j < half; j++)
+          parts[r][j].of[k] = join(joint_of(pass), parts[r][j].of[k], parts[r][j + half].of[k]);
+      joined[k][slot + r] = parts[r][0].of[k];
+    }
 }
 
 /* Takes as many rows at once as a vector has lanes, so that their last joins fill whole vectors. */
 INLINE void total_along(const lp_pass *pass) {
+  reals parts[LP_PASS_TOTALS][LANES];
+  if (pass->rows < LANES)
+    for (int k = 0; k < total_count(pass); k++)
+#pragma GCC unroll 16
+      for (int j = 0; j < LANES; j++)
+        parts[k][j] = no_totals(pass).of[0];
   for (int64_t row = 0; row < pass->rows; row += LANES) {
-    words parts[LP_PASS_TOTALS][LANES];
 #pragma GCC unroll 1
-    for (int j = 0; j < LANES; j++) {
-      totals of_row = row + j < pass->rows ? parts_along(pass, row + j) : no_totals(pass);
-#pragma GCC unroll 3
-      for (int k = 0; k < total_count(pass); k++)
-        parts[k][j] = of_row.of[k];
-    }
+    for (int j = 0; j < lp_min(LANES, pass->rows - row); j += rows_together(pass))
+      parts_along(pass, row + j, parts, j);
 #pragma GCC unroll 3
     for (int k = 0; k < total_count(pass); k++)
       if (pass->totals[k])
@@ -187,12 +238,13 @@ INLINE void pass_in_any_coding(lp_pass_kind kind, const lp_pass *pass) {
     pass_as(kind, LP_CODING_NATIVE, pass);
 }
 
+// clang-format off
 #define EACH_PASS(DO)                                                                              \
-  DO(SUM)                                                                                          \
-  DO(INTEGER_SUM) DO(SQUARES) DO(MOMENTS) DO(EXPONENTIALS) DO(WEIGHED_EXPONENTIALS)                \
-      DO(VECTOR_GRADIENTS) DO(PEAK) DO(REAL_MAXIMUM) DO(INTEGER_MAXIMUM) DO(AMAX) DO(REAL_PLACE)   \
-          DO(INTEGER_PLACE) DO(RESCALE) DO(MULTIPLY) DO(DIVIDE) DO(SHARES) DO(SHIFT) DO(NORM)      \
-              DO(SOFTMAX_GRADIENT) DO(LOG_SOFTMAX_GRADIENT) DO(NORM_GRADIENT)
+  DO(SUM) DO(INTEGER_SUM) DO(SQUARES) DO(MOMENTS) DO(EXPONENTIALS) DO(WEIGHED_EXPONENTIALS)        \
+  DO(VECTOR_GRADIENTS) DO(PEAK) DO(REAL_MAXIMUM) DO(INTEGER_MAXIMUM) DO(AMAX) DO(REAL_PLACE)       \
+  DO(INTEGER_PLACE) DO(RESCALE) DO(MULTIPLY) DO(DIVIDE) DO(SHARES) DO(SHIFT) DO(NORM)              \
+  DO(SOFTMAX_GRADIENT) DO(LOG_SOFTMAX_GRADIENT) DO(NORM_GRADIENT)
+// clang-format on
 
 /* One function for them all would be slow to compile, and would share out its registers badly. */
 #define DEFINE_PASS(KIND)                                                                          \

@@ -12,8 +12,9 @@ typedef struct row_facts {
   reals centre, factor, offset, slope;
 } row_facts;
 
+/* Integers too are held as reals, since GCC copies a register wherever a loop changes its type. */
 typedef struct totals {
-  words of[LP_PASS_TOTALS];
+  reals of[LP_PASS_TOTALS];
 } totals;
 
 typedef struct spot {
@@ -156,14 +157,15 @@ INLINE words rank_of(const lp_pass *pass, words value) {
                                             : value ^ (pass->is_unsigned ? SIGN : 0);
 }
 
-INLINE void put_total(const lp_pass *pass, int k, int64_t row, words total) {
+INLINE void put_total(const lp_pass *pass, int k, int64_t row, reals total) {
+  words bits = (words)total;
   if (pass->kind == LP_PASS_VECTOR_GRADIENTS)
-    total = join(REAL_SUM, load(pass->totals[k], row), total);
+    bits = (words)((reals)load(pass->totals[k], row) + total);
   else if (pass->kind == LP_PASS_REAL_MAXIMUM)
-    total = mirror_negatives(total + NEGATIVE_NANS);
+    bits = mirror_negatives(bits + NEGATIVE_NANS);
   else if (pass->kind == LP_PASS_INTEGER_MAXIMUM)
-    total = rank_of(pass, total);
-  store(pass->totals[k], row, total);
+    bits = rank_of(pass, bits);
+  store(pass->totals[k], row, bits);
 }
 
 INLINE words place_if_found(const lp_pass *pass, words x, words wanted, spot at) {
@@ -173,26 +175,39 @@ INLINE words place_if_found(const lp_pass *pass, words x, words wanted, spot at)
   return of_reals ? if_exceeds(x & ~SIGN, splat(INFINITE), place, found) : found;
 }
 
+INLINE bool exponentiates(const lp_pass *pass) {
+  return pass->kind == LP_PASS_EXPONENTIALS || pass->kind == LP_PASS_WEIGHED_EXPONENTIALS;
+}
+
+INLINE split_power split_at(const lp_pass *pass, row_facts row, spot at) {
+  return split_for_power(at_least(value_at(pass, pass->x, at) - row.centre, -EXP_REACH));
+}
+
+INLINE totals with_exponential(const lp_pass *pass, totals sum, split_power split, spot at) {
+  const reals e = value_of(power_from(split.exponent, split.rest));
+  set_lanes(pass, at, e);
+  if (pass->kind == LP_PASS_EXPONENTIALS)
+    return (totals){{e + sum.of[0]}};
+  const reals g = value_at(pass, pass->g, at);
+  return (totals){{e + sum.of[0], multiply_add(g, e, sum.of[1]), g + sum.of[2]}};
+}
+
 INLINE totals with_terms(const lp_pass *pass, totals sum, row_facts row, spot at) {
+  if (exponentiates(pass))
+    return with_exponential(pass, sum, split_at(pass, row, at), at);
   if (pass->kind == LP_PASS_VECTOR_GRADIENTS)
     row = facts_at(pass->facts, at.place, !pass->across);
-  const reals first = (reals)sum.of[0], second = (reals)sum.of[1], third = (reals)sum.of[2];
-  reals x = value_at(pass, pass->x, at), d = x - row.centre, e, g;
+  const reals first = sum.of[0], second = sum.of[1], third = sum.of[2];
+  reals x = value_at(pass, pass->x, at), d = x - row.centre, g;
   words term = (words)x;
   switch (pass->kind) {
-  case LP_PASS_SQUARES: return (totals){{(words)multiply_add(d, d, first)}};
+  case LP_PASS_SQUARES: return (totals){{multiply_add(d, d, first)}};
   case LP_PASS_MOMENTS:
     g = weighted_upstream(pass, at);
-    return (totals){
-        {(words)multiply_add(d, d, first), (words)(g + second), (words)multiply_add(g, d, third)}};
-  case LP_PASS_EXPONENTIALS:
-  case LP_PASS_WEIGHED_EXPONENTIALS:
-    set_lanes(pass, at, e = exp_of_negative(d));
-    g = pass->kind == LP_PASS_EXPONENTIALS ? x : value_at(pass, pass->g, at);
-    return (totals){{(words)(e + first), (words)multiply_add(g, e, second), (words)(g + third)}};
+    return (totals){{multiply_add(d, d, first), g + second, multiply_add(g, d, third)}};
   case LP_PASS_VECTOR_GRADIENTS:
     g = value_at(pass, pass->g, at);
-    return (totals){{(words)(d * row.factor * g + first), (words)(g + second)}};
+    return (totals){{d * row.factor * g + first, g + second}};
   case LP_PASS_REAL_MAXIMUM:
   case LP_PASS_INTEGER_MAXIMUM: term = rank_of(pass, term); break;
   case LP_PASS_AMAX: term &= ~SIGN; break;
@@ -200,7 +215,7 @@ INLINE totals with_terms(const lp_pass *pass, totals sum, row_facts row, spot at
   case LP_PASS_INTEGER_PLACE: term = place_if_found(pass, term, (words)row.centre, at); break;
   default: break;
   }
-  return (totals){{join(joint_of(pass), term, sum.of[0])}};
+  return (totals){{join(joint_of(pass), (reals)term, first)}};
 }
 
 #endif

@@ -149,6 +149,66 @@ static void tables_equal_computing(void **state) {
   }
 }
 
+/* Narrow rows, steps and packed codes each have their own way through a copy, in both directions.
+ */
+static void every_layout_is_copied(void **state) {
+  (void)state;
+  static const char *const names[] = {"u4", "e3m2", "u8", "u16", "u32", "u64"};
+  static const int64_t widths[] = {2, 3, 7, 15, 17, 300};
+  for (int trial = 0; trial < 6 * 6 * 3 * 2; trial++) {
+    const int64_t rows = 67, columns = widths[trial / 6 % 6];
+    const int64_t layouts[][3] = {{1, rows, 0}, {2 * columns, 2, 0}, {columns, -1, columns - 1}};
+    const int64_t *layout = layouts[trial / 36 % 3];
+    const lp_format *format = format_named(names[trial % 6]);
+    sketch draft;
+    sketch_start(&draft, trial);
+    int odd = sketch_tensor(&draft, format, (shape){2, {rows, columns * (1 + (layout[1] == 2))}});
+    int dense = sketch_tensor(&draft, format, (shape){2, {rows, columns}});
+    draft.tensors[odd].shape[1] = columns;
+    draft.tensors[odd].offset = layout[2];
+    memcpy(draft.tensors[odd].strides, layout, 2 * sizeof *layout);
+    sketch_node(&draft, "cast", trial < 108 ? odd : dense, NONE, trial < 108 ? dense : odd);
+    run(&draft, DEFAULT_ISA, 1);
+    if (sketch_difference(&draft, odd, &draft, dense) >= 0)
+      fail_msg("trial %d, of %s, changes a code", trial, format->name);
+    sketch_free(&draft);
+  }
+}
+
+/* Some sets take 16-bit rows where they lie, and others decode them first. The shapes are ragged,
+ * lie across, keep their exponentials, share their pieces among threads, or are read again. */
+static void rows_of_halves_agree(void **state) {
+  (void)state;
+  static const char *const ops[] = {"softmax", "log_softmax", "layer_norm"};
+  static const shape sizes[] = {{2, {35, 257}}, {2, {2100, 37}}, {2, {2, 70001}}, {2, {1, 270001}}};
+  for (int trial = 0; trial < 4 * 3; trial++) {
+    const shape size = sizes[trial % 4];
+    const int axis = size.lengths[0] < size.lengths[1];
+    const lp_format *format = format_named(trial % 5 % 2 ? "f16" : "bf16");
+    sketch drafts[2];
+    for (int i = 0, isa = DEFAULT_ISA; i < 2; i++) {
+      sketch *draft = &drafts[i];
+      sketch_start(draft, trial);
+      draft->moderates = true;
+      int x = sketch_tensor(draft, format, size);
+      sketch_node(draft, ops[trial / 4], x, NONE, sketch_tensor(draft, format, size));
+      if (trial / 4 == 2) {
+        sketch_operand(draft, sketch_tensor(draft, format, (shape){1, {size.lengths[axis]}}));
+        sketch_operand(draft, NONE);
+      }
+      sketch_integer(draft, "axis", axis);
+      if ((trial + trial / 4) % 2)
+        sketch_gradients(draft);
+      while (i && strcmp(isas[isa], "plain") != 0)
+        isa++;
+      run(draft, isa, i ? 1 : 3);
+    }
+    assert_same_results(&drafts[0], &drafts[1], trial, "plain");
+    sketch_free(&drafts[0]);
+    sketch_free(&drafts[1]);
+  }
+}
+
 /* No machine could allocate this intermediate, so only a fused plan can be prepared. */
 static void a_chain_needs_no_scratch(void **state) {
   (void)state;
@@ -300,6 +360,8 @@ int main(int argc, char **argv) {
       cmocka_unit_test(fused_equals_unfused),
       cmocka_unit_test(an_output_may_overlap_an_input),
       cmocka_unit_test(tables_equal_computing),
+      cmocka_unit_test(every_layout_is_copied),
+      cmocka_unit_test(rows_of_halves_agree),
       cmocka_unit_test(a_chain_needs_no_scratch),
       cmocka_unit_test(unknown_names_are_unsupported),
   };
