@@ -24,16 +24,16 @@ lp_text lp_pattern_advice(const char *pattern) {
   return text;
 }
 
-static void add_suspects(lp_selection *selection, const char **patterns, bool is_filter) {
+static void add_suspects(lp_selection *selection, const char **patterns) {
   LP_EACH(pattern, patterns) {
     if (lp_pattern_advice(*pattern).text[0])
-      arrput(selection->suspects, ((struct lp_suspect){*pattern, is_filter, false}));
+      arrput(selection->suspects, ((struct lp_suspect){*pattern, false}));
   }
 }
 
 bool lp_selection_open(lp_selection *selection) {
-  add_suspects(selection, selection->filters, true);
-  add_suspects(selection, selection->excludes, false);
+  add_suspects(selection, selection->filters);
+  add_suspects(selection, selection->excludes);
   if (!selection->list_path)
     return true;
   char *text = lp_read_text(selection->list_path);
@@ -97,12 +97,8 @@ bool lp_selection_wants(lp_selection *selection, const char *id, const char *axe
 
 bool lp_selection_check_complete(const lp_selection *selection) {
   LP_EACH(suspect, selection->suspects) {
-    if (suspect->has_matched)
-      continue;
-    lp_note("%s matches no case%s", suspect->pattern, lp_pattern_advice(suspect->pattern).text);
-    /* The run would leave out what was asked for. In a glob, "long" may be any word. */
-    if (suspect->is_filter && strchr(suspect->pattern, '='))
-      return false;
+    if (!suspect->has_matched)
+      lp_note("%s matches no case%s", suspect->pattern, lp_pattern_advice(suspect->pattern).text);
   }
   for (ptrdiff_t i = 0; i < shlen(selection->listed); i++) {
     const char *id = selection->listed[i].key;

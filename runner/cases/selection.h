@@ -24,7 +24,7 @@ typedef struct lp_selection {
   lp_shard shard;
   struct lp_suspect {
     const char *pattern; /* that seems to hold a framework's name for a format */
-    bool is_filter, has_matched;
+    bool has_matched;
   } * suspects;
 } lp_selection;
 
@@ -32,7 +32,7 @@ typedef struct lp_selection {
 bool lp_selection_open(lp_selection *selection);
 /* `axes` is ",AXIS=VALUE" for every axis of the case, also those that its ID leaves out. */
 bool lp_selection_wants(lp_selection *selection, const char *id, const char *axes, lp_tier tier);
-/* Fails if a listed ID was never offered, or a filter misnames a format. */
+/* Fails if a listed ID was never offered. Notes the patterns that misname a format. */
 bool lp_selection_check_complete(const lp_selection *selection);
 /* Whether anything but the tier leaves cases out. */
 bool lp_selection_is_filtered(const lp_selection *selection);

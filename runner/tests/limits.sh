@@ -6,7 +6,7 @@ waits=${1:-}
 # A sanitizer's shadow memory fits under no cap on addresses.
 export OMP_NUM_THREADS=1 ASAN_OPTIONS=${ASAN_OPTIONS:-}:hard_rss_limit_mb=2048:quarantine_size_mb=16
 caps="-t 15 -v $((2 << 20))"
-! ldd "$LPRUN" | grep libasan >/dev/null || caps="-t 15"
+! grep -q __asan_init "$LPRUN" || caps="-t 15"
 printf '#!/usr/bin/env bash\nulimit %s\nexec %q "$@"\n' "$caps" "$LPRUN" >capped
 # Waiting on a pipe takes no processor time.
 printf '#!/usr/bin/env bash\nexec timeout 120 %q "$@"\n' "$PWD/capped" >timed
@@ -113,6 +113,18 @@ refuses "deep.json:1: maximum parsing depth" merge deep.json
 tensors deep.safetensors "$(cat deep.json)"
 one_case a.lua 'lp.check(-lp.load("deep.safetensors", "x"))'
 refuses 'a.lua:3: cannot load "deep.safetensors": its header is no JSON object: maximum parsing depth' list a.lua
+
+# ---- What strangers send; load.sh, exchange.sh and certificates.sh have more ----
+
+one_case a.lua 'lp.check(-lp.load("lie.safetensors", "x"))'
+bytes ffffffffffffff7f >lie.safetensors
+refuses 'a.lua:3: cannot load "lie.safetensors": it is no safetensors file: it claims a header of' list a.lua
+tensors lie.safetensors '{"x": {"dtype": "F32", "shape": [1073741824], "data_offsets": [0, 4294967296]}}'
+refuses 'a.lua:3: cannot load "lie.safetensors": it is truncated, by 4294967296 bytes' list a.lua
+exits 0 export sums.lua -o job --jobs 1
+sed -i 's|outputs/0001|../lie|' job/export.json
+refuses "../lie.safetensors leads out of job" import job
+MISBEHAVING_NEWER_ABI=1 refuses "misbehaving.so: it was built for ABI version 2" sums.lua --backend "$MISBEHAVING"
 
 # ---- Folders and links ----
 

@@ -80,6 +80,11 @@ jq --slurpfile other 2.json '.shard.backends[0].records += $other[0].shard.backe
 refused "the shards overlap" 1.json 2.json long.json
 jq '.shard.backends[0].records[0].status = "failed"' 3.json >damaged.json
 refused "damaged.json is damaged" 1.json 2.json damaged.json
+# Text that a terminal would obey, or a proof that lacks a field.
+for damage in '(.. | .at? | strings) = "\u001b[2J"' 'del(.. | .allowed? | strings)' '(.. | .device? | strings) = "\u001b[2J"'; do
+  for i in 1 2 3; do jq ".shard |= ($damage)" $i.json >damaged$i.json; done
+  refused "is damaged" damaged[123].json
+done
 
 # mixed WHAT RUN-ARGUMENT...
 mixed() {

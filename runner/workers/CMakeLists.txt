@@ -1,5 +1,5 @@
 # The worker's side, which needs only libc and so cross-builds with the plug-ins.
-add_library(lprun-serve STATIC serve.c timing.c)
+add_library(lprun-serve STATIC serve.c steps.c timing.c)
 target_link_libraries(lprun-serve PUBLIC lprun-abi)
 
 add_executable(lprun-worker main.c)
@@ -8,7 +8,7 @@ set_target_properties(lprun-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${LPRUN_P
 install(TARGETS lprun-worker DESTINATION lib/lprun)
 
 # The same for Python to load. An interpreter has no sanitizer's runtime.
-add_library(lprun-serve-shared MODULE serve.c timing.c)
+add_library(lprun-serve-shared MODULE serve.c steps.c timing.c)
 target_link_libraries(lprun-serve-shared PRIVATE lprun-abi)
 target_compile_options(lprun-serve-shared PRIVATE -fno-sanitize=all)
 set_target_properties(lprun-serve-shared PROPERTIES LINK_OPTIONS LINKER:--disable-new-dtags
