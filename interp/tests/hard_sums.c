@@ -79,22 +79,28 @@ static void raised_terms_keep_their_signs_while_rule_one_may_hold(void **state) 
   }
 }
 
-/* The same large term fills one bin of the long accumulator many times over before it cancels. */
+/* One term would overflow its bin of the long accumulator, before terms in the next cancel it. */
 static void long_sums_carry(void **state) {
   (void)state;
-  enum { HALF = 40000 };
-  for (int exponent = 0; exponent < 8; exponent += 3) {
-    fixture f = {0};
-    int x = fixture_tensor(&f, lp_f64, SHAPE(2 * HALF + 1));
-    int y = fixture_tensor(&f, lp_f64, SHAPE(2 * HALF + 1));
-    for (int i = 0; i <= 2 * HALF; i++) {
-      fixture_set(&f, x, i, ldexp(0x1p53 - 1, i < HALF ? exponent : 0));
-      fixture_set(&f, y, i, i == HALF ? 0x1p-300 : ldexp(1 - 0x1p53, i < HALF ? 0 : exponent));
-      if (i > HALF)
-        fixture_set(&f, y, i, -fixture_value(&f, y, i));
-    }
-    check(&f, fixture_call(&f, "matmul", x, y, NULL), NULL);
+  enum { LARGER = 160, SMALLER = 256 * LARGER };
+  fixture f = {0};
+  int x = fixture_tensor(&f, lp_f64, SHAPE(SMALLER + 1 + LARGER));
+  int y = fixture_tensor(&f, lp_f64, SHAPE(SMALLER + 1 + LARGER));
+  for (int i = 0; i <= SMALLER + LARGER; i++) {
+    fixture_set(&f, x, i, (0x1p53 - 1) * 8);
+    fixture_set(&f, y, i, i == SMALLER ? 0x1p-300 : (0x1p53 - 1) * (i < SMALLER ? 1 : -256));
   }
+  check(&f, fixture_call(&f, "matmul", x, y, NULL), NULL);
+}
+
+/* A difference of f64 sums is too coarse to say what flushing does to an f64 accumulator. */
+static void flushed_f64_factors_move_a_range_exactly(void **state) {
+  (void)state;
+  random_seed(25);
+  fixture f = {0};
+  int x = fixture_random(&f, lp_f64, SHAPE(24, 8), TINY);
+  int y = fixture_random(&f, lp_f64, SHAPE(8, 24), POSITIVE);
+  check(&f, fixture_call(&f, "matmul", x, y, NULL), FLUSH);
 }
 
 /* Sums of subnormals times ordinary values; in the first row, of terms that are all zero. */
@@ -191,6 +197,7 @@ int main(void) {
       cmocka_unit_test(rule_one_is_decided_at_its_limit_in_f64),
       cmocka_unit_test(raised_terms_keep_their_signs_while_rule_one_may_hold),
       cmocka_unit_test(long_sums_carry),
+      cmocka_unit_test(flushed_f64_factors_move_a_range_exactly),
       cmocka_unit_test(the_smallest_f64_sums_have_ranges),
       cmocka_unit_test(threads_share_one_long_sum),
       cmocka_unit_test(scales_follow_their_blocks),
