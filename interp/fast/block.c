@@ -85,6 +85,7 @@ LP_INLINE void add_finely(const lp_block *block, place at, const lp_patch *weigh
 #pragma omp simd
     for (int i = 0; i < at.width; i++) {
       double error;
+      // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the multiplication filled it
       high[i] = lp_two_sum(at.is_first ? 0 : high[i], values->at[row][i], &error);
       low[i] = (at.is_first ? 0 : low[i]) + (error + rests.at[row][i]);
       values->at[row][i] += rests.at[row][i];

@@ -4,6 +4,7 @@
 #include "fast.h"
 #include "scaled.h"
 
+#include <assert.h>
 #include <omp.h>
 
 enum { FOLDED_LANES = 64 };
@@ -122,6 +123,7 @@ LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, ter
                                 int count, int width) {
   const lp_plan *plan = rule->plan;
   const int factors = plan->formula->factor_count, power = plan->formula->denominator_power;
+  assert(factors > 0);
   for (int i = 0; i < (plan->is_integer ? factors : 0); i++)
     lp_tile_extend(plan->constants.format, count, from->codes[i]);
 
@@ -131,7 +133,6 @@ LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, ter
     const uint64_t *first_codes = from->codes[0] + at, *last_codes = from->codes[factors - 1] + at;
     if (plan->is_integer)
       for (int i = 0; i < length; i++)
-        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): there is a factor
         to->wrapped[i] += first_codes[i] * (factors > 1 ? last_codes[i] : 1);
     else if (power == 2)
       add_quotients(plan, to, first, from->values[1] + at, last, length, true);

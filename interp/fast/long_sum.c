@@ -81,12 +81,13 @@ static void add_terms(const lp_sum_rule *rule, int64_t index, accumulator *sum) 
   _Alignas(64) double factors[2][LP_TILE], scales[LP_TILE];
   for (int64_t term = 0; term < plan->term_count; term += LP_TILE) {
     const int count = (int)lp_min(plan->term_count - term, LP_TILE);
-    for (int side = 0; side < plan->formula->factor_count; side++) {
+    const bool has_y = plan->formula->factor_count == 2;
+    for (int side = 0; side <= has_y; side++) {
       lp_fast_read_terms(rule, side, index, term, count, factors[side], scales);
       for (int i = 0; i < (plan->scaling.has_scales ? count : 0); i++)
         factors[side][i] *= scales[i];
     }
-    for (int i = 0; i < (plan->formula->factor_count == 1 ? count : 0); i++)
+    for (int i = 0; i < (has_y ? 0 : count); i++)
       factors[1][i] = 1;
     add_products(sum, count, factors[0], factors[1]);
     if ((term + count) % TERMS_BETWEEN_CARRIES == 0)
