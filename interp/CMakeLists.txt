@@ -25,6 +25,20 @@ target_compile_options(lprun-interp PUBLIC -fno-trapping-math -fno-math-errno)
 target_link_libraries(lprun-interp
   PUBLIC lprun-abi PkgConfig::mpfr PkgConfig::jansson OpenMP::OpenMP_C ${SLEEF_LIBRARY} m)
 
+function(lprun_add_strip_loops isa)
+  add_library(strip-loops-${isa} OBJECT fast/strip_loops.c)
+  target_include_directories(strip-loops-${isa} PRIVATE .)
+  target_compile_definitions(strip-loops-${isa} PRIVATE LP_STRIP_LOOPS=lp_strip_loops_${isa})
+  target_compile_options(strip-loops-${isa} PRIVATE -fno-math-errno ${ARGN})
+  target_sources(lprun-interp PRIVATE $<TARGET_OBJECTS:strip-loops-${isa}>)
+endfunction()
+
+lprun_add_strip_loops(plain)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  lprun_add_strip_loops(avx2 -mavx2 -mfma)
+  lprun_add_strip_loops(avx512 -mavx512f -mfma)
+endif()
+
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

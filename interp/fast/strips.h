@@ -8,9 +8,9 @@
 enum { LP_STRIP = 8, LP_PATCH_WIDTH = 2 * LP_STRIP };
 
 typedef struct lp_strips {
-  const double *rows, *columns;
-  int depth; /* terms in each strip; the second of columns follows the first */
-  int width; /* LP_STRIP or LP_PATCH_WIDTH */
+  const double *rows, *columns; /* aligned to 64 bytes */
+  int depth;                    /* terms in each strip; the second of columns follows the first */
+  int width;                    /* LP_STRIP or LP_PATCH_WIDTH */
 } lp_strips;
 
 typedef struct lp_patch {
