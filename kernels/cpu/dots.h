@@ -21,15 +21,21 @@ typedef struct lp_arrangement {
 
 enum { LP_LINE_SUMS = 64 };
 
-/* sums = the lines times the vector, which is padded with zeros to a multiple of LP_LINE_SUMS. */
+/* Lines of codes, times a vector of factors.
+ *
+ * Along the rows, a line's terms are dealt in turn to LP_LINE_SUMS partial sums, which are added
+ * pairwise. The vector is padded with zeros to a multiple of that, and the scales' runs are a power
+ * of two. Across the rows, the lines are whole groups and have a scale each, and each of `sums`
+ * continues one chain. */
 typedef struct lp_line_product {
-  lp_factor_kind kind; /* reals, or LP_FACTORS_I8 with the lines as its x */
+  lp_factor_kind kind; /* reals or, along the rows, LP_FACTORS_I8 with the lines as its x */
   const lp_codec *codec;
   const float *table; /* the value of each code, if they are nibbles */
   uint32_t flip;
+  bool along;
   const char *codes;
-  int64_t line_bytes, length_bytes;
-  lp_scaled_runs scaled; /* from the start, in runs of a power of two; its lanes are not used */
+  int64_t row_bytes, length_bytes; /* from one row to the next, and of a line along one */
+  lp_scaled_runs scaled;           /* without lanes; only codes of a byte or less are scaled */
   const void *vector;
   void *sums;
 } lp_line_product;

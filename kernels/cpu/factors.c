@@ -224,18 +224,17 @@ bool lp_factors_pack(lp_panels *to, const lp_operand *operand, const lp_factor_b
     return true;
   }
   const int64_t bytes = operand->port.codec.bytes;
-  const lp_arrangement job = {
-      .kind = kind,
-      .from = operand->port.data,
-      .row_bytes = (operand->along ? operand->line_stride : operand->depth_stride) * bytes,
-      .matrix_bytes = block->matrices.extents[0].stride * bytes,
-      .along = operand->along,
-      .stays_along = stays_along,
-      .flip = operand->flip,
-      .count = lp_box_reach(&block->matrices),
-      .lines = lines,
-      .depth = block->depth.length,
-      .to = *to};
+  const lp_arrangement job = {.kind = kind,
+                              .from = operand->port.data,
+                              .row_bytes = lp_operand_row_stride(operand) * bytes,
+                              .matrix_bytes = block->matrices.extents[0].stride * bytes,
+                              .along = operand->along,
+                              .stays_along = stays_along,
+                              .flip = operand->flip,
+                              .count = lp_box_reach(&block->matrices),
+                              .lines = lines,
+                              .depth = block->depth.length,
+                              .to = *to};
   if (!are_codes_factors(operand, kind) || block->matrices.rank > 1 ||
       (operand->along ? operand->depth_stride : operand->line_stride) != 1)
     return arrange_in_pieces(job, operand, block, scratch);

@@ -20,6 +20,11 @@ typedef struct lp_operand {
 void lp_operand_open(lp_operand *operand, const lp_engine *engine, const lp_kernels *kernels,
                      const lp_task *task, int slot);
 
+/* From one of the rows that it lies in to the next. */
+static inline int64_t lp_operand_row_stride(const lp_operand *operand) {
+  return operand->along ? operand->line_stride : operand->depth_stride;
+}
+
 typedef struct lp_factoring {
   lp_operand x, y;
   lp_factor_kind kind;
@@ -44,6 +49,11 @@ enum { LP_STAGED_FACTORS = 4096 };
 typedef struct lp_factor_scratch {
   char *lanes, *spare, *staging;
 } lp_factor_scratch;
+
+static inline lp_factor_scratch lp_factor_scratch_take(char **workspace, int64_t bytes) {
+  char *lanes = lp_workspace_take(workspace, bytes), *spare = lp_workspace_take(workspace, bytes);
+  return (lp_factor_scratch){lanes, spare, lp_workspace_take(workspace, bytes)};
+}
 
 /* Fills `to->lanes`, and sets the pitches. Returns false if the values do not suit LP_FACTORS_BF16
  * after all. */

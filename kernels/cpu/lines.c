@@ -7,48 +7,58 @@
 enum {
   LEAST_DEPTH = LP_LINE_SUMS,
   MOST_DEPTH = 1 << 15, /* for which a workspace holds the vectors and the scales */
-  MOST_SCALED_ROWS = 4, /* that decode the matrix anew faster than it could be packed */
   SCALED_LINES = 64,    /* whose scales are loaded at once: a cache line of them */
 };
 
-static bool has_lines_of_bytes(const lp_operand *matrix, const lp_task *task) {
-  int64_t starts = matrix->offset | task->summed.loops->length;
-  for (int i = 0; i < task->outer.count; i++)
+/* Whether the matrix has rows of adjoining codes, each of whole bytes. */
+static bool has_whole_rows(const lp_operand *matrix, int64_t columns, const lp_task *task) {
+  const lp_loop *depth = task->summed.loops;
+  int64_t starts =
+      matrix->offset | (matrix->along ? depth->length | matrix->line_stride : matrix->depth_stride);
+  for (int i = 0; i < task->outer.count - 2; i++)
     starts |= task->outer.loops[i].strides[matrix->slot];
   const int bits = matrix->port.codec.format->bits;
-  return matrix->depth_stride == 1 && (bits % 8 == 0 || (bits == 4 && starts % 2 == 0));
+  if (bits % 8 && (bits != 4 || starts % 2))
+    return false;
+  return matrix->along
+             ? matrix->depth_stride == 1 && columns >= LP_GROUP
+             : matrix->line_stride == 1 && columns >= LP_WIDE_ROW && columns % LP_GROUP == 0;
 }
 
 static bool has_kernel(const lp_operand *matrix) {
   const lp_codec *codec = &matrix->port.codec;
-  const lp_block_shape block =
-      matrix->scales.with_terms ? matrix->scales.block : (lp_block_shape){1, LP_GROUP};
+  const lp_block_shape block = matrix->scales.block;
   if (codec->format->padding_bits || (!matrix->converts && !codec->format->has_zero))
     return false;
-  if (codec->bytes == 1)
-    return block.depth >= LP_GROUP && !(block.depth & (block.depth - 1)) &&
-           (block.lines == 1 || block.lines % LP_GROUP == 0);
-  return !matrix->scales.with_terms && !matrix->converts &&
-         (codec->decoding == LP_CODING_NATIVE || codec->decoding == LP_CODING_HALF ||
-          codec->decoding == LP_CODING_UPPER);
+  if (codec->bytes > 1)
+    return !matrix->scales.with_terms &&
+           (codec->decoding == LP_CODING_NATIVE || codec->decoding == LP_CODING_HALF ||
+            codec->decoding == LP_CODING_UPPER);
+  return !matrix->scales.with_terms || !matrix->along ||
+         (block.depth >= LP_GROUP && !(block.depth & (block.depth - 1)) &&
+          (block.lines == 1 || block.lines % LP_GROUP == 0));
 }
 
 /* The choice may depend on the instruction set only where the other way is exact too. */
 bool lp_lines_serve(lp_factoring *factors, int64_t rows, int64_t columns, const lp_engine *engine,
                     const lp_task *task) {
+  const lp_operand *matrix = &factors->y;
+  const lp_format *format = matrix->port.codec.format;
   const int64_t depth = task->summed.loops->length;
-  if (rows > (factors->y.scales.with_terms ? MOST_SCALED_ROWS : 1) || columns < LP_GROUP ||
-      task->summed.count > 1 || depth < LEAST_DEPTH || depth > MOST_DEPTH ||
-      factors->y.port.kernels->lane_bits != 32 || !has_lines_of_bytes(&factors->y, task))
+
+  /* Each row decodes the matrix anew, which for a few is faster than scaling and packing it. */
+  const int64_t most_rows = matrix->scales.with_terms ? 16 / format->bits : 1;
+  if (rows > most_rows || task->summed.count > 1 || depth < LEAST_DEPTH || depth > MOST_DEPTH ||
+      matrix->port.kernels->lane_bits != 32 || !has_whole_rows(matrix, columns, task))
     return false;
 
   /* Flipping the matrix's signs leaves an excess that is the same for all its lines. */
   lp_factoring exchanged = {.x = factors->y, .y = factors->x};
   lp_factors_choose(&exchanged, engine, task);
-  const lp_format *format = factors->y.port.codec.format;
-  if (exchanged.kind == LP_FACTORS_I8 && format->kind != LP_FLOAT && format->bits == 8)
+  if (exchanged.kind == LP_FACTORS_I8 && matrix->along && format->kind != LP_FLOAT &&
+      format->bits == 8)
     *factors = (lp_factoring){exchanged.y, exchanged.x, exchanged.kind, exchanged.unit};
-  else if (task->steps[0].format.kind == LP_FLOAT && has_kernel(&factors->y) &&
+  else if (task->steps[0].format.kind == LP_FLOAT && has_kernel(matrix) &&
            (exchanged.kind < LP_FACTORS_I16 || format->bits == 4))
     factors->kind = LP_FACTORS_REAL;
   else
@@ -81,44 +91,80 @@ static void pack_vectors(char *vectors, int64_t pitch, const lp_factoring *facto
   }
 }
 
+/* A matrix, its vectors and their sums. Pitches count lanes. */
+typedef struct line_job {
+  const lp_operand *matrix;
+  const lp_factor_block *block;
+  lp_factor_scratch scratch;
+  char *vectors, *sums;
+  int64_t rows, vector_pitch, sums_pitch;
+} line_job;
+
+/* Multiplies each vector by the part of the matrix that begins `line` and `k` into the block. */
+static void multiply_part(const line_job *job, lp_line_product *product, int64_t line, int64_t k) {
+  const lp_operand *matrix = job->matrix;
+  const int64_t position = job->block->matrices.position + k * matrix->depth_stride +
+                           (job->block->lines.start + line) * matrix->line_stride;
+  product->codes = matrix->port.data + position * matrix->port.codec.format->bits / 8;
+  for (int64_t row = 0; row < job->rows; row++) {
+    product->vector = job->vectors + 4 * (row * job->vector_pitch + k);
+    product->sums = job->sums + 4 * (row * job->sums_pitch + line);
+    matrix->dots->multiply_lines(product);
+  }
+}
+
+static void run_along(const line_job *job, lp_line_product *product) {
+  static const float one = 1;
+  const lp_interval lines = job->block->lines, depth = job->block->depth;
+  product->scaled = (lp_scaled_runs){
+      .scales = &one, .lines = lines.length, .length = depth.length, .run = MOST_DEPTH};
+  for (int64_t done = 0; done < lines.length; done += product->scaled.lines) {
+    const lp_interval some = {lines.start + done, lp_min(SCALED_LINES, lines.length - done)};
+    if (job->matrix->scales.with_terms)
+      product->scaled = lp_scales_load(&job->matrix->scales, some, depth, job->scratch.lanes,
+                                       job->scratch.staging);
+    multiply_part(job, product, done, 0);
+  }
+}
+
+static void run_across(const line_job *job, lp_line_product *product) {
+  const lp_scales *scales = &job->matrix->scales;
+  const lp_interval lines = job->block->lines, depth = job->block->depth;
+  const lp_scaled_lanes ones = {job->scratch.lanes, true, lines.length, lines};
+  const int64_t run = scales->with_terms ? scales->block.depth : depth.length;
+  memset(job->sums, 0, 4 * job->rows * job->sums_pitch);
+  for (int64_t k = 0; k < depth.length; k += run) {
+    job->matrix->port.kernels->fill(ones.lanes, 1, lines.length);
+    if (scales->with_terms)
+      lp_scales_apply_to_terms(scales, &ones, (lp_interval){k, 1}, job->scratch.spare,
+                               job->scratch.staging);
+    product->scaled = (lp_scaled_runs){
+        .scales = ones.lanes, .lines = lines.length, .length = lp_min(run, depth.length - k)};
+    multiply_part(job, product, 0, k);
+  }
+}
+
 void lp_lines_multiply(char *sums, int64_t pitch, const lp_factoring *factors,
                        const lp_factor_block *x, const lp_factor_block *y, char *workspace) {
   const lp_operand *matrix = &factors->y;
-  const lp_scales *scales = &matrix->scales;
   const int64_t depth = lp_round_up(y->depth.length, LP_LINE_SUMS);
-  const int64_t scratch_bytes = 4 * depth * SCALED_LINES / LP_GROUP;
-  const lp_factor_scratch scratch = {lp_workspace_take(&workspace, scratch_bytes),
-                                     lp_workspace_take(&workspace, scratch_bytes),
-                                     lp_workspace_take(&workspace, scratch_bytes)};
-  const int64_t vector_pitch =
-      lp_round_up(depth / lp_factors_per_lane(factors->kind), LP_LINE_SUMS);
-  pack_vectors(workspace, vector_pitch, factors, x, &scratch);
+  const int64_t scratch_bytes = 4 * lp_max(depth * SCALED_LINES / LP_GROUP, pitch);
+  line_job job = {matrix, y, .sums = sums, .rows = x->lines.length, .sums_pitch = pitch};
+  job.scratch = lp_factor_scratch_take(&workspace, scratch_bytes);
+  job.vectors = workspace;
+  job.vector_pitch = lp_round_up(depth / lp_factors_per_lane(factors->kind), LP_LINE_SUMS);
+  pack_vectors(job.vectors, job.vector_pitch, factors, x, &job.scratch);
 
   const int bits = matrix->port.codec.format->bits;
-  float table[LP_GROUP], one = 1;
+  float table[LP_GROUP];
   if (bits == 4)
     make_table(table, matrix);
   lp_line_product product = {.kind = factors->kind,
                              .codec = &matrix->port.codec,
                              .table = table,
                              .flip = matrix->flip,
-                             .line_bytes = matrix->line_stride * bits / 8,
-                             .length_bytes = y->depth.length * bits / 8,
-                             .scaled = {.scales = &one, .length = depth, .run = MOST_DEPTH}};
-  for (int64_t done = 0; done < y->lines.length; done += product.scaled.lines) {
-    lp_interval lines = {y->lines.start + done, y->lines.length - done};
-    if (scales->with_terms) {
-      lines.length = lp_min(lines.length, SCALED_LINES);
-      product.scaled = lp_scales_load(scales, lines, y->depth, scratch.lanes, scratch.staging);
-    } else {
-      product.scaled.lines = lines.length;
-    }
-    product.codes =
-        matrix->port.data + (y->matrices.position + lines.start * matrix->line_stride) * bits / 8;
-    for (int64_t row = 0; row < x->lines.length; row++) {
-      product.vector = workspace + 4 * row * vector_pitch;
-      product.sums = sums + 4 * (row * pitch + done);
-      matrix->dots->multiply_lines(&product);
-    }
-  }
+                             .along = matrix->along,
+                             .row_bytes = lp_operand_row_stride(matrix) * bits / 8,
+                             .length_bytes = y->depth.length * bits / 8};
+  (matrix->along ? run_along : run_across)(&job, &product);
 }

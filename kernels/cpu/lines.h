@@ -4,6 +4,8 @@
 
 #include "factors.h"
 
+enum { LP_WIDE_ROW = 256 }; /* adjoining lines that keep the vectors busy with one chain each */
+
 /* Whether this serves `rows` of x and `columns` of y. If so it stands in for lp_factors_choose. */
 bool lp_lines_serve(lp_factoring *factors, int64_t rows, int64_t columns, const lp_engine *engine,
                     const lp_task *task);

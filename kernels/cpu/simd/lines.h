@@ -1,14 +1,14 @@
-/* Multiplies lines of codes by a vector, decoding them in registers. A line's terms are dealt in
- * turn to LP_LINE_SUMS partial sums, which are added pairwise, at any vector width. */
+/* Multiplies lines of codes by a vector, decoding them in registers. */
 #include "../dots.h"
 #include "decode.h"
+#include "joins.h"
 #include "panels.h"
 #include "square.h"
 
 enum {
   LINE_VECTORS = LP_LINE_SUMS / LANES,
   LINES_AT_ONCE = LANES == 16 ? 2 : 1, /* which share the loads of the vector */
-  AHEAD_BYTES = 2048,
+  STEPS_AT_ONCE = 8, /* of depth, across the lines: their rows fit one set of a cache */
 };
 
 /* A loop's constants. Codes of a byte or less are always scaled, if only by 1. */
@@ -41,13 +41,12 @@ INLINE words read_factors(const lp_line_product *product, const decoder *format,
 }
 
 /* Adds the later half of the sums to the earlier, until one vector is left. */
-INLINE words fold_vectors(words *sums, int count, lp_factor_kind kind) {
+INLINE words fold_vectors(words *sums, joint how) {
 #pragma GCC unroll 4
-  for (int round = 1; round <= __builtin_ctz(count); round++)
+  for (int round = 1; round <= __builtin_ctz(LINE_VECTORS); round++)
 #pragma GCC unroll 8
-    for (int i = 0, half = count >> round; i < half; i++)
-      sums[i] = kind == LP_FACTORS_REAL ? (words)((reals)sums[i] + (reals)sums[i + half])
-                                        : sums[i] + sums[i + half];
+    for (int i = 0, half = LINE_VECTORS >> round; i < half; i++)
+      sums[i] = join(how, sums[i], sums[i + half]);
   return sums[0];
 }
 
@@ -76,14 +75,13 @@ INLINE void add_terms(line_sums sums, const lp_line_product *product, const deco
   }
 }
 
-/* Leaves a vector of partial sums for each of up to LANES lines. A ragged end is read from a copy.
- */
+/* Leaves a vector of partial sums for each of up to LANES lines. A ragged end is copied first. */
 INLINE void sum_lines(words *partial, const lp_line_product *product, const decoder *format,
                       int64_t first, line_form form) {
   const int64_t round_bytes = LP_LINE_SUMS * form.bits / 8;
   const int64_t rounds = product->length_bytes / round_bytes;
   const int64_t rest = product->length_bytes % round_bytes;
-  char ends[LINES_AT_ONCE][LP_LINE_SUMS * LANE_BYTES + LP_VECTOR_BYTES];
+  char ends[LINES_AT_ONCE][LP_LINE_SUMS * LANE_BYTES];
   for (int64_t line = first; line < lp_min(first + LANES, product->scaled.lines);
        line += LINES_AT_ONCE) {
     const char *codes[LINES_AT_ONCE];
@@ -92,7 +90,7 @@ INLINE void sum_lines(words *partial, const lp_line_product *product, const deco
 #pragma GCC unroll 2
     for (int i = 0; i < LINES_AT_ONCE; i++) {
       const int64_t own = lp_min(line + i, product->scaled.lines - 1);
-      codes[i] = product->codes + own * product->line_bytes;
+      codes[i] = product->codes + own * product->row_bytes;
       scales[i] = (const real *)product->scaled.scales + own * product->scaled.line_pitch;
 #pragma GCC unroll 16
       for (int j = 0; j < LINE_VECTORS; j++)
@@ -112,32 +110,9 @@ INLINE void sum_lines(words *partial, const lp_line_product *product, const deco
     }
 #pragma GCC unroll 2
     for (int i = 0; i < LINES_AT_ONCE; i++)
-      partial[line - first + i] = fold_vectors(sums[i], LINE_VECTORS, form.kind);
+      partial[line - first + i] =
+          fold_vectors(sums[i], form.kind == LP_FACTORS_REAL ? REAL_SUM : INTEGER_SUM);
   }
-}
-
-static void sum_any_lines(words *partial, const lp_line_product *given, int64_t first) {
-  const lp_line_product product = *given;
-  const lp_codec *codec = product.codec;
-  const bool is_float = codec->format->kind == LP_FLOAT;
-  decoder format = is_float ? float_decoder(codec) : integer_decoder(codec);
-  format.padding_bits = 0;
-#define SUM(decoder, ...) sum_lines(partial, &product, decoder, first, (line_form){__VA_ARGS__})
-  if (product.kind == LP_FACTORS_I8)
-    SUM(&format, LP_FACTORS_I8, LP_CODING_NATIVE, 32);
-  else if (codec->format->bits == 4)
-    SUM(&format, LP_FACTORS_REAL, LP_CODING_GENERAL, 4);
-  else if (!is_float)
-    SUM(&format, LP_FACTORS_REAL, LP_CODING_INTEGER, 8);
-  else if (codec->bytes == 1)
-    SUM(&format, LP_FACTORS_REAL, LP_CODING_GENERAL, 8);
-  else if (codec->decoding == LP_CODING_HALF)
-    SUM(&format, LP_FACTORS_REAL, LP_CODING_HALF, 16);
-  else if (codec->decoding == LP_CODING_UPPER)
-    SUM(&(decoder){.fraction_shift = 16}, LP_FACTORS_REAL, LP_CODING_UPPER, 16);
-  else
-    SUM(&format, LP_FACTORS_REAL, LP_CODING_NATIVE, 32);
-#undef SUM
 }
 
 /* What a line of zeros would sum to. */
@@ -151,15 +126,60 @@ static word excess_of(const lp_line_product *product) {
   return total;
 }
 
-static void multiply_lines(const lp_line_product *product) {
-  const word excess = excess_of(product);
+INLINE void multiply_along(const lp_line_product *product, const decoder *format, line_form form) {
+  const word excess = form.kind == LP_FACTORS_I8 ? excess_of(product) : 0;
+  words partial[LANES] = {{0}};
   for (int64_t first = 0; first < product->scaled.lines; first += LANES) {
-    words partial[LANES], square[LANES];
-    sum_any_lines(partial, product, first);
-    load_transposed(square, (const char *)partial, LP_VECTOR_BYTES, product->scaled.lines - first,
-                    LP_VECTOR_BYTES);
+    sum_lines(partial, product, format, first, form);
     store(product->sums, first,
-          product->kind == LP_FACTORS_REAL ? fold_vectors(square, LANES, LP_FACTORS_REAL)
-                                           : fold_vectors(square, LANES, LP_FACTORS_I8) - excess);
+          join_each(form.kind == LP_FACTORS_REAL ? REAL_SUM : INTEGER_SUM, partial) - excess);
   }
+}
+
+INLINE void multiply_across(const lp_line_product *product, const decoder *format, line_form form) {
+  const real *vector = product->vector;
+  for (int64_t k = 0; k < product->scaled.length; k += STEPS_AT_ONCE) {
+    const int64_t steps = lp_min(STEPS_AT_ONCE, product->scaled.length - k);
+    const char *first = product->codes + k * product->row_bytes;
+    for (int64_t line = 0; line < product->scaled.lines;
+         line += LANES, first += LANES * form.bits / 8) {
+      const reals factor = form.bits <= 8 ? (reals)load(product->scaled.scales, line) : constant(1);
+      reals sum = (reals)load(product->sums, line);
+      const char *from = first;
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < steps; i++, from += product->row_bytes) {
+        const reals value = (reals)read_factors(product, format, from, form);
+        sum = multiply_add(form.bits <= 8 ? value * factor : value, constant(vector[k + i]), sum);
+      }
+      store(product->sums, line, (words)sum);
+    }
+  }
+}
+
+INLINE void multiply_reals(const lp_line_product *product, decoder format, lp_coding coding,
+                           int bits) {
+  format.padding_bits = 0;
+  if (product->along)
+    multiply_along(product, &format, (line_form){LP_FACTORS_REAL, coding, bits});
+  else
+    multiply_across(product, &format, (line_form){LP_FACTORS_REAL, coding, bits});
+}
+
+static void multiply_lines(const lp_line_product *given) {
+  const lp_line_product product = *given;
+  const lp_codec *codec = product.codec;
+  if (product.kind == LP_FACTORS_I8)
+    multiply_along(&product, NULL, (line_form){LP_FACTORS_I8, LP_CODING_NATIVE, 32});
+  else if (codec->format->bits == 4)
+    multiply_reals(&product, (decoder){0}, LP_CODING_GENERAL, 4);
+  else if (codec->decoding == LP_CODING_INTEGER)
+    multiply_reals(&product, integer_decoder(codec), LP_CODING_INTEGER, 8);
+  else if (codec->bytes == 1)
+    multiply_reals(&product, float_decoder(codec), LP_CODING_GENERAL, 8);
+  else if (codec->decoding == LP_CODING_HALF)
+    multiply_reals(&product, float_decoder(codec), LP_CODING_HALF, 16);
+  else if (codec->decoding == LP_CODING_UPPER)
+    multiply_reals(&product, (decoder){.fraction_shift = 16}, LP_CODING_UPPER, 16);
+  else
+    multiply_reals(&product, (decoder){0}, LP_CODING_NATIVE, 32);
 }

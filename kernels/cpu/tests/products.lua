@@ -33,9 +33,16 @@ end
 
 local ways = { pair("depth", "depth"), pair("lines", "lines"), pair("spaced", "spaced") }
 
--- B, M, K and N: ragged blocks, a group of small matrices, few rows, few columns, and two vectors.
-local sizes =
-  { { 1, 53, 1043, 70 }, { 11, 7, 9, 13 }, { 1, 3, 150, 90 }, { 2, 37, 70, 3 }, { 2, 1, 330, 37 }, { 1, 300, 256, 1 } }
+-- B, M, K and N: ragged blocks, a group of small matrices, few rows, few columns, and vectors.
+local sizes = {
+  { 1, 53, 1043, 70 },
+  { 11, 7, 9, 13 },
+  { 1, 3, 150, 90 },
+  { 2, 37, 70, 3 },
+  { 2, 1, 330, 37 },
+  { 2, 1, 75, 272 },
+  { 1, 304, 256, 1 },
+}
 
 local dtypes = { "f32", "f16", "bf16", "e4m3fn", "e2m3", "e2m1", "i16", "i8", "u8", "i4" }
 
@@ -64,13 +71,19 @@ end)
 -- The lines and the depth of a block. A depth of 1000 spans all of it.
 local blocks = { { 1, 1000 }, { 1, 16 }, { 16, 128 }, { 3, 24 } }
 
-local formats =
-  { pair("e2m1", "e2m1"), pair("u8", "i8"), pair("i4", "e2m3"), pair("e4m3fn", "e5m2"), pair("f16", "i4") }
+local formats = {
+  pair("e2m1", "e2m1"),
+  pair("u8", "i8"),
+  pair("i4", "e2m3"),
+  pair("e4m3fn", "e5m2"),
+  pair("f16", "i4"),
+  pair("f16", "i8"),
+}
 
 test("scaled", {
   formats = formats,
   block = blocks,
-  size = { { 29, 300, 70 }, { 1, 330, 70 }, { 3, 256, 70 }, { 70, 130, 2 } },
+  size = { { 29, 300, 70 }, { 1, 330, 70 }, { 2, 256, 272 }, { 70, 130, 4 } },
   way = { "depth", "lines" },
 }, function(p)
   local m, k, n = table.unpack(p.size)
