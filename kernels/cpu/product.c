@@ -31,7 +31,8 @@ typedef struct block_limits {
 static block_limits choose_limits(const lp_product *run) {
   const int64_t panel = run->kernels->panel_columns, parts = lp_factors_per_lane(run->factors.kind);
   if (run->by_lines) /* which packs nothing here */
-    return (block_limits){STRIP_ROWS, run->factors.y.along ? LINES_PER_JOB : 8 * LINES_PER_JOB,
+    return (block_limits){STRIP_ROWS,
+                          run->factors.y.along ? LINES_PER_JOB : 2 * LONG_BYTES / run->lane_bytes,
                           LP_GROUP};
   if (run->thin && run->columns->length > panel)
     return run->factors.y.along

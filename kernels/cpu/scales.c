@@ -125,12 +125,24 @@ void lp_scales_apply_to_sums(const lp_scales *scales, const lp_scaled_lanes *sum
 
 /* Two such scales leave room in f32 for the values of f16, and for their sum. A tiny scale, as a
  * block of zeros has, needs no room: it underflows only what f32 could not hold unquantized. */
-static const float LARGEST_MODERATE_SCALE = 0x1p36F;
+enum { MODERATE_EXPONENT = 36 };
+static const float LARGEST_MODERATE_SCALE = (float)(INT64_C(1) << MODERATE_EXPONENT);
 
-static bool are_moderate(const float *scales, int64_t count) {
-  int extreme = 0;
-  for (int64_t i = 0; i < count; i++)
-    extreme |= fabsf(scales[i]) > LARGEST_MODERATE_SCALE;
+static bool are_moderate(const lp_port *port, int64_t position, lp_extent run) {
+  uint8_t extreme = 0;
+  if (port->codec.decoding == LP_CODING_POWER && run.stride == 1) { /* the many scales of MX */
+    const uint8_t *codes = (const uint8_t *)port->data + position;
+    for (int64_t i = 0; i < run.length; i++) /* NaN's code wraps to 0 */
+      extreme |= (uint8_t)(codes[i] + 1) > 128 + MODERATE_EXPONENT;
+    return !extreme;
+  }
+  float values[RUN + LP_GROUP];
+  for (int64_t done = 0; done < run.length; done += RUN) {
+    const int64_t count = lp_min(RUN, run.length - done);
+    load_run(port, position + done * run.stride, run.stride, count, values);
+    for (int64_t i = 0; i < count; i++)
+      extreme |= fabsf(values[i]) > LARGEST_MODERATE_SCALE;
+  }
   return !extreme;
 }
 
@@ -144,17 +156,12 @@ static bool has_moderate_scales(const lp_engine *engine, const lp_task *task, in
   const lp_extent axes[2] = {
       {lp_divide_up(lines, scales.block.lines), scales.line_stride, 0},
       {lp_divide_up(task->summed.loops->length, scales.block.depth), scales.depth_stride, 0}};
-  const bool along_depth = axes[1].stride == 1 && axes[1].length >= LP_GROUP;
+  const bool along_depth =
+      axes[0].length == 1 || (axes[1].stride == 1 && axes[1].length >= LP_GROUP);
   const lp_extent inner = axes[along_depth], outer = axes[!along_depth];
-  float values[RUN + LP_GROUP];
   for (int64_t i = 0; i < outer.length; i++)
-    for (int64_t j = 0; j < inner.length; j += RUN) {
-      int64_t count = lp_min(RUN, inner.length - j);
-      load_run(&scales.port, scales.offset + i * outer.stride + j * inner.stride, inner.stride,
-               count, values);
-      if (!are_moderate(values, count))
-        return false;
-    }
+    if (!are_moderate(&scales.port, scales.offset + i * outer.stride, inner))
+      return false;
   return true;
 }
 

@@ -41,13 +41,13 @@ INLINE words read_factors(const lp_line_product *product, const decoder *format,
 }
 
 /* Adds the later half of the sums to the earlier, until one vector is left. */
-INLINE words fold_vectors(words *sums, joint how) {
+INLINE reals fold_vectors(words *sums, joint how) {
 #pragma GCC unroll 4
   for (int round = 1; round <= __builtin_ctz(LINE_VECTORS); round++)
 #pragma GCC unroll 8
     for (int i = 0, half = LINE_VECTORS >> round; i < half; i++)
-      sums[i] = join(how, sums[i], sums[i + half]);
-  return sums[0];
+      sums[i] = (words)join(how, (reals)sums[i], (reals)sums[i + half]);
+  return (reals)sums[0];
 }
 
 typedef words line_sums[LINES_AT_ONCE][LINE_VECTORS];
@@ -76,7 +76,7 @@ INLINE void add_terms(line_sums sums, const lp_line_product *product, const deco
 }
 
 /* Leaves a vector of partial sums for each of up to LANES lines. A ragged end is copied first. */
-INLINE void sum_lines(words *partial, const lp_line_product *product, const decoder *format,
+INLINE void sum_lines(reals *partial, const lp_line_product *product, const decoder *format,
                       int64_t first, line_form form) {
   const int64_t round_bytes = LP_LINE_SUMS * form.bits / 8;
   const int64_t rounds = product->length_bytes / round_bytes;
@@ -128,11 +128,12 @@ static word excess_of(const lp_line_product *product) {
 
 INLINE void multiply_along(const lp_line_product *product, const decoder *format, line_form form) {
   const word excess = form.kind == LP_FACTORS_I8 ? excess_of(product) : 0;
-  words partial[LANES] = {{0}};
+  reals partial[LANES] = {{0}};
   for (int64_t first = 0; first < product->scaled.lines; first += LANES) {
     sum_lines(partial, product, format, first, form);
     store(product->sums, first,
-          join_each(form.kind == LP_FACTORS_REAL ? REAL_SUM : INTEGER_SUM, partial) - excess);
+          (words)join_each(form.kind == LP_FACTORS_REAL ? REAL_SUM : INTEGER_SUM, partial) -
+              excess);
   }
 }
 

@@ -225,6 +225,35 @@ static void a_chain_needs_no_scratch(void **state) {
   sketch_free(&draft);
 }
 
+/* Of one term, 4 * x_scale * 4 * y_scale. No verdict demands this: f32 would overflow on the way.
+ */
+static void a_huge_scale_does_not_overflow(void **state) {
+  (void)state;
+  static const struct {
+    const char *format;
+    uint64_t x_scale, y_scale;
+  } trials[] = {{"e8m0", 254, 0}, {"f32", 0x7f000000, 0x00400000}};
+  const shape one = {2, {1, 1}}, line = {1, {1}};
+  for (int trial = 0; trial < 2; trial++) {
+    sketch draft;
+    sketch_start(&draft, 0);
+    const int x = sketch_tensor(&draft, format_named("e2m1"), one);
+    const int result = sketch_tensor(&draft, format_named("f32"), one);
+    sketch_set_code(&draft, x, 0, 6);
+    sketch_node(&draft, "scaled_matmul", x, x, result);
+    for (int side = 0; side < 2; side++) {
+      const int scale = sketch_tensor(&draft, format_named(trials[trial].format), line);
+      sketch_set_code(&draft, scale, 0, side ? trials[trial].y_scale : trials[trial].x_scale);
+      sketch_operand(&draft, scale);
+    }
+    for (int left_out = 0; left_out < 3; left_out++)
+      sketch_operand(&draft, NONE);
+    run(&draft, DEFAULT_ISA, 1);
+    assert_int_equal(sketch_code(&draft, result, 0), 0x41800000); /* 16 */
+    sketch_free(&draft);
+  }
+}
+
 static long double sigmoid(long double x) { return 1 / (1 + expl(-x)); }
 static long double rsqrt(long double x) { return 1 / sqrtl(x); }
 static long double silu(long double x) { return x * sigmoid(x); }
@@ -362,6 +391,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(tables_equal_computing),
       cmocka_unit_test(every_layout_is_copied),
       cmocka_unit_test(rows_of_halves_agree),
+      cmocka_unit_test(a_huge_scale_does_not_overflow),
       cmocka_unit_test(a_chain_needs_no_scratch),
       cmocka_unit_test(unknown_names_are_unsupported),
   };
