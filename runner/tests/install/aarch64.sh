@@ -24,7 +24,7 @@ succeeds cmake -S "$SOURCE" -B "$build" -G Ninja --toolchain "$SOURCE/cmake/aarc
 succeeds cmake --build "$build" --parallel "$(nproc)"
 
 # With the wait policy set, lprun does not start itself again, which would leave the emulator.
-export QEMU_LD_PREFIX=$root
+export QEMU_LD_PREFIX=$root QEMU_SET_ENV=LD_LIBRARY_PATH=$lib/openblas-openmp
 printf '#!/bin/sh\nOMP_WAIT_POLICY=passive exec qemu-aarch64 "%s" "$@"\n' "$build/bin/lprun" >emulated
 chmod +x emulated
 LPRUN=./emulated exits 0 backends --backend cpu --worker-wrapper qemu-aarch64
