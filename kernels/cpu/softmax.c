@@ -28,7 +28,7 @@ static void sum_exponentials(lp_desk *desk, lp_totals *totals) {
     pass.totals[1] = is_logarithm ? NULL : &totals->of[1];
     pass.totals[2] = is_logarithm ? &totals->of[1] : NULL;
   }
-  pass.upcoming[1] = lp_desk_upcoming(desk, upstream_of(desk));
+  pass.upcoming[1] = lp_desk_upcoming(desk, upstream_of(desk)); /* with no g, the output */
   desk->sheets->kernels->pass(&pass);
 }
 

@@ -74,13 +74,14 @@ INLINE void two_parts_along(const lp_pass *pass, const int64_t *rows, int part,
   }
   if (exponentiates(pass) && whole)
     exponentiate_along(pass, facts[0], (spot){rows[0], part * LANES}, whole, first, second);
-  for (int64_t i = part * LANES; !exponentiates(pass) && i < whole; i += PARTS)
+  for (int64_t i = part * LANES; !exponentiates(pass) && i < whole; i += PARTS) {
 #pragma GCC unroll 2
     for (int r = 0; r < rows_together(pass); r++) {
       fetch_for_two(pass, (spot){rows[r], i});
       first[r] = with_terms(pass, first[r], facts[r], (spot){rows[r], i});
       second[r] = with_terms(pass, second[r], facts[r], (spot){rows[r], i + LANES});
     }
+  }
 #pragma GCC unroll 2
   for (int r = 0; r < rows_together(pass); r++) {
     const int64_t place = whole + part * LANES;
