@@ -11,7 +11,7 @@ JAX = f"{HERE}/peers/jax_peer.py"
 COMPILED = f"{TORCH},mode=compiled,label=torch.compile"
 JAX_WIDENED = f"{JAX},products=widened,label=jax-widened"
 # Below this, calling a compiled graph takes longer than another peer's whole work.
-_LEAST_COMPILED = 1 << 20
+_LEAST_COMPILED = 1 << 16
 
 Size = tuple[str, str, int]
 """A test, and its axes `work` and `n`."""
@@ -88,8 +88,9 @@ def chains(harness: Harness) -> list[Line]:
         is_one_kernel = work.startswith(("softmax", "layer_norm"))
         return n >= _LEAST_COMPILED and not is_one_kernel and "fused" not in axes_of(case)
 
-    timings = _race(harness, [case for case in cases if not gains(case)], TORCH, JAX)
-    # Eager calls that pass over memory several times cannot win at these sizes.
+    # On larger data, eager calls that pass over it several times cannot win.
+    eager = [case for case in cases if not gains(case) or size_of(case)[2] == _LEAST_COMPILED]
+    timings = _race(harness, eager, TORCH, JAX)
     return _streams(timings + _race(harness, list(filter(gains, cases)), COMPILED, JAX))
 
 
