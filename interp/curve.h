@@ -14,13 +14,18 @@ enum {
   LP_MOST_CUBED = 8         /* and |x|^3 / 16 up to here, past which gelu's tanh is 1 even in f64 */
 };
 
+/* Each result is within an error below, times its size. Sizes start as zeros, which stand for |y|.
+ * Narrow estimates are for formats narrower than f64, and may lose results that are too small for
+ * any of those. Wide ones need x to be 0 or within 2^300 of 1, and may lose 2^-800. */
+struct lp_pairs;
+typedef void lp_curve_estimate(bool wide, int count, const double *x, struct lp_pairs *y,
+                               double *sizes);
+
 /* A function of x, or its derivative. */
 typedef struct lp_curve {
   /* To nearly the precision of y. */
   void (*exact)(mpfr_ptr y, mpfr_srcptr x);
-  /* For values of formats narrower than f64. Each result is within LP_CURVE_ERROR times its size,
-   * unless it is too small for any such format. Sizes start as zeros, which stand for |y|. */
-  void (*estimate)(int count, const double *x, double *y, double *sizes);
+  lp_curve_estimate *estimate;
   lp_absolute_term term;
   bool is_slope;
   bool is_cubic;    /* it multiplies the error of a tanh by about |x|^3 / 9 */
@@ -30,5 +35,7 @@ typedef struct lp_curve {
 /* The rounding of an exponential's argument, which is at most 200 where the result can matter,
  * accounts for nearly all of this. */
 #define LP_CURVE_ERROR 0x1p-41
+/* Twice what erfc may lose. The other functions and the few steps around them lose far less. */
+#define LP_WIDE_CURVE_ERROR 0x1p-71
 
 #endif

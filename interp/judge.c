@@ -20,7 +20,7 @@ enum {
 
 typedef struct walk {
   lp_judge judge;
-  bool is_widened;         /* and pointwise: fast paths then prove a result right, but not wrong */
+  bool is_widened;         /* and pointwise: `sums` then prove a result right, but not wrong */
   bool is_followed;        /* back by its consumers, which find its values for themselves */
   bool is_loose;           /* tiles without sums prove a result right, but not wrong */
   uint64_t signless_zeros; /* zero_mask, if the sign of a zero is free */
@@ -87,6 +87,25 @@ LP_CLONES static void check_ranges(const walk *at, lp_tile *tile, const uint64_t
   for (int i = 0; i < count; i++) {
     bool is_outside = (low[i] <= high[i]) & !((values[i] >= low[i]) & (values[i] <= high[i]));
     tile->marks[i] |= (is_outside & (tile->marks[i] == MARK_DIFFERS)) ? MARK_WRONG : 0;
+  }
+}
+
+/* Asks a tile's own rule about the differences that are still open. */
+LP_CLONES static void weigh_by_rule(const walk *at, lp_tile *restrict tile,
+                                    const uint64_t *results) {
+  const uint64_t decided = MARK_DIFFERS | MARK_WRONG | LP_MARK_UNDETERMINED | LP_MARK_UNPROVEN;
+  const int count = tile->count;
+  uint64_t is_any_open = 0;
+  for (int i = 0; i < count; i++)
+    is_any_open |= lp_ones_if((tile->marks[i] & decided) == MARK_DIFFERS);
+  lp_verdicts verdicts;
+  if (!is_any_open ||
+      !tile->weigh(tile->deferred ? tile->deferred : at->judge.plan, tile, results, &verdicts))
+    return;
+  for (int i = 0; i < count; i++) {
+    const uint64_t is_open = lp_ones_if((tile->marks[i] & decided) == MARK_DIFFERS);
+    tile->marks[i] ^=
+        is_open & ((verdicts.is_right[i] & MARK_DIFFERS) | (verdicts.is_wrong[i] & MARK_WRONG));
   }
 }
 
@@ -208,8 +227,13 @@ static void settle(const walk *at, lp_tile *tile, const uint64_t *results) {
   for (int i = has_mark(tile, LP_MARK_UNPROVEN) ? 0 : tile->count; i < tile->count; i++)
     if (tile->marks[i] & LP_MARK_UNPROVEN)
       tile->marks[i] = marks_from_plain(at, tile, i, results);
-  for (int i = 0; at->judge.must_settle && i < tile->count; i++)
-    if (!lp_plain_is_settled(at->judge.plan, tile->first + i))
+  if (!at->judge.must_settle)
+    return;
+  _Alignas(64) uint64_t counts[LP_TILE] = {0};
+  if (!at->judge.request->is_plain)
+    lp_fast_count_values(at->judge.plan, tile, counts);
+  for (int i = 0; i < tile->count; i++)
+    if (counts[i] ? counts[i] > 1 : !lp_plain_is_settled(at->judge.plan, tile->first + i))
       tile->marks[i] |= MARK_SEVERAL;
 }
 
@@ -321,6 +345,8 @@ static void take_tile(void *context, lp_tile *tile) {
     mark_differences(at, tile, results);
     if (tile->sums && has_mark(tile, MARK_DIFFERS))
       check_ranges(at, tile, results);
+    if (tile->weigh)
+      weigh_by_rule(at, tile, results);
   }
   int audited = find_audited(at, tile->first, tile->count);
   if (audited >= 0)
@@ -386,6 +412,15 @@ static void explain(const walk *at, lp_example *example) {
   }
 }
 
+/* No departure touches integers, unless they come from an open value or may become subnormal. */
+static bool is_beyond_departures(const lp_plan *plan) {
+  bool is_beyond = plan->is_integer && plan->formula->pointwise &&
+                   lp_flush_limit(plan->result.format, plan->flushes_result) <= 1;
+  for (int i = 0; i < plan->formula->factor_count; i++)
+    is_beyond &= !plan->factors[i].open_source;
+  return is_beyond;
+}
+
 void lp_judge_result(const lp_judge *judge) {
   const lp_plan *plan = judge->plan;
   lp_judgement *judgement = judge->judgement;
@@ -398,7 +433,7 @@ void lp_judge_result(const lp_judge *judge) {
   while (plan->formula->composite && period < plan->term_count * COMPOSITE_AUDIT_SHARE)
     period *= 2;
   walk at = {.judge = *judge,
-             .is_loose = lp_plan_is_widened(plan),
+             .is_loose = lp_plan_is_widened(plan) && !is_beyond_departures(plan),
              .is_followed = lp_plan_is_open(plan),
              .audit_period = period,
              .is_widened = plan->formula->pointwise && lp_plan_is_widened(plan),

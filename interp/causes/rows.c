@@ -94,7 +94,7 @@ static bool is_clamped(const lp_scene *scene, const lp_rows *rows, double floor)
   for (int64_t row = 0; row < rows->count; row++) {
     lp_row_estimate estimate;
     lp_row_estimate_of(rows, row, &estimate);
-    const double logarithm = floor - estimate.center.value;
+    const double logarithm = floor - estimate.center.value.high;
     const double value = rows->rule.kind == LP_SOFTMAX ? exp(logarithm) : logarithm;
     for (int64_t i = 0, index = first_of(rows, row); i < rows->length; i++, index += rows->spacing)
       if (scene->verdicts[index] == LP_ELEMENT_WRONG &&

@@ -1,11 +1,13 @@
-/* Transcendental functions in f64, with a bound on the error. plain/curve.c is the definition. */
+/* Transcendental functions with a bound on the error. plain/curve.c is the definition. */
 #include "fast.h"
+#include "pair.h"
 
 #include <string.h>
 
 typedef struct curve_tile {
-  _Alignas(64) double x[LP_TILE];
-  double g[LP_TILE], slopes[LP_TILE], sizes[LP_TILE];
+  const double *restrict x, *restrict g;
+  lp_pairs y; /* values, or slopes */
+  double sizes[LP_TILE];
 } curve_tile;
 
 /* The estimates' own error decides nothing this near a limit on a gradient's steps. */
@@ -19,7 +21,8 @@ LP_INLINE void bound_values(const lp_plan *plan, const curve_tile *of, int count
   const double lowest = plan->constants.curve->term == LP_TERM_OF_X ? -INFINITY : NAN;
   const double most_scale = plan->constants.curve->term == LP_TERM_OF_X ? INFINITY : 0;
   for (int i = 0; i < count; i++) {
-    double size = fabs(sums->high[i]), x = fabs(of->x[i]);
+    sums->high[i] = of->y.high[i];
+    double size = fabs(of->y.high[i]), x = fabs(of->x[i]);
     sums->error[i] = size < INFINITY ? size * LP_CURVE_ERROR : 0;
     sums->radius[i] = 2 * unit * (size + constant + (x < most_scale ? x : most_scale)) + underflow;
     marks[i] = of->x[i] == lowest ? LP_MARK_UNPROVEN : 0;
@@ -37,8 +40,8 @@ LP_INLINE void bound_gradients(const lp_plan *plan, const curve_tile *of, int co
   const double constant = curve->term != LP_NO_TERM, lowest = curve->is_inverted ? 0 : -INFINITY;
   const double by_x = curve->term == LP_TERM_OF_X;
   for (int i = 0; i < count; i++) {
-    double g = fabs(of->g[i]), x = by_x * fabs(of->x[i]), slope = fabs(of->slopes[i]);
-    double value = of->g[i] * of->slopes[i], size = fabs(value), reach = x > 1 ? x : 1;
+    double g = fabs(of->g[i]), x = by_x * fabs(of->x[i]), slope = fabs(of->y.high[i]);
+    double value = of->g[i] * of->y.high[i], size = fabs(value), reach = x > 1 ? x : 1;
     double scale = constant + (x < LP_MOST_SLOPE_SCALE ? x : LP_MOST_SLOPE_SCALE);
     double cubed = x < LP_MOST_CUBED ? x : LP_MOST_CUBED;
     double per_g = least + allowance.cubic * cubed * cubed * cubed;
@@ -54,39 +57,77 @@ LP_INLINE void bound_gradients(const lp_plan *plan, const curve_tile *of, int co
   }
 }
 
-LP_CLONES void lp_fast_curve(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
-  const lp_sum_rule rule = lp_sum_rule_of_estimates(plan);
-  lp_sums storage, *sums = &storage;
-  sums->rule = &rule;
-  tile->sums = sums;
+/* Gives results in f64 their low halves and their finer errors. A function that is zero at
+ * x = 0 has x's sign there. */
+LP_INLINE void refine(const curve_tile *of, bool is_slope, int count, lp_sums *sums,
+                      uint64_t *marks) {
+  for (int i = 0; i < count; i++) {
+    const double x = of->x[i], g = is_slope ? of->g[i] : 1;
+    const lp_pair found = lp_pairs_get(true, &of->y, i);
+    const lp_pair y = is_slope ? lp_pair_mul(true, found, lp_pair_of(g)) : found;
+    const double size = fabs(y.high);
+    const double error =
+        (fabs(g) * of->sizes[i] + size) * LP_WIDE_CURVE_ERROR + fabs(g) * 0x1p-800 + 0x1p-900;
+    const uint64_t is_zero = lp_ones_if((is_slope ? g : fabs(x) + size) == 0);
+    const uint64_t is_nan = lp_ones_if(size != size) & lp_ones_if(!is_slope && x != 0);
+    const uint64_t is_served = lp_ones_if(x == 0) | lp_ones_if(x != x) |
+                               (lp_ones_if(fabs(x) > 0x1p-300) & lp_ones_if(fabs(x) < 0x1p300));
+    sums->high[i] = is_zero ? (is_slope ? 0 : x) : y.high;
+    sums->low[i] = is_zero | is_nan ? -0.0 : y.low;
+    sums->error[i] = is_zero | is_nan ? 0 : error;
+    /* A subnormal radius has no relative accuracy. */
+    sums->radius[i] = is_zero ? NAN : sums->radius[i];
+    marks[i] |= ~(is_served & (is_nan | lp_ones_if(size < 0x1p1000))) & LP_MARK_UNPROVEN;
+  }
+}
+
+LP_CLONES void lp_fast_estimate_curve(const lp_plan *plan, int count, const double *x,
+                                      const double *g, lp_sums *restrict sums,
+                                      uint64_t *restrict marks) {
   const lp_curve *curve = plan->constants.curve;
   const lp_format *format = plan->result.format;
-  const int count = tile->count;
+  const bool wide = format->bits == 64;
   curve_tile of;
-  lp_view_load(&plan->factors[0].by_result, tile->first, count, tile->codes);
-  lp_tile_decode(format, count, tile->codes, of.x);
+  of.x = x;
+  of.g = g;
   memset(of.sizes, 0, count * sizeof *of.sizes);
-  curve->estimate(count, of.x, curve->is_slope ? of.slopes : sums->high, of.sizes);
-  if (curve->is_slope) {
-    lp_view_load(&plan->factors[1].by_result, tile->first, count, tile->codes);
-    lp_tile_decode(plan->factors[1].by_result.format, count, tile->codes, of.g);
-    for (int i = 0; i < (curve->is_inverted ? count : 0); i++)
-      of.slopes[i] = 1 / of.slopes[i];
-    bound_gradients(plan, &of, count, sums, tile->marks);
-  } else {
-    bound_values(plan, &of, count, sums, tile->marks);
-  }
-  /* An estimate cannot round an f64, and its underflow matters where zero or a sign is lacking. */
-  const uint64_t unproven =
-      format->bits == 64 || !format->has_zero || !format->has_sign ? LP_MARK_UNPROVEN : 0;
+  curve->estimate(wide, count, x, &of.y, of.sizes);
+  for (int i = 0; i < (curve->is_inverted && wide ? count : 0); i++)
+    lp_pairs_put(true, &of.y, i, lp_pair_div(true, lp_pair_of(1), lp_pairs_get(true, &of.y, i)));
+  for (int i = 0; i < (curve->is_inverted && !wide ? count : 0); i++)
+    of.y.high[i] = 1 / of.y.high[i];
   for (int i = 0; i < count; i++) {
     sums->low[i] = -0.0;
     sums->below[i] = sums->above[i] = 0;
   }
-  lp_sums_round_estimates(sums, count, tile->codes, tile->marks);
-  const uint64_t negative_zero = curve->is_slope ? lp_format_negative_zero(format) : 0;
+  if (curve->is_slope)
+    bound_gradients(plan, &of, count, sums, marks);
+  else
+    bound_values(plan, &of, count, sums, marks);
+  if (wide && curve->is_slope)
+    refine(&of, true, count, sums, marks);
+  else if (wide)
+    refine(&of, false, count, sums, marks);
+  /* An estimate's underflow matters where zero or a sign is lacking. */
+  for (int i = 0; i < (format->has_zero && format->has_sign ? 0 : count); i++)
+    marks[i] = LP_MARK_UNPROVEN;
+}
+
+LP_CLONES void lp_fast_curve(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
+  const lp_sum_rule rule = lp_sum_rule_of_estimates(plan);
+  const int count = tile->count;
+  lp_sums sums;
+  sums.rule = &rule;
+  tile->sums = &sums;
+  _Alignas(64) double factors[2][LP_TILE];
+  for (int i = 0; i < plan->formula->factor_count; i++)
+    lp_tile_read(&plan->factors[i].by_result, tile->first, count, factors[i]);
+  lp_fast_estimate_curve(plan, count, factors[0], factors[1], &sums, tile->marks);
+  lp_sums_round_estimates(&sums, count, tile->codes, tile->marks);
+  const uint64_t negative_zero =
+      plan->constants.curve->is_slope ? lp_format_negative_zero(plan->result.format) : 0;
   for (int i = 0; i < count; i++) {
-    tile->marks[i] = tile->marks[i] ? LP_MARK_UNPROVEN : unproven;
+    tile->marks[i] = tile->marks[i] ? LP_MARK_UNPROVEN : 0;
     tile->codes[i] = tile->codes[i] == negative_zero ? 0 : tile->codes[i];
   }
   sink.take(sink.context, tile);

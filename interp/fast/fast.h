@@ -3,6 +3,7 @@
 #ifndef LPRUN_INTERP_FAST_H
 #define LPRUN_INTERP_FAST_H
 
+#include "ranges.h"
 #include "sums.h"
 
 /* Consecutive result elements. */
@@ -14,6 +15,9 @@ typedef struct lp_tile {
   /* If not NULL, other codes may be allowed too, and the plain definition decides with this plan: a
    * copy that holds what the fast path has already found. */
   const lp_plan *deferred;
+  /* May be NULL. Proves what it can of results that are not canonical, or returns false. */
+  bool (*weigh)(const lp_plan *plan, const struct lp_tile *tile, const uint64_t *results,
+                lp_verdicts *verdicts);
   _Alignas(64) uint64_t codes[LP_TILE]; /* canonical, where not marked unproven */
   uint64_t marks[LP_TILE];
 } lp_tile;
@@ -25,6 +29,7 @@ static inline void lp_tile_start(lp_tile *tile, int64_t first, int count, const 
   tile->sums = sums;
   tile->others = NULL;
   tile->deferred = NULL;
+  tile->weigh = NULL;
 }
 
 typedef struct lp_sink {
@@ -49,10 +54,22 @@ void lp_fast_quantized_values(const lp_plan *plan, lp_sink sink);
 typedef void lp_tile_step(const lp_plan *plan, lp_tile *tile, lp_sink sink);
 lp_tile_step lp_fast_curve;
 
+/* A curve's values and allowances, ready for lp_sums_round_estimates but for the rule. It sets the
+ * marks. Only a gradient reads g. */
+void lp_fast_estimate_curve(const lp_plan *plan, int count, const double *x, const double *g,
+                            lp_sums *sums, uint64_t *marks);
+
 /* Takes a step for each tile of the result. */
 void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink);
 
 void lp_fast_pointwise(const lp_plan *plan, lp_sink sink);
+/* The `weigh` of a pointwise plan that is widened. */
+bool lp_fast_weigh_departures(const lp_plan *plan, const lp_tile *tile, const uint64_t *results,
+                              lp_verdicts *verdicts);
+/* What lp_plain_is_settled asks of a tile of canonical codes: 1 where an element has one value, 2
+ * where it has more, and 0 where that is unproven. */
+void lp_fast_count_values(const lp_plan *plan, const lp_tile *tile, uint64_t *counts);
+
 void lp_fast_sum(const lp_plan *plan, lp_sink sink);
 
 /* A factor's values for `count` terms of one result element, and their scales if it has any. */

@@ -57,6 +57,7 @@ static void compute_tile(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
 
 void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink) {
   const int64_t count = plan->result.count, terms = lp_max(plan->term_count, 1);
+  const bool has_departures = plan->formula->pointwise && lp_plan_is_widened(plan);
 #pragma omp parallel for schedule(                                                                 \
     dynamic, lp_max(TILES_PER_CHUNK / terms, 1)) if (count * terms >= LP_PARALLEL_WORK)
   for (int64_t first = 0; first < count; first += LP_TILE) {
@@ -65,6 +66,7 @@ void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink) {
     if (sink.clears && sink.clears(sink.context, first, tile.count))
       continue;
     memset(tile.marks, 0, tile.count * sizeof *tile.marks);
+    tile.weigh = has_departures ? lp_fast_weigh_departures : NULL;
     step(plan, &tile, sink);
   }
 }

@@ -1,6 +1,7 @@
 /* Quantization's canonical values, a tile at a time. A result that differs from them goes to
- * plain/quantization.c, together with the maxima found here. */
+ * steps.c, or to plain/quantization.c together with the maxima found here. */
 #include "fast.h"
+#include "steps.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -165,7 +166,7 @@ static double *canonical_scales(const lp_plan *plan) {
 /* ---- Elements ---- */
 
 typedef struct walk {
-  lp_plan plan;
+  lp_plan plan; /* first, so that a tile's `deferred` leads here */
   lp_view x;
   double tensor_scale;
   double *scales;   /* given or canonical */
@@ -191,12 +192,49 @@ static void divide_tile(const walk *at, const double *of_block, const double *x,
          at->tensor_scale, tile->codes, tile->marks);
 }
 
+/* Sets `is_doubtful` unless the back end returned the canonical scale, and that is surely allowed.
+ */
+static void doubt_found_scales(const walk *at, const lp_tile *tile, const double *scales,
+                               uint64_t *is_doubtful) {
+  const lp_quantization *how = &at->plan.quantization;
+  _Alignas(64) double maxima[LP_TILE] = {0}, others[LP_TILE] = {0};
+  spread(&how->blocks, at->returned ? at->returned : at->scales, tile->first, tile->count, others);
+  spread(&how->blocks, how->maxima, tile->first, tile->count, maxima);
+  for (int i = 0; i < tile->count; i++) {
+    is_doubtful[i] |= others[i] == scales[i] && maxima[i] > 0 ? 0 : UINT64_MAX;
+    others[i] = how->largest;
+  }
+  lp_fast_doubt_steps(&at->plan, tile->count, maxima, others, is_doubtful);
+}
+
+static bool weigh(const lp_plan *plan, const lp_tile *tile, const uint64_t *results,
+                  lp_verdicts *verdicts) {
+  const walk *at = (const walk *)plan;
+  const bool finds_scales = plan->quantization.scales == LP_UPSTREAM;
+  if (plan->result.format->bits > 32 || (finds_scales && !plan->has_second_result))
+    return false;
+  const lp_format *format = &plan->tensors[plan->quantization.scales]->format;
+  const double flushed = lp_flush_limit(format, lp_plan_flushes(plan, format));
+  _Alignas(64) double values[LP_TILE], scales[LP_TILE] = {0};
+  _Alignas(64) uint64_t is_doubtful[LP_TILE] = {0};
+  lp_tile_read(&at->x, tile->first, tile->count, values);
+  spread(&plan->quantization.blocks, at->scales, tile->first, tile->count, scales);
+  for (int i = 0; i < tile->count; i++)
+    is_doubtful[i] = lp_ones_if(fabs(scales[i]) < flushed);
+  if (finds_scales)
+    doubt_found_scales(at, tile, scales, is_doubtful);
+  lp_verdicts_start(verdicts, plan, tile->count, results);
+  lp_fast_weigh_steps(plan, tile->count, values, scales, is_doubtful, verdicts);
+  return true;
+}
+
 static void compute_tile(const walk *at, int64_t first, lp_sink sink) {
   const lp_plan *plan = &at->plan;
   _Alignas(64) double values[LP_TILE], scales[LP_TILE] = {0};
   lp_tile tile, other;
   lp_tile_start(&tile, first, (int)lp_min(plan->result.count - first, LP_TILE), NULL);
   tile.deferred = plan;
+  tile.weigh = weigh;
   lp_tile_read(&at->x, first, tile.count, values);
   if (plan->quantization.rule == LP_SCALE_UNDO) {
     spread(&plan->quantization.blocks, at->scales, first, tile.count, scales);

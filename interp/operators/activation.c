@@ -3,14 +3,10 @@
  * No formula here subtracts nearly equal values, save where a derivative crosses zero. */
 #include "operators.h"
 
-#include "fast/functions.h"
+#include "fast/activations.h"
 #include "plain/plain.h"
 
-#include <math.h>
-
 static const char CUBIC_TEXT[] = "0.044715";
-static const double CUBIC = 0.044715;
-static const double TWICE_ROOT = M_2_SQRTPI * M_SQRT2; /* 2 * sqrt(2/pi) */
 
 /* ---- Plain definitions ---- */
 
@@ -130,129 +126,12 @@ static void tanh_gelu_slope_exact(mpfr_ptr y, mpfr_srcptr x) {
   gated_slope_exact(y, u.value, x_du.value);
 }
 
-/* ---- Fast paths ---- */
-
-#define ESTIMATE(name)                                                                             \
-  LP_CLONES static void name##_estimate(int count, const double *restrict x, double *restrict y,   \
-                                        __attribute__((unused)) double *restrict sizes)
-
-ESTIMATE(exp) { lp_tile_exp(count, x, y); }
-ESTIMATE(log) { lp_tile_log(count, x, y); }
-ESTIMATE(tanh) { lp_tile_tanh(count, x, y); }
-ESTIMATE(erf) { lp_tile_erf(count, x, y); }
-
-ESTIMATE(log_slope) {
-  for (int i = 0; i < count; i++)
-    y[i] = x[i];
-}
-
-ESTIMATE(rsqrt) {
-  for (int i = 0; i < count; i++)
-    y[i] = 1 / sqrt(x[i]);
-}
-
-ESTIMATE(rsqrt_slope) {
-  for (int i = 0; i < count; i++)
-    y[i] = -2 * x[i] * sqrt(x[i]);
-}
-
-/* exp(-|scale * u|), from which a sigmoid and its slope follow without overflow. */
-LP_INLINE void decay(int count, const double *u, double scale, double *e) {
-  for (int i = 0; i < count; i++)
-    e[i] = -fabs(scale * u[i]);
-  lp_tile_exp(count, e, e);
-}
-
-LP_INLINE double sigmoid_of(double u, double e) { return (u < 0 ? e : 1) / (1 + e); }
-LP_INLINE double sigmoid_slope_of(double e) { return e / ((1 + e) * (1 + e)); }
-
-ESTIMATE(sigmoid) {
-  decay(count, x, 1, y);
-  for (int i = 0; i < count; i++)
-    y[i] = sigmoid_of(x[i], y[i]);
-}
-
-ESTIMATE(sigmoid_slope) {
-  decay(count, x, 1, y);
-  for (int i = 0; i < count; i++)
-    y[i] = sigmoid_slope_of(y[i]);
-}
-
-ESTIMATE(tanh_slope) {
-  decay(count, x, 2, y);
-  for (int i = 0; i < count; i++)
-    y[i] = 4 * sigmoid_slope_of(y[i]);
-}
-
-LP_INLINE void bell(int count, const double *x, double scale, double *y) {
-  for (int i = 0; i < count; i++)
-    y[i] = -scale * x[i] * x[i];
-  lp_tile_exp(count, y, y);
-}
-
-ESTIMATE(erf_slope) {
-  bell(count, x, 1, y);
-  for (int i = 0; i < count; i++)
-    y[i] *= M_2_SQRTPI;
-}
-
-LP_INLINE void twice_normal(int count, const double *x, double *y) {
-  for (int i = 0; i < count; i++)
-    y[i] = -x[i] * M_SQRT1_2;
-  lp_tile_erfc(count, y, y);
-}
-
-ESTIMATE(gelu) {
-  twice_normal(count, x, y);
-  for (int i = 0; i < count; i++)
-    y[i] *= x[i] / 2;
-}
-
-ESTIMATE(gelu_slope) {
-  twice_normal(count, x, y);
-  bell(count, x, 0.5, sizes);
-  for (int i = 0; i < count; i++) {
-    double term = x[i] * sizes[i] * (TWICE_ROOT / 4);
-    sizes[i] = y[i] / 2 + fabs(term);
-    y[i] = y[i] / 2 + term;
-  }
-}
-
-LP_INLINE double cubic_of(double x, double scale, double cubic) {
-  return scale * x * (1 + cubic * x * x);
-}
-
-/* x * sigmoid(u), or its derivative, where u is x's cubic. */
-LP_INLINE void gate(int count, const double *x, double scale, double cubic, double *y,
-                    double *sizes) {
-  for (int i = 0; i < count; i++)
-    y[i] = cubic_of(x[i], scale, cubic);
-  decay(count, y, 1, y);
-  for (int i = 0; i < count; i++) {
-    double open = sigmoid_of(x[i], y[i]);
-    double term = cubic_of(x[i], scale, 3 * cubic) * sigmoid_slope_of(y[i]);
-    y[i] = sizes ? open + term : x[i] * open;
-    if (sizes)
-      sizes[i] = open + fabs(term);
-  }
-}
-
-ESTIMATE(silu) {
-  sigmoid_estimate(count, x, y, sizes);
-  for (int i = 0; i < count; i++)
-    y[i] *= x[i];
-}
-
-ESTIMATE(silu_slope) { gate(count, x, 1, 0, y, sizes); }
-ESTIMATE(tanh_gelu) { gate(count, x, TWICE_ROOT, CUBIC, y, NULL); }
-ESTIMATE(tanh_gelu_slope) { gate(count, x, TWICE_ROOT, CUBIC, y, sizes); }
-
 /* ---- The operators ---- */
 
 #define CURVE(name, absolute_term)                                                                 \
-  { name##_exact, name##_estimate, absolute_term, .is_slope = false }
+  { name##_exact, lp_estimate_##name, absolute_term, .is_slope = false }
 #define SLOPE(name, absolute_term, inverted)                                                       \
-  { name##_exact, name##_estimate, absolute_term, .is_slope = true, .is_inverted = (inverted) }
+  { name##_exact, lp_estimate_##name, absolute_term, .is_slope = true, .is_inverted = (inverted) }
 #define CURVES(...)                                                                                \
   .exact = lp_plain_curve, .has_signless_zero = true, .curves = (const lp_curve[]) { __VA_ARGS__ }
 #define TURNS(low, high) .has_turn = true, .turn = {low, high}
@@ -276,7 +155,7 @@ static const lp_pointwise erf_slope = {CURVES(SLOPE(erf_slope, LP_UNIT_TERM, fal
 static const lp_pointwise sigmoid_slope = {CURVES(SLOPE(sigmoid_slope, LP_UNIT_TERM, false))};
 static const lp_pointwise silu_slope = {CURVES(SLOPE(silu_slope, LP_TERM_OF_X, false))};
 static const lp_pointwise gelu_slope = {CURVES(SLOPE(gelu_slope, LP_TERM_OF_X, false),
-                                               {tanh_gelu_slope_exact, tanh_gelu_slope_estimate,
+                                               {tanh_gelu_slope_exact, lp_estimate_tanh_gelu_slope,
                                                 LP_TERM_OF_X, .is_slope = true, .is_cubic = true})};
 
 static const lp_parameter gelu_parameters[] = {

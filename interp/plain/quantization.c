@@ -7,12 +7,21 @@
 static const int SCALE_ROUNDINGS[] = {1, 4}, ELEMENT_ROUNDINGS[] = {3, 7},
                  PRODUCT_ROUNDINGS[] = {0, 2};
 
+/* Narrow steps round the scales themselves too. */
+static int count_inexact(const lp_plan *plan, const int *roundings, bool has_tensor_scale) {
+  return roundings[has_tensor_scale] + (lp_plan_declares(plan, LP_NARROW_STEPS) ? 2 : 0);
+}
+
 static int count_roundings(const lp_steps *steps, const int *roundings, bool is_scale_exact) {
   bool has_tensor_scale = !lp_exact_is_power_of_two(steps->tensor_scale.value);
   if (is_scale_exact && !has_tensor_scale)
     return 0;
-  /* Narrow steps round the scales themselves too. */
-  return roundings[has_tensor_scale] + (lp_plan_declares(steps->plan, LP_NARROW_STEPS) ? 2 : 0);
+  return count_inexact(steps->plan, roundings, has_tensor_scale);
+}
+
+int lp_plain_count_step_roundings(const lp_plan *plan, bool has_tensor_scale) {
+  const bool divides = plan->quantization.rule != LP_SCALE_UNDO;
+  return count_inexact(plan, divides ? ELEMENT_ROUNDINGS : PRODUCT_ROUNDINGS, has_tensor_scale);
 }
 
 static uint64_t code_of(const lp_plan *plan, int tensor, int64_t index) {

@@ -1,6 +1,6 @@
 /* The fast path of softmax, the norms and their gradients. It estimates a batch of rows, and then
- * each of their elements. f64 has no wider format to be estimated in, and is left to the plain
- * definitions, as are rows that hold a NaN or an infinity other than a mask. */
+ * each of their elements. It leaves to the plain definitions rows that hold a NaN, an infinity
+ * other than a mask, or an f64 of extreme size. */
 #include "estimates.h"
 
 #include <stdlib.h>
@@ -18,54 +18,71 @@ typedef struct walk {
 } walk;
 
 typedef struct operands {
-  _Alignas(64) double x[LP_TILE]; /* for a softmax, z once it is known */
+  lp_pairs x; /* for a softmax, z once it is known */
+  lp_pairs e;
   double weight[LP_TILE], bias[LP_TILE], upstream[LP_TILE];
-  double low[LP_TILE], e[LP_TILE];
 } operands;
 
 /* ---- Elements ---- */
 
-LP_INLINE lp_ball softmax_value(lp_row_kind kind, const lp_row_estimate *row, lp_ball y, double g) {
+LP_INLINE lp_estimate softmax_value(bool wide, lp_row_kind kind, const lp_row_estimate *row,
+                                    lp_estimate y, double g) {
   if (kind == LP_SOFTMAX_GRADIENT)
-    return lp_estimate_mul(y, lp_estimate_centered(g, row->upstream_pivot, row->mean));
-  return kind == LP_SOFTMAX ? y : lp_estimate_sub((lp_ball){g, 0}, lp_estimate_mul(y, row->mean));
+    return lp_estimate_mul(
+        wide, y, lp_estimate_centered(wide, lp_pair_of(g), row->upstream_pivot, row->mean));
+  return kind == LP_SOFTMAX
+             ? y
+             : lp_estimate_sub(wide, lp_estimate_of(g), lp_estimate_mul(wide, y, row->mean));
 }
 
-LP_INLINE void softmax_element(const lp_row_rule *rule, lp_row_kind kind,
+/* A mask gives minus infinity, and a row that is left out NaN. */
+LP_INLINE lp_estimate log_softmax_value(bool wide, const lp_row_estimate *row, lp_pair z) {
+  const double high = z.high + 0 * row->scale.value.high;
+  const bool is_live = z.high > -INFINITY;
+  if (wide) {
+    const lp_estimate value = lp_estimate_sub(true, (lp_estimate){{high, z.low}, 0}, row->center);
+    return (lp_estimate){lp_pair_select(is_live, value.value, lp_pair_of(high)), value.error};
+  }
+  /* z is often a tie, which log S breaks however small it is. */
+  const lp_estimate low = lp_estimate_sub(false, lp_estimate_of(is_live ? z.low : 0), row->center);
+  return (lp_estimate){{high, low.value.high}, low.error + 2 * LP_F64_STEP * fabs(low.value.high)};
+}
+
+LP_INLINE void softmax_element(bool wide, const lp_row_rule *rule, lp_row_kind kind,
                                const lp_row_estimate *row, const operands *in, int i,
                                lp_sums *sums) {
-  const double z = in->x[i], e = kind == LP_LOG_SOFTMAX ? 0 : in->e[i];
+  const lp_pair z = lp_pairs_get(true, &in->x, i);
+  const lp_pair e = kind == LP_LOG_SOFTMAX ? lp_pair_of(0) : lp_pairs_get(wide, &in->e, i);
   const double g = kind >= LP_SOFTMAX_GRADIENT ? in->upstream[i] : 0;
-  const lp_ball y = lp_estimate_mul((lp_ball){e, e * LP_EXP_ERROR}, row->scale);
-  lp_ball value = softmax_value(kind, row, y, g);
-  sums->low[i] = -0.0;
-  if (kind == LP_LOG_SOFTMAX) { /* z is often a tie, which log S breaks however small it is */
-    const lp_ball low = lp_estimate_sub((lp_ball){z > -INFINITY ? in->low[i] : 0, 0}, row->center);
-    value = (lp_ball){z + 0 * y.value, low.error + 2 * LP_F64_STEP * fabs(low.value)};
-    sums->low[i] = low.value;
-  }
-  sums->high[i] = value.value;
-  sums->error[i] = value.error;
+  const lp_estimate y =
+      lp_estimate_mul(wide, (lp_estimate){e, e.high * lp_exp_error(wide)}, row->scale);
+  const lp_estimate value = kind == LP_LOG_SOFTMAX ? log_softmax_value(wide, row, z)
+                                                   : softmax_value(wide, kind, row, y, g);
+  sums->high[i] = value.value.high;
+  sums->low[i] = wide || kind == LP_LOG_SOFTMAX ? value.value.low : -0.0;
+  sums->error[i] = wide ? value.error + row->underflow : value.error;
   sums->radius[i] = lp_softmax_radius(rule, kind, &row->bound,
-                                      (lp_row_element){-z, y.value, .upstream = fabs(g)});
+                                      (lp_row_element){-z.high, y.value.high, .upstream = fabs(g)});
 }
 
-LP_INLINE void norm_element(const lp_row_rule *rule, lp_row_kind kind, const lp_row_estimate *row,
-                            const operands *in, int i, lp_sums *sums) {
-  const lp_ball c = lp_estimate_centered(in->x[i], row->pivot, row->center);
+LP_INLINE void norm_element(bool wide, const lp_row_rule *rule, lp_row_kind kind,
+                            const lp_row_estimate *row, const operands *in, int i, lp_sums *sums) {
+  const lp_estimate c =
+      lp_estimate_centered(wide, lp_pair_of(in->x.high[i]), lp_pair_of(row->pivot), row->center);
   const double weight = kind == LP_WEIGHT_GRADIENT ? 1 : in->weight[i];
   const double bias = kind == LP_NORM ? in->bias[i] : 0, g = kind == LP_NORM ? 1 : in->upstream[i];
-  lp_ball value = lp_estimate_mul(c, (lp_ball){g * weight, 0});
+  const lp_pair h = lp_pair_mul(wide, lp_pair_of(g), lp_pair_of(weight));
+  lp_estimate value = lp_estimate_mul(wide, c, (lp_estimate){h, 0});
   if (kind == LP_NORM_GRADIENT)
-    value = lp_estimate_sub(lp_estimate_centered(g * weight, row->upstream_pivot, row->mean),
-                            lp_estimate_mul(c, row->moment));
-  value = lp_estimate_sub(lp_estimate_mul(value, row->scale), (lp_ball){-bias, 0});
-  sums->high[i] = value.value;
-  sums->low[i] = -0.0;
+    value = lp_estimate_sub(wide, lp_estimate_centered(wide, h, row->upstream_pivot, row->mean),
+                            lp_estimate_mul(wide, c, row->moment));
+  value = lp_estimate_sub(wide, lp_estimate_mul(wide, value, row->scale), lp_estimate_of(-bias));
+  sums->high[i] = value.value.high;
+  sums->low[i] = wide ? value.value.low : -0.0;
   sums->error[i] = value.error;
   sums->radius[i] =
       lp_norm_radius(rule, kind, &row->bound,
-                     (lp_row_element){fabs(c.value), 0, fabs(weight), fabs(bias), fabs(g)});
+                     (lp_row_element){fabs(c.value.high), 0, fabs(weight), fabs(bias), fabs(g)});
 }
 
 /* Neighbouring elements lie in one row, or with `spacing` in neighbouring rows. */
@@ -82,7 +99,7 @@ static run run_at(const walk *at, int64_t tile_first, int first, int count) {
                (int)lp_min(first + period - index % period, count)};
 }
 
-LP_INLINE void estimate_runs(const walk *at, lp_row_kind kind, int64_t first, int count,
+LP_INLINE void estimate_runs(bool wide, const walk *at, lp_row_kind kind, int64_t first, int count,
                              const operands *restrict in, lp_sums *restrict sums) {
   const lp_row_rule rule = at->rows.rule;
   for (run part = {0}; part.end < count;) {
@@ -90,10 +107,11 @@ LP_INLINE void estimate_runs(const walk *at, lp_row_kind kind, int64_t first, in
     const lp_row_estimate row = *part.row;
     if (at->rows.spacing == 1)
       for (int i = part.first; i < part.end; i++)
-        (lp_is_softmax(kind) ? softmax_element : norm_element)(&rule, kind, &row, in, i, sums);
+        (lp_is_softmax(kind) ? softmax_element : norm_element)(wide, &rule, kind, &row, in, i,
+                                                               sums);
     else
       for (int i = part.first; i < part.end; i++)
-        (lp_is_softmax(kind) ? softmax_element : norm_element)(&rule, kind, part.row++, in, i,
+        (lp_is_softmax(kind) ? softmax_element : norm_element)(wide, &rule, kind, part.row++, in, i,
                                                                sums);
   }
 }
@@ -104,18 +122,34 @@ LP_INLINE void subtract_maxima(const walk *at, int64_t first, int count, operand
     const double top = part.row->pivot;
     if (at->rows.spacing == 1)
       for (int i = part.first; i < part.end; i++)
-        in->x[i] = lp_two_sum(in->x[i], -top, &in->low[i]);
+        lp_pairs_put(true, &in->x, i, lp_pair_sum(in->x.high[i], -top));
     else
       for (int i = part.first; i < part.end; i++)
-        in->x[i] = lp_two_sum(in->x[i], -part.row++->pivot, &in->low[i]);
+        lp_pairs_put(true, &in->x, i, lp_pair_sum(in->x.high[i], -part.row++->pivot));
+  }
+}
+
+/* A constant kind leaves each loop without branches. */
+LP_INLINE void estimate_kind(bool wide, const walk *at, int64_t first, int count,
+                             const operands *in, lp_sums *sums) {
+  switch (at->rows.rule.kind) {
+  case LP_SOFTMAX: estimate_runs(wide, at, LP_SOFTMAX, first, count, in, sums); break;
+  case LP_LOG_SOFTMAX: estimate_runs(wide, at, LP_LOG_SOFTMAX, first, count, in, sums); break;
+  case LP_SOFTMAX_GRADIENT:
+    estimate_runs(wide, at, LP_SOFTMAX_GRADIENT, first, count, in, sums);
+    break;
+  case LP_NORM: estimate_runs(wide, at, LP_NORM, first, count, in, sums); break;
+  case LP_NORM_GRADIENT: estimate_runs(wide, at, LP_NORM_GRADIENT, first, count, in, sums); break;
+  default: estimate_runs(wide, at, LP_LOG_SOFTMAX_GRADIENT, first, count, in, sums);
   }
 }
 
 LP_CLONES static void estimate_tile(const walk *at, int64_t first, int count, lp_sums *sums) {
   const lp_rows *rows = &at->rows;
   const lp_row_kind kind = rows->rule.kind;
+  const bool wide = lp_rows_are_wide(rows);
   operands in;
-  lp_rows_load(rows, LP_ROW_X, first, count, in.x);
+  lp_rows_load(rows, LP_ROW_X, first, count, in.x.high);
   if (rows->plan->is_gradient)
     lp_rows_load(rows, LP_ROW_UPSTREAM, first, count, in.upstream);
   if (lp_is_softmax(kind))
@@ -123,19 +157,14 @@ LP_CLONES static void estimate_tile(const walk *at, int64_t first, int count, lp
   else
     lp_rows_load(rows, LP_ROW_WEIGHT, first, count, in.weight);
   if (lp_is_softmax(kind) && kind != LP_LOG_SOFTMAX)
-    lp_row_exponentials(count, in.x, in.low, in.e);
+    lp_row_exponentials(wide, count, &in.x, &in.e);
   if (kind == LP_NORM)
     lp_rows_load(rows, LP_ROW_BIAS, first, count, in.bias);
 
-  /* A constant kind leaves each loop without branches. */
-  switch (kind) {
-  case LP_SOFTMAX: estimate_runs(at, LP_SOFTMAX, first, count, &in, sums); break;
-  case LP_LOG_SOFTMAX: estimate_runs(at, LP_LOG_SOFTMAX, first, count, &in, sums); break;
-  case LP_SOFTMAX_GRADIENT: estimate_runs(at, LP_SOFTMAX_GRADIENT, first, count, &in, sums); break;
-  case LP_NORM: estimate_runs(at, LP_NORM, first, count, &in, sums); break;
-  case LP_NORM_GRADIENT: estimate_runs(at, LP_NORM_GRADIENT, first, count, &in, sums); break;
-  default: estimate_runs(at, LP_LOG_SOFTMAX_GRADIENT, first, count, &in, sums);
-  }
+  if (wide)
+    estimate_kind(true, at, first, count, &in, sums);
+  else
+    estimate_kind(false, at, first, count, &in, sums);
 }
 
 /* ---- Tiles ---- */
@@ -145,7 +174,9 @@ LP_CLONES static void deliver(const walk *at, int64_t first, int count, lp_sums 
   const lp_format *format = at->rows.plan->result.format;
   const double vanishing = lp_format_least_step(format) / 4;
   const uint64_t minus_zero = format->specials == LP_SPECIALS_FNUZ ? 0 : lp_format_sign_bit(format);
-  const bool has_masks = at->rows.rule.kind == LP_LOG_SOFTMAX;
+  /* Nothing equals NaN. */
+  const double mask = at->rows.rule.kind == LP_LOG_SOFTMAX ? -INFINITY : NAN;
+  const double exact_zero = lp_rows_are_wide(&at->rows) ? 0 : NAN;
   lp_tile tile;
   lp_tile_start(&tile, first, count, sums);
   for (int i = 0; !sums && i < count; i++)
@@ -153,11 +184,15 @@ LP_CLONES static void deliver(const walk *at, int64_t first, int count, lp_sums 
   if (sums) {
     sums->rule = &at->sum_rule;
     for (int i = 0; i < count; i++) {
-      const bool is_mask = has_masks & (sums->high[i] == -INFINITY);
-      const bool is_finite = fabs(sums->high[i]) < INFINITY;
-      tile.marks[i] = (is_finite | is_mask) ? 0 : LP_MARK_UNPROVEN;
-      sums->error[i] = is_finite ? sums->error[i] + LP_NEGLIGIBLE : 0;
-      sums->radius[i] = (is_finite & (sums->radius[i] < INFINITY)) ? sums->radius[i] : NAN;
+      const uint64_t is_finite = lp_ones_if(fabs(sums->high[i]) < INFINITY);
+      const double error =
+          fabs(sums->high[i]) + sums->error[i] == exact_zero ? 0 : sums->error[i] + LP_NEGLIGIBLE;
+      /* A radius that is nearly subnormal is inaccurate, and needs an error to cover that. */
+      const uint64_t has_radius = is_finite & lp_ones_if(sums->radius[i] < INFINITY) &
+                                  lp_ones_if(sums->radius[i] + error >= LP_NEGLIGIBLE);
+      tile.marks[i] = ~(is_finite | lp_ones_if(sums->high[i] == mask)) & LP_MARK_UNPROVEN;
+      sums->error[i] = is_finite ? error : 0;
+      sums->radius[i] = has_radius ? sums->radius[i] : NAN;
       sums->below[i] = sums->above[i] = 0;
     }
     lp_sums_round_estimates(sums, count, tile.codes, tile.marks);
@@ -197,24 +232,33 @@ static void walk_batch(const walk *at, int64_t row_count) {
 
 /* ---- A weight's gradient ---- */
 
+LP_INLINE void add_row(bool wide, const lp_row_rule rule, const lp_row_estimate estimate,
+                       const operands *restrict in, int count, lp_sums *restrict sums) {
+  const double growth = wide ? rule.rows * lp_step_at(true)
+                             : rule.rows * LP_F64_STEP * rule.rows * LP_F64_STEP + LP_F64_STEP;
+  lp_sums terms;
+  for (int i = 0; i < count; i++) {
+    norm_element(wide, &rule, LP_WEIGHT_GRADIENT, &estimate, in, i, &terms);
+    const lp_pair next = wide ? lp_pair_add(true, (lp_pair){sums->high[i], sums->low[i]},
+                                            (lp_pair){terms.high[i], terms.low[i]})
+                              : lp_pair_sum(sums->high[i], terms.high[i]);
+    sums->high[i] = next.high;
+    sums->low[i] = wide ? next.low : sums->low[i] + next.low;
+    sums->error[i] += terms.error[i] + growth * fabs(terms.high[i]);
+    sums->radius[i] += terms.radius[i];
+  }
+}
+
 LP_CLONES static void add_rows(const walk *at, int64_t row_count, int64_t first, int count,
                                lp_sums *restrict sums) {
-  const lp_row_rule rule = at->rows.rule;
-  const double second_order = rule.rows * LP_F64_STEP * rule.rows * LP_F64_STEP;
   for (int64_t row = 0; row < row_count; row++) {
-    const lp_row_estimate estimate = at->estimates[row];
     operands in;
-    lp_sums terms;
-    lp_rows_load_row(&at->rows, LP_ROW_X, at->first_row + row, first, count, in.x);
+    lp_rows_load_row(&at->rows, LP_ROW_X, at->first_row + row, first, count, in.x.high);
     lp_rows_load_row(&at->rows, LP_ROW_UPSTREAM, at->first_row + row, first, count, in.upstream);
-    for (int i = 0; i < count; i++) {
-      norm_element(&rule, LP_WEIGHT_GRADIENT, &estimate, &in, i, &terms);
-      double lost;
-      sums->high[i] = lp_two_sum(sums->high[i], terms.high[i], &lost);
-      sums->low[i] += lost;
-      sums->error[i] += terms.error[i] + (second_order + LP_F64_STEP) * fabs(terms.high[i]);
-      sums->radius[i] += terms.radius[i];
-    }
+    if (lp_rows_are_wide(&at->rows))
+      add_row(true, at->rows.rule, at->estimates[row], &in, count, sums);
+    else
+      add_row(false, at->rows.rule, at->estimates[row], &in, count, sums);
   }
 }
 
@@ -243,7 +287,7 @@ void lp_fast_rows(const lp_plan *plan, lp_sink sink) {
 
   const lp_format *format = plan->result.format;
   walk at = {exact, lp_sum_rule_of_estimates(plan), sink,
-             .can_estimate = format->bits <= 32 && format->has_zero && format->has_sign};
+             .can_estimate = format->has_zero && format->has_sign};
   at.rows.rule = lp_row_rule_with_margin(exact.rule);
   /* A batch's elements are consecutive. */
   const int64_t spacing = lp_max(exact.spacing, 1);

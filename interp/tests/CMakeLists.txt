@@ -2,14 +2,15 @@ add_library(interp-fixture STATIC oracle.c fixture.c samples.c)
 target_link_libraries(interp-fixture PUBLIC lprun-interp PkgConfig::cmocka)
 
 foreach(name formats rounding pointwise sum_rule verdicts fast_equals_plain right_sums right_steps
-             fast_paths activations screen)
+             fast_paths activations curves screen)
   string(REPLACE _ - test interp-${name})
   lprun_add_unit_test(${test} SOURCES ${name}.c LIBRARIES interp-fixture)
 endforeach()
 
 # The linker lets this test count calls of the plain definitions, and make GEMM lie.
 target_link_options(test-interp-fast-paths PRIVATE
-  LINKER:--wrap=lp_plain_sum,--wrap=lp_plain_pointwise,--wrap=lp_strips_multiply)
+  LINKER:--wrap=lp_plain_sum,--wrap=lp_plain_pointwise,--wrap=lp_plain_is_settled
+  LINKER:--wrap=lp_strips_multiply)
 
 lprun_add_unit_test(interp-hard-sums SOURCES hard_sums.c LIBRARIES interp-fixture)
 target_link_options(test-interp-hard-sums PRIVATE LINKER:--wrap=lp_plain_sum)

@@ -1,5 +1,6 @@
 /* The fast paths against the plain definitions, on awkward data, with results around the ends of
- * what is allowed. LPRUN_TEST_ROUNDS multiplies the number of trials. */
+ * what is allowed. LPRUN_TEST_ROUNDS multiplies the number of trials, and an argument picks tests
+ * by name. */
 #include "fixture.h"
 
 #include <stdlib.h>
@@ -239,6 +240,47 @@ static int fused_epilogue(trial *t) {
   return random_below(4) ? last : maximum(t, fixture_hide(f, last), 1);
 }
 
+static const char *const loosening[] = {FLUSH,
+                                        RECIPROCAL,
+                                        EXCESS,
+                                        EXCESS,
+                                        EXCESS ", " FLUSH,
+                                        EXCESS ", " RECIPROCAL,
+                                        NARROW ", " FLUSH ", " RECIPROCAL,
+                                        "'contraction': true, 'operators': ['mul']"};
+
+/* One to four pointwise nodes, the first of which may be broadcast. */
+static int open_chain(trial *t) {
+  static const char *const results[] = {"f64", "f32", "bf16", "e4m3fn", "i8", "bool"};
+  fixture *f = &t->f;
+  t->departures = RANDOM_OF(loosening);
+  t->format = random_below(5) ? t->format : lp_f64;
+  t->kind = random_below(2) ? t->kind : (flavour)random_below(TINY + 1);
+  int last = operand(t, t->format, random_below(4) ? SHAPE(2, 16) : SHAPE(2, 1));
+  for (int step = 0, steps = 1 + random_below(3); step < steps; step++) {
+    const int x = step ? fixture_hide(f, last) : last;
+    const int y = random_below(8) ? operand(t, t->format, SHAPE(16)) : x;
+    switch (random_below(8)) {
+    case 0: last = activate(t, x, false); break;
+    case 1: last = fixture_call(f, random_below(2) ? "minimum" : "maximum", x, y, NULL); break;
+    case 2: last = fixture_call_on(f, "fma", (int[]){y, x, x}, NULL); break;
+    case 3: last = fixture_call(f, RANDOM_OF(binaries), y, x, NULL); break;
+    default:
+      last = fixture_call(f, step % 2 ? binaries[random_below(2)] : binaries[2 + random_below(2)],
+                          x, y, NULL);
+    }
+  }
+  if (random_below(6))
+    return last;
+  fixture_rounding(f, (lp_rounding){random_below(LP_TO_ODD + 1), random_below(2)});
+  return fixture_call(f, "cast", fixture_hide(f, last), NONE, format_named(RANDOM_OF(results)));
+}
+
+static int wide_activation(trial *t) {
+  t->format = lp_f64;
+  return activation(t);
+}
+
 /* ---- Results to judge ---- */
 
 /* A code at an end of an allowed range, or just inside or outside it. */
@@ -287,7 +329,7 @@ static void run_comparison(void **state) {
   compare(which->build, which->trials);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       COMPARISON(lanes_across_results, 900),
       COMPARISON(lanes_across_terms, 250),
@@ -303,6 +345,10 @@ int main(void) {
       COMPARISON(maxima, 100),
       COMPARISON(stochastic, 200),
       COMPARISON(fused_epilogue, 400),
+      COMPARISON(open_chain, 1500),
+      COMPARISON(wide_activation, 150),
   };
+  if (argc > 1)
+    cmocka_set_test_filter(argv[1]);
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,7 @@
 
 #include "fast/strips.h"
 
-/* ---- What the linker puts between the reference and these three functions ---- */
+/* ---- What the linker puts between the reference and these functions ---- */
 
 static int64_t plain_calls, gemm_calls;
 static double gemm_error;
@@ -11,6 +11,8 @@ static double gemm_error;
 __typeof__(lp_plain_sum) real_sum __asm__("__real_lp_plain_sum"),
     counted_sum __asm__("__wrap_lp_plain_sum"), real_pointwise __asm__("__real_lp_plain_pointwise"),
     counted_pointwise __asm__("__wrap_lp_plain_pointwise");
+__typeof__(lp_plain_is_settled) real_settled __asm__("__real_lp_plain_is_settled"), counted_settled
+    __asm__("__wrap_lp_plain_is_settled");
 __typeof__(lp_strips_multiply) real_gemm __asm__("__real_lp_strips_multiply"), faulty_gemm
     __asm__("__wrap_lp_strips_multiply");
 
@@ -23,6 +25,11 @@ void counted_pointwise(const lp_plan *plan, int64_t index, lp_allowed *allowed,
                        lp_derivation *how) {
   __atomic_fetch_add(&plain_calls, 1, __ATOMIC_RELAXED);
   real_pointwise(plan, index, allowed, how);
+}
+
+bool counted_settled(const lp_plan *plan, int64_t index) {
+  __atomic_fetch_add(&plain_calls, 1, __ATOMIC_RELAXED);
+  return real_settled(plan, index);
 }
 
 void faulty_gemm(lp_strips of, lp_patch *sums) {
@@ -91,21 +98,78 @@ static void activations_stay_fast(void **state) {
   static const char *const operators[] = {"exp", "log",     "rsqrt", "tanh",
                                           "erf", "sigmoid", "silu",  "gelu"};
   random_seed(17);
-  for (int i = 0; i < 4 * COUNT(operators); i++) {
+  for (int i = 0; i < 6 * COUNT(operators); i++) {
     fixture f = {0};
-    const lp_format *format = i % 2 ? lp_f32 : format_named("bf16");
+    const lp_format *format = (const lp_format *[]){format_named("bf16"), lp_f32, lp_f64}[i % 3];
     int x = fixture_random(&f, format, SHAPE(4000), POSITIVE);
     int g = fixture_random(&f, format, SHAPE(4000), ORDINARY);
-    int result = i & 2 ? fixture_gradient(&f, operators[i / 4], x, NONE, g, 0)
-                       : fixture_call(&f, operators[i / 4], x, NONE, NULL);
+    int result = i % 2 ? fixture_gradient(&f, operators[i / 6], x, NONE, g, 0)
+                       : fixture_call(&f, operators[i / 6], x, NONE, NULL);
     fixture_judge(&f, NULL, false);
     for (int64_t at = 0; at < fixture_count(&f, result); at++)
       fixture_set_code(&f, result, at,
-                       code_after(format, fixture_canonical(&f, result, at), i % 2));
+                       code_after(format, fixture_canonical(&f, result, at), i % 3 > 0));
     assert_int_equal(judge_fast(&f, NULL), 0);
     for (int64_t at = 0; at < fixture_count(&f, result); at++)
       fixture_set(&f, result, at, -50000);
     assert_int_equal(judge_fast(&f, NULL), fixture_count(&f, result));
+    assert_int_equal(judge_fast(&f, FLUSH), fixture_count(&f, result));
+    fixture_free(&f);
+  }
+}
+
+typedef enum shortcut { FLUSHES, INVERTS, CONTRACTS, SHORTCUTS } shortcut;
+
+static double take_shortcut(shortcut kind, const lp_format *format, double x, double y, double z) {
+  const double least = lp_format_least_normal(format);
+  if (kind == FLUSHES) {
+    const double sum = (fabs(x) < least ? 0 * x : x) + (fabs(y) < least ? 0 * y : y);
+    return fabs(sum) < least ? 0 * sum : sum;
+  }
+  if (kind == INVERTS)
+    return format == lp_f64 ? x * (1 / y) : (float)x * (1 / (float)y);
+  return format == lp_f64 ? fma(x, y, z) : fmaf((float)x, (float)y, (float)z);
+}
+
+static void results_that_need_a_departure_stay_fast(void **state) {
+  (void)state;
+  static const char *const formats[] = {"f64", "f32", "bf16"};
+  static const char *const operators[] = {"add", "div", "mul"};
+  static const char *const departures[] = {FLUSH, RECIPROCAL, "'contraction': true"};
+  enum { LENGTH = 4000 };
+  random_seed(18);
+  for (int i = 0; i < COUNT(formats) * SHORTCUTS; i++) {
+    const lp_format *format = format_named(formats[i / SHORTCUTS]);
+    const shortcut kind = i % SHORTCUTS;
+    fixture f = {0};
+    for (int operand = 0; operand < 3; operand++)
+      fixture_random(&f, format, SHAPE(LENGTH), kind == FLUSHES ? SUBNORMAL : ORDINARY);
+    int result = fixture_call(&f, operators[kind], 0, 1, NULL);
+    if (kind == CONTRACTS)
+      result = fixture_call(&f, "add", fixture_hide(&f, result), 2, NULL);
+    for (int at = 0; at < LENGTH; at++)
+      fixture_set(&f, result, at,
+                  take_shortcut(kind, format, fixture_value(&f, 0, at), fixture_value(&f, 1, at),
+                                fixture_value(&f, 2, at)));
+    if (kind != INVERTS || format->bits > 16)
+      assert_true(judge_fast(&f, NULL) > LENGTH / 10);
+    assert_int_equal(judge_fast(&f, departures[kind]), 0);
+    for (int at = 0; at < LENGTH; at++)
+      fixture_set(&f, result, at, -50000);
+    assert_int_equal(judge_fast(&f, departures[kind]), LENGTH);
+    fixture_free(&f);
+  }
+}
+
+static void a_sum_of_open_products_stays_fast(void **state) {
+  (void)state;
+  random_seed(19);
+  for (int is_whole = 0; is_whole < 2; is_whole++) {
+    fixture f = {0};
+    int x = fixture_random(&f, lp_f32, SHAPE(40, 100), is_whole ? WHOLE : ORDINARY);
+    int squares = fixture_hide(&f, fixture_call(&f, "mul", x, x, NULL));
+    fixture_call(&f, "sum", squares, NONE, NULL);
+    assert_int_equal(judge_fast(&f, EXCESS), is_whole);
     fixture_free(&f);
   }
 }
@@ -188,6 +252,8 @@ int main(void) {
       cmocka_unit_test(the_audit_catches_a_gemm_that_lies),
       cmocka_unit_test(products_agree_across_the_edges_of_blocks),
       cmocka_unit_test(activations_stay_fast),
+      cmocka_unit_test(results_that_need_a_departure_stay_fast),
+      cmocka_unit_test(a_sum_of_open_products_stays_fast),
       cmocka_unit_test(products_stay_fast_under_departures),
       cmocka_unit_test(long_products_and_those_that_are_not_finite_stay_fast),
       cmocka_unit_test(ties_and_kinks_stay_fast),

@@ -1,5 +1,6 @@
 /* Softmax and the norms: right kernels pass, wrong ones fail, and the fast path says what the plain
- * definitions say. LPRUN_TEST_ROUNDS multiplies the number of trials. */
+ * definitions say. LPRUN_TEST_ROUNDS multiplies the number of trials, and an argument picks tests
+ * by name. */
 #include "row_kernels.h"
 #include "text.h"
 
@@ -203,8 +204,9 @@ static void perturb(row_call *call, const char *departures) {
 
 static void fast_equals_plain(void **state) {
   (void)state;
-  static const char *const formats[] = {"f32",  "f32",    "f32",      "f16",  "bf16", "bf16",
-                                        "tf32", "e4m3fn", "e5m2fnuz", "e2m1", "e8m0"};
+  static const char *const formats[] = {"f32",  "f32",  "f32",    "f16",      "bf16",
+                                        "bf16", "tf32", "e4m3fn", "e5m2fnuz", "e2m1",
+                                        "e8m0", "f64",  "f64",    "f64"};
   int64_t judged = 0, wrong = 0;
   for (long seed = 0; seed < trials(2000); seed++) {
     random_seed(seed);
@@ -236,8 +238,9 @@ static void ordinary_data_stays_on_the_fast_path(void **state) {
   (void)state;
   static const int shapes[][3] = {{8, 1500, 1}, {1, 20, 600}, {4200, 3, 1}};
   for (int turn = 0; turn < ROW_OPERATORS * (FORWARD + 1) * COUNT(shapes); turn++) {
+    const lp_format *formats[] = {format_named("bf16"), lp_f32, lp_f64};
     const int *lengths = shapes[turn / (ROW_OPERATORS * (FORWARD + 1))];
-    row_call call = {.format = turn / 4 % 3 == turn / 12 ? format_named("bf16") : lp_f32,
+    row_call call = {.format = formats[(turn / 4 + turn / 12) % 3],
                      turn % ROW_OPERATORS,
                      turn / ROW_OPERATORS % (FORWARD + 1),
                      lengths[0],
@@ -248,7 +251,8 @@ static void ordinary_data_stays_on_the_fast_path(void **state) {
       continue;
     random_seed(turn);
     fill(&call, ORDINARY, ORDINARY, call.length > 1000 ? MASKED : PLAIN);
-    row_kernel_run(&(row_kernel){lp_f32, lp_f32, .allowance = 1, .method = 3}, &call);
+    const lp_format *steps = call.format == lp_f64 ? lp_f64 : lp_f32;
+    row_kernel_run(&(row_kernel){steps, steps, .allowance = 1, .method = 3}, &call);
     plain_calls = 0;
     assert_int_equal(fixture_judge(&call.f, turn % 2 ? FLUSH : NULL, false).wrong, 0);
     if (plain_calls > 24)
@@ -257,12 +261,14 @@ static void ordinary_data_stays_on_the_fast_path(void **state) {
   }
 }
 
-int main(void) {
+int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(right_kernels_pass),
       cmocka_unit_test(wrong_kernels_fail),
       cmocka_unit_test(fast_equals_plain),
       cmocka_unit_test(ordinary_data_stays_on_the_fast_path),
   };
+  if (argc > 1)
+    cmocka_set_test_filter(argv[1]);
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

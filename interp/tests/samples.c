@@ -83,10 +83,20 @@ static uint64_t near_an_end(const lp_allowed *allowed) {
 }
 
 void fixture_perturb(fixture *f, const char *departures, int result) {
-  const lp_node *node = &f->nodes[f->program.node_count - 1];
   lp_profile *profile = profile_of(departures);
-  lp_plan plan;
-  lp_plan_build(&plan, &f->program, node, result != node->results[0], f->canonical, profile);
+  /* Pointwise nodes are linked as in a fused run, which moves the ends. */
+  lp_plan plans[FIXTURE_CAPACITY], plan = {0};
+  const lp_plan *sources[FIXTURE_CAPACITY] = {0};
+  for (int i = 0; i < f->program.node_count; i++) {
+    const lp_node *node = &f->nodes[i];
+    const bool is_second = node->result_count > 1 && result == node->results[1];
+    lp_plan_build(&plan, &f->program, node, is_second, f->canonical, profile);
+    for (int j = 0; plan.formula->pointwise && !plan.is_gradient && j < plan.formula->factor_count;
+         j++)
+      plan.factors[j].open_source = sources[plan.factors[j].tensor->buffer];
+    plans[i] = plan;
+    sources[node->results[0]] = lp_plan_is_open(&plan) ? &plans[i] : NULL;
+  }
   for (int64_t i = 0; i < fixture_count(f, result); i++) {
     lp_allowed allowed;
     lp_plain_element(&plan, i, &allowed, NULL);

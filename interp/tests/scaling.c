@@ -370,6 +370,15 @@ static void ordinary_data_stays_on_the_fast_paths(void **state) {
     lp_judgement judgement = fixture_judge(f, NULL, false);
     assert_int_equal(judgement.wrong, 0);
     assert_true(plain_calls <= 1 + judgement.judged / 30);
+    if (seed % 3 == 0) {
+      const int values = f->nodes[0].results[0];
+      fixture_adopt_canonical(f, f->nodes[0].results[1]);
+      for (int64_t i = 0; i < fixture_count(f, values); i++)
+        fixture_set(f, values, i, 0.5);
+      plain_calls = 0;
+      assert_int_equal(fixture_judge(f, NULL, false).wrong, fixture_count(f, values));
+      assert_in_range(plain_calls, 0, 2 + LP_MAX_EXAMPLES);
+    }
     fixture_free(f);
   }
 }
