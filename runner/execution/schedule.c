@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 enum { BATCH_BYTES = 4 << 20, SMALL_BYTES = 2 << 20, SMALL_WORK = 1 << 23 };
+enum { SHORT_RUN_MILLISECONDS = 400 };
 
 typedef struct run {
   lp_schedule *schedule;
@@ -119,6 +120,16 @@ static void run_batch(run *state, lp_job *job, const int *batch, int count) {
   }
 }
 
+/* An interpreter takes longer to start than a short run lasts, so a further one waits to see. */
+static void await_long_run(run *state) {
+  bool has_cases = true;
+  for (int waited = 0; has_cases && waited < SHORT_RUN_MILLISECONDS; waited++) {
+    usleep(1000);
+#pragma omp critical(schedule)
+    has_cases = !state->is_ended && state->next_small < arrlen(state->small);
+  }
+}
+
 static void run_small_cases(run *state, lp_job *first_job) {
   lp_job model = *first_job;
   omp_set_num_threads((int)lp_min(state->schedule->jobs, 1 + arrlen(state->small) / LP_MAX_BATCH));
@@ -131,6 +142,8 @@ static void run_small_cases(run *state, lp_job *first_job) {
     own.arena = &arena;
     own.process = &process;
     lp_job *job = omp_get_thread_num() == 0 ? first_job : &own;
+    if (job == &own && job->target && job->target->launch.is_python)
+      await_long_run(state);
     const int *batch = NULL;
     for (int count; (count = take_batch(state, &batch));)
       run_batch(state, job, batch, count);
