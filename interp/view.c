@@ -192,7 +192,7 @@ LP_INLINE void move_rows(const lp_view *view, int bits, int64_t first, int count
   }
 }
 
-/* Walkers compute between loads, which leaves the hardware's prefetcher idle. */
+/* Walkers compute between moves, which leaves the hardware's prefetcher idle. */
 LP_INLINE void prefetch_next(const lp_view *view, int64_t first, int count) {
   if (view->rank != 1 || view->strides[0] != 1 || first + 2 * count > view->count)
     return;
@@ -203,8 +203,7 @@ LP_INLINE void prefetch_next(const lp_view *view, int64_t first, int count) {
 }
 
 LP_INLINE void move(const lp_view *view, int64_t first, int count, cargo tile) {
-  if (!tile.stores)
-    prefetch_next(view, first, count);
+  prefetch_next(view, first, count);
   switch (view->format->bits) {
   case 4: move_rows(view, 4, first, count, tile); break;
   case 6: move_rows(view, 6, first, count, tile); break;

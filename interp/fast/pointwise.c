@@ -13,13 +13,10 @@ static void compute_floats(const lp_plan *plan, lp_tile *tile, uint64_t (*others
   _Static_assert(LP_MAX_OUTCOMES <= LP_MAX_FACTORS, "outcomes take the place of factors");
   _Alignas(64) double values[LP_MAX_FACTORS][LP_TILE];
   for (int i = 0; i < plan->formula->factor_count; i++) {
-    const lp_view *view = &plan->factors[i].by_result;
-    if (repeats_previous(plan, i)) {
+    if (repeats_previous(plan, i))
       memcpy(values[i], values[i - 1], tile->count * sizeof(double));
-    } else {
-      lp_view_load(view, tile->first, tile->count, tile->codes);
-      lp_tile_values(view->format, tile->count, tile->codes, values[i]);
-    }
+    else
+      lp_tile_read(&plan->factors[i].by_result, tile->first, tile->count, values[i]);
   }
   plan->formula->pointwise->floats(values, tile->marks, tile->count, &plan->constants);
   lp_tile_round(plan->result.format, plan->constants.rounding, tile->count, values[0], tile->codes,
@@ -55,20 +52,27 @@ static void compute_tile(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
   sink.take(sink.context, tile);
 }
 
+static void take_step(const lp_plan *plan, int64_t first, lp_tile_step *step, lp_sink sink) {
+  lp_tile tile;
+  lp_tile_start(&tile, first, (int)lp_min(plan->result.count - first, LP_TILE), NULL);
+  if (sink.clears && sink.clears(sink.context, first, tile.count))
+    return;
+  memset(tile.marks, 0, tile.count * sizeof *tile.marks);
+  if (plan->formula->pointwise && lp_plan_is_widened(plan))
+    tile.weigh = lp_fast_weigh_departures;
+  step(plan, &tile, sink);
+}
+
 void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink) {
   const int64_t count = plan->result.count, terms = lp_max(plan->term_count, 1);
-  const bool has_departures = plan->formula->pointwise && lp_plan_is_widened(plan);
-#pragma omp parallel for schedule(                                                                 \
-    dynamic, lp_max(TILES_PER_CHUNK / terms, 1)) if (count * terms >= LP_PARALLEL_WORK)
-  for (int64_t first = 0; first < count; first += LP_TILE) {
-    lp_tile tile;
-    lp_tile_start(&tile, first, (int)lp_min(count - first, LP_TILE), NULL);
-    if (sink.clears && sink.clears(sink.context, first, tile.count))
-      continue;
-    memset(tile.marks, 0, tile.count * sizeof *tile.marks);
-    tile.weigh = has_departures ? lp_fast_weigh_departures : NULL;
-    step(plan, &tile, sink);
+  if (count * terms < LP_PARALLEL_WORK) { /* even a team of one takes a system call */
+    for (int64_t first = 0; first < count; first += LP_TILE)
+      take_step(plan, first, step, sink);
+    return;
   }
+#pragma omp parallel for schedule(dynamic, lp_max(TILES_PER_CHUNK / terms, 1))
+  for (int64_t first = 0; first < count; first += LP_TILE)
+    take_step(plan, first, step, sink);
 }
 
 void lp_fast_pointwise(const lp_plan *plan, lp_sink sink) {

@@ -118,13 +118,20 @@ LP_INLINE uint64_t wrapped(char operation, uint64_t x, uint64_t y, uint64_t z, u
   }
 }
 
+/* Magnitudes fit one word, which the processor divides itself. */
+LP_INLINE int128 quotient(int128 x, int128 y) {
+  const uint64_t x_sign = x >> 64, y_sign = y >> 64;
+  const int128 sign = (int64_t)(x_sign ^ y_sign);
+  return (((((uint64_t)x ^ x_sign) - x_sign) / (((uint64_t)y ^ y_sign) - y_sign)) ^ sign) - sign;
+}
+
 LP_INLINE int128 unbounded(char operation, int128 x, int128 y, int128 z) {
   int128 product;
   switch (operation) {
   case '+': return x + y;
   case '-': return x - y;
   case '*': return __builtin_mul_overflow(x, y, &product) ? UINT64_MAX : product;
-  case '/': return y ? x / y : 0;
+  case '/': return y ? quotient(x, y) : 0;
   case FMA:
     return __builtin_mul_overflow(x, y, &product) || __builtin_add_overflow(product, z, &product)
                ? UINT64_MAX

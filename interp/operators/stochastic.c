@@ -76,8 +76,7 @@ LP_CLONES static void stochastic_tile(const lp_plan *plan, lp_tile *tile, lp_sin
   const double last_place = ldexp(1, -to->fraction_bits);
   const int count = tile->count;
   _Alignas(64) double x[LP_TILE];
-  lp_view_load(&plan->factors[0].by_result, tile->first, count, tile->codes);
-  lp_tile_decode(plan->factors[0].by_result.format, count, tile->codes, x);
+  lp_tile_read(&plan->factors[0].by_result, tile->first, count, x);
   lp_view_load(&plan->factors[1].by_result, tile->first, count, tile->codes);
   for (int i = 0; i < count; i++) {
     double random = lp_from_bits(lp_to_bits(0x1p52) | (tile->codes[i] & mask)) - 0x1p52;

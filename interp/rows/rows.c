@@ -48,9 +48,7 @@ static void load(const lp_view *view, int tensor, int64_t first, int count, doub
       values[i] = tensor == LP_ROW_WEIGHT;
     return;
   }
-  _Alignas(64) uint64_t codes[LP_TILE];
-  lp_view_load(view, first, count, codes);
-  lp_tile_decode(view->format, count, codes, values);
+  lp_tile_read(view, first, count, values);
 }
 
 void lp_rows_load_row(const lp_rows *rows, int tensor, int64_t row, int64_t first, int count,

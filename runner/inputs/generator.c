@@ -229,9 +229,23 @@ LP_CLONES static void count_through(const filler *from, int64_t first, int count
   }
 }
 
+/* Sweeps spend much of their time here, so a tile of codes in order goes in narrow lanes. */
+LP_CLONES static bool count_in_words(const filler *from, int64_t first, int count) {
+  const uint32_t start = from->generator->first + first, padding = from->view.format->padding_bits;
+  if (from->view.format->bits > 32 || (uint64_t)first + count > from->listed)
+    return false;
+  _Alignas(64) uint32_t codes[LP_TILE];
+  for (int i = 0; i < LP_TILE; i++)
+    codes[i] = (start + i) << padding;
+  lp_view_store_words(&from->view, first, count, codes);
+  return true;
+}
+
 static void fill_tile(const filler *from, int64_t first) {
   const lp_format *format = from->view.format;
   int count = (int)lp_min(from->view.count - first, LP_TILE);
+  if (from->generator->kind == LP_GENERATE_EVERY && count_in_words(from, first, count))
+    return;
   _Alignas(64) uint64_t codes[LP_TILE];
   switch (from->generator->kind) {
   case LP_GENERATE_EDGES:
