@@ -19,7 +19,7 @@ target_sources(lprun-interp PRIVATE
   operators/normalization.c rows/rows.c rows/bounds.c rows/plain.c rows/estimates.c rows/fast.c)
 target_sources(lprun-interp PRIVATE fast/strips.c fast/panel.c fast/block.c fast/long_sum.c)
 target_sources(lprun-interp PRIVATE fast/words.c fast/screen.c fast/wide_functions.c
-  fast/activations.c fast/ranges.c fast/corners.c fast/departures.c fast/steps.c)
+  fast/activations.c fast/ranges.c fast/corners.c fast/departures.c fast/steps.c tally.c)
 target_include_directories(lprun-interp PUBLIC .)
 # Neither option changes a value. They let the compiler turn selects into blends.
 target_compile_options(lprun-interp PUBLIC -fno-trapping-math -fno-math-errno)

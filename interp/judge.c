@@ -3,20 +3,13 @@
 
 #include "fast/fast.h"
 #include "fast/screen.h"
+#include "tally.h"
 #include "text.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 enum { AUDIT_PERIOD = 1 << 15, CHEAP_AUDIT_TERMS = 16, COMPOSITE_AUDIT_SHARE = 1 << 11 };
-
-/* Marks that the judge adds to a tile's. An element without any is right, and has one value. */
-enum {
-  MARK_DIFFERS = 8,    /* from the canonical code, and is not yet known to be allowed */
-  MARK_WRONG = 16,     /* proven so */
-  MARK_SEVERAL = 32,   /* values are allowed */
-  MARK_CONDEMNED = 64, /* wrong, and no doubt excuses it */
-};
 
 typedef struct walk {
   lp_judge judge;
@@ -59,13 +52,13 @@ LP_CLONES static void mark_differences(const walk *at, lp_tile *tile,
   const uint64_t zeros = at->signless_zeros;
   const int count = tile->count;
   for (int i = 0; i < count; i++)
-    tile->marks[i] |= is_same(results[i], tile->codes[i], zeros) ? 0 : MARK_DIFFERS;
+    tile->marks[i] |= is_same(results[i], tile->codes[i], zeros) ? 0 : LP_MARK_DIFFERS;
   for (int other = 0; tile->others && other < LP_MAX_OUTCOMES - 1; other++) {
     const uint64_t *restrict codes = tile->others[other];
     for (int i = 0; i < count; i++) {
       bool is_allowed =
           ((tile->marks[i] & LP_MARK_KINK) != 0) & is_same(results[i], codes[i], zeros);
-      tile->marks[i] &= is_allowed ? ~(uint64_t)MARK_DIFFERS : UINT64_MAX;
+      tile->marks[i] &= is_allowed ? ~(uint64_t)LP_MARK_DIFFERS : UINT64_MAX;
     }
   }
 }
@@ -79,33 +72,34 @@ LP_CLONES static void check_ranges(const walk *at, lp_tile *tile, const uint64_t
   lp_sums_range(tile->sums, count, false, low, high);
   for (int i = 0; i < count; i++) {
     bool is_inside = (values[i] >= low[i]) & (values[i] <= high[i]) & !(results[i] & padding);
-    tile->marks[i] &= is_inside ? ~(uint64_t)MARK_DIFFERS : UINT64_MAX;
+    tile->marks[i] &= is_inside ? ~(uint64_t)LP_MARK_DIFFERS : UINT64_MAX;
   }
-  if (at->is_widened || !has_mark(tile, MARK_DIFFERS))
+  if (at->is_widened || !has_mark(tile, LP_MARK_DIFFERS))
     return;
   lp_sums_range(tile->sums, count, true, low, high);
   for (int i = 0; i < count; i++) {
     bool is_outside = (low[i] <= high[i]) & !((values[i] >= low[i]) & (values[i] <= high[i]));
-    tile->marks[i] |= (is_outside & (tile->marks[i] == MARK_DIFFERS)) ? MARK_WRONG : 0;
+    tile->marks[i] |= (is_outside & (tile->marks[i] == LP_MARK_DIFFERS)) ? LP_MARK_WRONG : 0;
   }
 }
 
 /* Asks a tile's own rule about the differences that are still open. */
 LP_CLONES static void weigh_by_rule(const walk *at, lp_tile *restrict tile,
                                     const uint64_t *results) {
-  const uint64_t decided = MARK_DIFFERS | MARK_WRONG | LP_MARK_UNDETERMINED | LP_MARK_UNPROVEN;
+  const uint64_t decided =
+      LP_MARK_DIFFERS | LP_MARK_WRONG | LP_MARK_UNDETERMINED | LP_MARK_UNPROVEN;
   const int count = tile->count;
   uint64_t is_any_open = 0;
   for (int i = 0; i < count; i++)
-    is_any_open |= lp_ones_if((tile->marks[i] & decided) == MARK_DIFFERS);
+    is_any_open |= lp_ones_if((tile->marks[i] & decided) == LP_MARK_DIFFERS);
   lp_verdicts verdicts;
   if (!is_any_open ||
       !tile->weigh(tile->deferred ? tile->deferred : at->judge.plan, tile, results, &verdicts))
     return;
   for (int i = 0; i < count; i++) {
-    const uint64_t is_open = lp_ones_if((tile->marks[i] & decided) == MARK_DIFFERS);
-    tile->marks[i] ^=
-        is_open & ((verdicts.is_right[i] & MARK_DIFFERS) | (verdicts.is_wrong[i] & MARK_WRONG));
+    const uint64_t is_open = lp_ones_if((tile->marks[i] & decided) == LP_MARK_DIFFERS);
+    tile->marks[i] ^= is_open & ((verdicts.is_right[i] & LP_MARK_DIFFERS) |
+                                 (verdicts.is_wrong[i] & LP_MARK_WRONG));
   }
 }
 
@@ -116,7 +110,7 @@ static void mark_several(lp_tile *tile) {
     lp_sums_range(tile->sums, tile->count, outer, low[outer], high[outer]);
   for (int i = 0; i < tile->count; i++)
     if (low[0][i] < high[0][i])
-      tile->marks[i] |= MARK_SEVERAL;
+      tile->marks[i] |= LP_MARK_SEVERAL;
     else if (low[1][i] != high[1][i])
       tile->marks[i] |= LP_MARK_UNPROVEN;
 }
@@ -131,7 +125,7 @@ static void mark_unrounded(const walk *at, lp_tile *tile) {
     double width = sums->radius[i] + sums->below[i] + sums->above[i];
     bool is_known = width == 0 && sums->error[i] == 0;
     if (width > 0 || (is_known && (values[i] != sums->high[i] || sums->low[i] != 0)))
-      tile->marks[i] |= MARK_SEVERAL;
+      tile->marks[i] |= LP_MARK_SEVERAL;
     else if (!is_known || at->judge.plan->divisor > 1)
       tile->marks[i] |= LP_MARK_UNPROVEN;
   }
@@ -165,21 +159,10 @@ static void audit(const walk *at, const lp_tile *tile, int i, const uint64_t *re
   bool agrees = allowed.canonical == tile->codes[i] &&
                 allowed.has_canonical == !(marks & LP_MARK_UNDETERMINED);
   /* The examples of a failure check the verdicts that go the other way. */
-  if (results && !(marks & MARK_DIFFERS))
+  if (results && !(marks & LP_MARK_DIFFERS))
     agrees &= lp_allowed_holds(&allowed, results[i]);
   if (!agrees)
     report_disagreement(at, tile->first + i, &allowed, tile->codes[i]);
-}
-
-/* Keeps the examples with the lowest indices, so that threads do not change a message. */
-static void keep_example(lp_judgement *judgement, int64_t index, uint64_t code) {
-  int place = judgement->example_count;
-  judgement->example_count += place < LP_MAX_EXAMPLES;
-  for (; place > 0 && judgement->examples[place - 1].index > index; place--)
-    if (place < LP_MAX_EXAMPLES)
-      judgement->examples[place] = judgement->examples[place - 1];
-  if (place < LP_MAX_EXAMPLES)
-    judgement->examples[place] = (lp_example){.index = index, .code = code};
 }
 
 static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uint64_t *results) {
@@ -202,8 +185,8 @@ static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uin
     return LP_MARK_UNDETERMINED;
   bool is_single = !is_displaced && lp_allowed_is_single(&allowed) &&
                    !(allowed.is_rounded && lp_plan_may_skip_rounding(plan));
-  return (differs && !lp_allowed_holds(&allowed, results[i]) ? MARK_WRONG : 0) |
-         (is_single || at->is_followed ? 0 : MARK_SEVERAL);
+  return (differs && !lp_allowed_holds(&allowed, results[i]) ? LP_MARK_WRONG : 0) |
+         (is_single || at->is_followed ? 0 : LP_MARK_SEVERAL);
 }
 
 /* ---- Verdicts ---- */
@@ -211,12 +194,13 @@ static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uin
 /* Marks the differences as wrong, or as unproven if other codes may be allowed. */
 LP_CLONES static void weigh_differences(const walk *at, lp_tile *tile) {
   const uint64_t open =
-      at->is_loose || tile->sums || tile->deferred ? LP_MARK_UNPROVEN : MARK_WRONG;
-  const uint64_t kinked = at->is_followed ? 0 : MARK_SEVERAL;
+      at->is_loose || tile->sums || tile->deferred ? LP_MARK_UNPROVEN : LP_MARK_WRONG;
+  const uint64_t kinked = at->is_followed ? 0 : LP_MARK_SEVERAL;
   const int count = tile->count;
   for (int i = 0; i < count; i++) {
     uint64_t marks = tile->marks[i];
-    bool is_open = (marks & (MARK_DIFFERS | MARK_WRONG | LP_MARK_UNDETERMINED)) == MARK_DIFFERS;
+    bool is_open =
+        (marks & (LP_MARK_DIFFERS | LP_MARK_WRONG | LP_MARK_UNDETERMINED)) == LP_MARK_DIFFERS;
     tile->marks[i] = marks | (is_open ? open : 0) | (marks & LP_MARK_KINK ? kinked : 0);
   }
 }
@@ -234,7 +218,7 @@ static void settle(const walk *at, lp_tile *tile, const uint64_t *results) {
     lp_fast_count_values(at->judge.plan, tile, counts);
   for (int i = 0; i < tile->count; i++)
     if (counts[i] ? counts[i] > 1 : !lp_plain_is_settled(at->judge.plan, tile->first + i))
-      tile->marks[i] |= MARK_SEVERAL;
+      tile->marks[i] |= LP_MARK_SEVERAL;
 }
 
 /* Adds the doubts that the elements inherit to their marks, and records those that they pass on. */
@@ -252,60 +236,15 @@ LP_CLONES static void condemn(const walk *at, lp_tile *restrict tile,
     uint64_t is_signless = lp_ones_if(zeros != 0) & lp_ones_if((tile->codes[i] & zeros) == 0) &
                            lp_ones_if((inherited[i] | own_doubt) != 0);
     uint64_t is_excused = is_signless & lp_ones_if((results[i] & zeros) == 0);
-    uint64_t is_wrong = lp_ones_if((marks & (MARK_WRONG | LP_MARK_UNDETERMINED)) == MARK_WRONG);
-    tile->marks[i] = marks | (is_wrong & ~is_excused & MARK_CONDEMNED);
-    passed_on[i] = marks & (LP_MARK_UNDETERMINED | MARK_SEVERAL) ? LP_DOUBTFUL_VALUE
-                                                                 : is_signless & LP_DOUBTFUL_SIGN;
+    uint64_t is_wrong =
+        lp_ones_if((marks & (LP_MARK_WRONG | LP_MARK_UNDETERMINED)) == LP_MARK_WRONG);
+    tile->marks[i] = marks | (is_wrong & ~is_excused & LP_MARK_CONDEMNED);
+    passed_on[i] = marks & (LP_MARK_UNDETERMINED | LP_MARK_SEVERAL)
+                       ? LP_DOUBTFUL_VALUE
+                       : is_signless & LP_DOUBTFUL_SIGN;
   }
   if (judge->doubts)
     lp_doubts_record(judge->doubts, tile->first, count, passed_on);
-}
-
-LP_CLONES static int64_t count_marks(const lp_tile *tile, uint64_t mark) {
-  int64_t found = 0;
-  for (int i = 0; i < tile->count; i++)
-    found += (tile->marks[i] & mark) != 0;
-  return found;
-}
-
-/* The results that were judged have lost the payloads of NaNs, so it reads them again. */
-LP_CLONES static void keep_wrong_results(const lp_judge *judge, const lp_tile *tile) {
-  const lp_view *view = &judge->plan->result;
-  const uint64_t poison = judge->request->poison & lp_format_mask(view->format);
-  _Alignas(64) uint64_t codes[LP_TILE];
-  lp_view_load(view, tile->first, tile->count, codes);
-  int64_t poisoned = INT64_MAX;
-  for (int64_t i = 0; i < tile->count; i++) {
-    uint64_t misfit = (~tile->marks[i] & MARK_CONDEMNED) | (codes[i] ^ poison);
-    poisoned = lp_min(poisoned, (int64_t)((lp_ones_if(misfit != 0) >> 1) | (tile->first + i)));
-  }
-#pragma omp critical(judgement)
-  {
-    lp_judgement *judgement = judge->judgement;
-    judgement->first_poisoned = lp_min(judgement->first_poisoned, poisoned);
-    for (int i = 0, kept = 0; i < tile->count && kept < LP_MAX_EXAMPLES; i++)
-      if (tile->marks[i] & MARK_CONDEMNED) {
-        keep_example(judgement, tile->first + i, codes[i]);
-        kept++;
-      }
-  }
-}
-
-static void tally(const lp_judge *judge, const lp_tile *tile) {
-  lp_judgement *judgement = judge->judgement;
-  for (int i = 0; judgement->verdicts && i < tile->count; i++)
-    judgement->verdicts[tile->first + i] = tile->marks[i] & MARK_CONDEMNED ? LP_ELEMENT_WRONG
-                                           : tile->marks[i] & LP_MARK_UNDETERMINED
-                                               ? LP_ELEMENT_UNDETERMINED
-                                               : LP_ELEMENT_RIGHT;
-  if (!judge->has_results)
-    return;
-  const int64_t wrong = count_marks(tile, MARK_CONDEMNED);
-  __atomic_fetch_add(&judgement->undetermined, count_marks(tile, LP_MARK_UNDETERMINED),
-                     __ATOMIC_RELAXED);
-  __atomic_fetch_add(&judgement->wrong, wrong, __ATOMIC_RELAXED);
-  if (wrong)
-    keep_wrong_results(judge, tile);
 }
 
 /* ---- The walk ---- */
@@ -343,7 +282,7 @@ static void take_tile(void *context, lp_tile *tile) {
   if (results && !is_stored) {
     lp_tile_unify_nans(plan->result.format, tile->count, loaded);
     mark_differences(at, tile, results);
-    if (tile->sums && has_mark(tile, MARK_DIFFERS))
+    if (tile->sums && has_mark(tile, LP_MARK_DIFFERS))
       check_ranges(at, tile, results);
     if (tile->weigh)
       weigh_by_rule(at, tile, results);
@@ -366,10 +305,11 @@ static void take_tile(void *context, lp_tile *tile) {
     static const uint64_t no_doubts[LP_TILE];
     settle(at, tile, results);
     condemn(at, tile, results ? results : tile->codes, inherits ? inherited : no_doubts);
-    tally(judge, tile);
+    lp_tally_tile(judge, tile);
   }
   if (results && judge->request->survey)
-    lp_survey_add_tile(judge->request->survey, plan->result.format, tile, results, MARK_CONDEMNED);
+    lp_survey_add_tile(judge->request->survey, plan->result.format, tile, results,
+                       LP_MARK_CONDEMNED);
 
   if (is_stored)
     return;

@@ -29,8 +29,8 @@ LP_CLONES void lp_ranges_round(const lp_plan *plan, lp_side side, int count,
   lp_tile_values(format, count, codes, rounded->high);
   for (int i = 0; i < count; i++) {
     is_doubtful[i] = lp_ones_if(is_doubtful[i] != 0);
-    rounded->low[i] = (exact->low[i] > 0) & (exact->low[i] <= limit) ? 0 : rounded->low[i];
-    rounded->high[i] = (exact->high[i] < 0) & (exact->high[i] >= -limit) ? 0 : rounded->high[i];
+    rounded->low[i] = ((exact->low[i] > 0) & (exact->low[i] <= limit)) ? 0 : rounded->low[i];
+    rounded->high[i] = ((exact->high[i] < 0) & (exact->high[i] >= -limit)) ? 0 : rounded->high[i];
   }
 }
 
