@@ -186,8 +186,9 @@ static char *describe_error(lua_State *L, int status) {
   if (strstr(message, "C stack overflow"))
     return lp_print("%s: brackets, callbacks, coroutines or requires nest past the limit of 200",
                     place);
-  return names_a_place(message) ? strndup(message, MAX_MESSAGE_BYTES)
-                                : lp_print("%s: %.*s", place, MAX_MESSAGE_BYTES, message);
+  return names_a_place(message) || strstr(message, place)
+             ? strndup(message, MAX_MESSAGE_BYTES)
+             : lp_print("%s: %.*s", place, MAX_MESSAGE_BYTES, message);
 }
 
 static void report_error(lua_State *L, int status) {
