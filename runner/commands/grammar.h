@@ -26,6 +26,7 @@ const lp_command *lp_command_find(const char *word);
 bool lp_command_takes(const lp_command *command, const struct argp_option *option);
 
 #define LP_EACH_OPTION(entry)                                                                      \
-  for (const struct argp_option *entry = lp_parser.options; (entry)->key || (entry)->doc; (entry)++)
+  for (const struct argp_option *(entry) = lp_parser.options; (entry)->key || (entry)->doc;        \
+       (entry)++)
 
 #endif
