@@ -63,12 +63,33 @@ LP_CLONES static void mark_differences(const walk *at, lp_tile *tile,
   }
 }
 
+/* A value within the inner range before that is rounded lies within it afterwards. Twice the slack
+ * covers the subtractions here. This settles most results that are as wide as their arithmetic. */
+LP_INLINE void accept_unrounded(lp_tile *restrict tile, const double *restrict values,
+                                const uint64_t *restrict results, uint64_t padding) {
+  const lp_sums *restrict sums = tile->sums;
+  const double slack = 2 * sums->rule->slack;
+  const int count = tile->count;
+  for (int i = 0; i < count; i++) {
+    const double below = sums->radius[i] + sums->below[i], above = sums->radius[i] + sums->above[i];
+    const double doubt =
+        sums->error[i] + slack * (fabs(below) + fabs(above)) + fabs(sums->low[i]) * 0x1p-49;
+    const double distance = values[i] - sums->high[i] - sums->low[i];
+    tile->marks[i] &=
+        ~(lp_ones_if(distance > doubt - below) & lp_ones_if(distance < above - doubt) &
+          lp_ones_if(!(results[i] & padding)) & LP_MARK_DIFFERS);
+  }
+}
+
 LP_CLONES static void check_ranges(const walk *at, lp_tile *tile, const uint64_t *results) {
   const lp_format *format = at->judge.plan->result.format;
   const uint64_t padding = (1ULL << format->padding_bits) - 1;
   const int count = tile->count;
   _Alignas(64) double values[LP_TILE], low[LP_TILE], high[LP_TILE];
   lp_tile_values(format, count, results, values);
+  accept_unrounded(tile, values, results, padding);
+  if (!has_mark(tile, LP_MARK_DIFFERS))
+    return;
   lp_sums_range(tile->sums, count, false, low, high);
   for (int i = 0; i < count; i++) {
     bool is_inside = (values[i] >= low[i]) & (values[i] <= high[i]) & !(results[i] & padding);
