@@ -6,6 +6,11 @@
 
 enum { OUTPUT = LP_SCALED_OUT, X = LP_SCALED_X, Y = LP_SCALED_Y, ADDEND = LP_SCALED_ADDEND };
 
+enum {
+  CACHED_BYTES = 16 << 20, /* a matrix beyond this is worth fetching ahead of a vector */
+  ROWS_AHEAD = 8,
+};
+
 typedef lp_interval interval;
 
 /* One thread's place in the product, and its arrays. */
@@ -150,6 +155,11 @@ static void run_lines(const lp_product *run, block *at) {
   lp_tile_locate(&at->summed_batch, &run->summed_batches, 0);
   find_factors(&x, run, at, &run->factors.x, at->rows);
   find_factors(&y, run, at, &run->factors.y, at->columns);
+  const int64_t bits = run->factors.y.port.codec.format->bits;
+  const bool is_cached =
+      (double)lp_nest_size(&run->task->outer) * (double)(at->depth.length * bits) <
+      8.0 * CACHED_BYTES;
+  y.upcoming = is_cached ? 0 : ROWS_AHEAD * lp_operand_row_stride(&run->factors.y);
   char *workspace = at->sums;
   lp_workspace_take(&workspace, at->rows.length * at->pitch * run->lane_bytes);
   lp_lines_multiply(at->sums, at->pitch, &run->factors, &x, &y, workspace);

@@ -165,6 +165,7 @@ void lp_lines_multiply(char *sums, int64_t pitch, const lp_factoring *factors,
                              .flip = matrix->flip,
                              .along = matrix->along,
                              .row_bytes = lp_operand_row_stride(matrix) * bits / 8,
-                             .length_bytes = y->depth.length * bits / 8};
+                             .length_bytes = y->depth.length * bits / 8,
+                             .upcoming = y->upcoming * bits / 8};
   (matrix->along ? run_along : run_across)(&job, &product);
 }

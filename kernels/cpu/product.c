@@ -15,8 +15,10 @@ enum {
   FEW_COLUMNS = 12,       /* would leave much of a vector idle */
   GROUP_SIZE = 2048,      /* elements of small matrices that are packed together */
   TINY_PRODUCT = 16,      /* terms in a product that cannot fill the registers */
-  TERMS_PER_ELEMENT = 4,  /* multiplied in the time it takes to move one element */
 };
+
+/* In the engine's units: a term of whole lanes, and an element that is packed or stored. */
+static const double TERM_WORK = 1.0 / 3, MOVE_WORK = 2;
 
 /* Cuts a length into about `count` equal blocks, in steps of `grain`. */
 static int64_t block_length(int64_t length, int64_t count, int64_t grain) {
@@ -132,10 +134,10 @@ void lp_product_run(const lp_engine *engine, const lp_task *task) {
   lp_tiling_start(&run.summed_batches, task->summed.loops, task->summed.count - 1);
   lp_tiling_cut(&run.summed_batches, 1, 1);
 
-  double uses = 1.0 / TERMS_PER_ELEMENT / lp_factors_per_lane(run.factors.kind) +
-                1.0 / (double)run.rows->length + 1.0 / (double)run.columns->length;
-  int threads = lp_engine_threads_for(engine, (double)lp_nest_size(&task->outer) *
-                                                  ((double)lp_nest_size(&task->summed) * uses + 1));
+  const double moves = 1 / (double)run.rows->length + 1 / (double)run.columns->length;
+  const double term = TERM_WORK / lp_factors_per_lane(run.factors.kind) + MOVE_WORK * moves;
+  const double output = (double)lp_nest_size(&task->summed) * term + MOVE_WORK;
+  const int threads = lp_engine_threads_for(engine, (double)lp_nest_size(&task->outer) * output);
   choose_blocks(&run, threads);
   lp_engine_share(engine, threads, lp_blocks_run, &run,
                   run.batches.tile_count * run.row_blocks * run.column_blocks);

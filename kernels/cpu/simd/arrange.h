@@ -18,11 +18,6 @@ INLINE words finish_lane(words lane, lp_factor_kind kind, word flip, words *tiny
   return lane << 16 | lane >> 16;
 }
 
-INLINE void fetch_upcoming(const lp_arrangement *job, const char *from) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch((const void *)((uintptr_t)from + job->upcoming), 0, 2);
-}
-
 INLINE void copy_lines(const lp_arrangement *job, const char *from, word *to, lp_factor_kind kind,
                        words *tiny) {
   const int64_t bytes = job->depth * LANE_BYTES / lp_factors_per_lane(kind);
@@ -31,7 +26,7 @@ INLINE void copy_lines(const lp_arrangement *job, const char *from, word *to, lp
   for (int64_t line = 0; line < (adjoin ? 1 : job->lines); line++) {
     for (int64_t done = 0; done < length; done += LP_VECTOR_BYTES) {
       if (job->upcoming)
-        fetch_upcoming(job, from + done);
+        fetch_ahead(from + done, job->upcoming);
       store((char *)to + done, 0,
             finish_lane(load_up_to(from + done, length - done), kind, job->flip, tiny));
     }
@@ -62,7 +57,7 @@ INLINE void interleave_rows(const lp_arrangement *job, const char *from, word *t
           lane |= widen_up_to(from + i * job->row_bytes + line * bytes, job->lines - line, bytes)
                   << 8 * bytes * i;
       if (job->upcoming) /* each of the lane's rows in turn */
-        fetch_upcoming(job, from + line / LANES % parts * job->row_bytes + line * bytes);
+        fetch_ahead(from + line / LANES % parts * job->row_bytes + line * bytes, job->upcoming);
       if (line == panel_end) {
         place += panel_rest;
         panel_end += panel;
@@ -85,7 +80,7 @@ INLINE void transpose_lines(const lp_arrangement *job, const char *from, word *t
       load_transposed(square, from + line * job->row_bytes + k * LANE_BYTES, job->row_bytes,
                       job->lines - line, bytes - k * LANE_BYTES);
       for (int i = 0; job->upcoming && i < LANES; i++)
-        fetch_upcoming(job, from + (line + i) * job->row_bytes + k * LANE_BYTES);
+        fetch_ahead(from + (line + i) * job->row_bytes + k * LANE_BYTES, job->upcoming);
       word *row = to + k * panel + line;
 #pragma GCC unroll 16
       for (int i = 0; i < LANES; i++, row = next_row(row, panel * LANE_BYTES)) {

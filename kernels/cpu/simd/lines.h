@@ -8,6 +8,7 @@
 enum {
   LINE_VECTORS = LP_LINE_SUMS / LANES,
   LINES_AT_ONCE = LANES == 16 ? 2 : 1, /* which share the loads of the vector */
+  CACHE_LINE_BYTES = 64,
   STEPS_AT_ONCE = 8, /* of depth, across the lines: their rows fit one set of a cache */
 };
 
@@ -65,6 +66,8 @@ INLINE void add_terms(line_sums sums, const lp_line_product *product, const deco
 #pragma GCC unroll 2
       for (int i = 0; i < LINES_AT_ONCE; i++) {
         const char *from = codes[i] + byte + j * LANES * form.bits / 8;
+        if (j * LANES * form.bits / 8 % CACHE_LINE_BYTES == 0 && product->upcoming)
+          fetch_ahead(from, product->upcoming);
         words factors = read_factors(product, format, from, form);
         if (form.bits <= 8)
           factors = (words)((reals)factors * scales[i][run * product->scaled.run_pitch]);
@@ -149,6 +152,8 @@ INLINE void multiply_across(const lp_line_product *product, const decoder *forma
       const char *from = first;
 #pragma GCC unroll 4
       for (int64_t i = 0; i < steps; i++, from += product->row_bytes) {
+        if (product->upcoming)
+          fetch_ahead(from, product->upcoming);
         const reals value = (reals)read_factors(product, format, from, form);
         sum = multiply_add(form.bits <= 8 ? value * factor : value, constant(vector[k + i]), sum);
       }
