@@ -31,6 +31,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   lprun_add_cpu_isa(avx2 avx2.h 32 -mavx2 -mfma -mf16c)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   lprun_add_cpu_isa(neon neon.h 16)
+  # Arm's assemblers take no extension unasked. Only this file may hold the instruction.
+  set_source_files_properties(simd/dots.c PROPERTIES COMPILE_OPTIONS
+    $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,cpu-neon-32>:-march=armv8.2-a+dotprod>)
 endif()
 lprun_add_cpu_isa(plain plain.h 16 -O2)
 # This one checks logic and need not be fast. Its wide vectors cross no library boundary.

@@ -36,7 +36,7 @@ INLINE reals look_up(const real *table, words index) {
 
 enum { UNSIGNED_DOTS = false };
 INLINE words add_i8_dots(words sum, words x, words y) {
-  __asm__(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(y));
+  __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(y));
   return sum;
 }
 INLINE words add_i16_dots(words sum, words x, words y) {
