@@ -61,8 +61,8 @@ INLINE reals join_each_as(joint how, const reals *vectors) {
 #pragma GCC unroll 3
   for (int round = __builtin_ctz(LANES) - 2; round >= 0; round--)
 #pragma GCC unroll 4
-    for (int j = 0; j < 1 << round; j++)
-      joined[j] = join_lanes(how, joined[j], joined[j + (1 << round)], 1 << round);
+    for (int j = 0, half = 1 << round; j < half; j++)
+      joined[j] = join_lanes(how, joined[j], joined[j + half], half);
   return joined[0];
 }
 
