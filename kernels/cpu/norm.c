@@ -32,7 +32,7 @@ static lp_pass make_pass(lp_desk *desk, lp_pass_kind kind, lp_totals *totals) {
   pass.weight = read_vector(desk, WEIGHT);
   if (run->is_gradient)
     pass.g = lp_desk_read(desk, run->step->arguments[LP_ROW_UPSTREAM]);
-  else
+  else if (run->centres)
     pass.bias = read_vector(desk, BIAS);
   return pass;
 }
@@ -79,7 +79,8 @@ static void add_to_vectors(const lp_desk *desk, lp_pass *pass) {
 
 static void write_results(lp_desk *desk, lp_totals *totals) {
   const norm *run = norm_of(desk);
-  lp_pass pass = make_pass(desk, run->is_gradient ? LP_PASS_NORM_GRADIENT : LP_PASS_NORM, totals);
+  const lp_pass_kind forward = run->centres ? LP_PASS_NORM : LP_PASS_RMS_NORM;
+  lp_pass pass = make_pass(desk, run->is_gradient ? LP_PASS_NORM_GRADIENT : forward, totals);
   pass.upcoming[0] = lp_desk_upcoming(desk, 1);
   if (run->is_gradient)
     pass.upcoming[1] = lp_desk_upcoming(desk, run->step->arguments[LP_ROW_UPSTREAM]);
@@ -133,7 +134,7 @@ static void make_neutral_vectors(norm *run) {
   const lp_sheets *sheets = &run->sheets;
   const int64_t count = sheets->places.tile_size;
   char *workspace = sheets->engine->workspaces + LP_WORKSPACE_BYTES / 4 * 3;
-  for (int vector = WEIGHT; vector < VECTORS; vector++) {
+  for (int vector = WEIGHT; vector <= (run->centres ? BIAS : WEIGHT); vector++) {
     char *lanes = lp_workspace_take(&workspace, count * sheets->kernels->lane_bits / 8);
     run->neutral[vector] = lanes;
     if (run->step->arguments[LP_ROW_WEIGHT + vector] != LP_NO_SLOT)

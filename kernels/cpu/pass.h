@@ -44,6 +44,7 @@ typedef enum lp_pass_kind {
   LP_PASS_SHARES,               /* e * factor */
   LP_PASS_SHIFT,                /* d - offset */
   LP_PASS_NORM,                 /* d * factor * weight + bias */
+  LP_PASS_RMS_NORM,             /* x * factor * weight */
   LP_PASS_SOFTMAX_GRADIENT,     /* e * factor * (g - offset) */
   LP_PASS_LOG_SOFTMAX_GRADIENT, /* g - e * offset */
   LP_PASS_NORM_GRADIENT,        /* (h - offset - d * factor * slope) * factor */

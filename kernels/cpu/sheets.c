@@ -13,6 +13,7 @@ enum {
   ACROSS_SHEET = 8192,        /* lanes, when long rows lie across */
   LEAST_WIDTH = 32,           /* rows across a sheet that are worth a walk through memory */
   GOOD_WIDTH = 128,           /* or the most, if the rows come from main memory */
+  THIN_BYTES = 256,
   CACHED_LANES = 1 << 20,
   LEAST_NEIGHBOURS = 8, /* rows that must adjoin to be laid across */
   FEW_TILES = 8,        /* of rows, below which sweeps are cut into pieces */
@@ -100,9 +101,17 @@ static lp_coding choose_coding(const lp_sheets *sheets) {
              : LP_CODING_NATIVE;
 }
 
+/* Thin lines that lie a large power of two apart push one another out of the cache. */
+static bool is_better_copied(const lp_sheets *sheets) {
+  const int64_t bytes = sheets->ports[1].codec.bytes, pitch = sheets->sites[1].pitch * bytes;
+  return sheets->across && sheets->rows.tile_size * bytes < THIN_BYTES &&
+         sheets->places.tile_size * (pitch & -pitch) > CACHED_BYTES;
+}
+
 static void find_sites(lp_sheets *sheets) {
   for (int slot = 0; slot < sheets->task->slot_count; slot++)
     sheets->sites[slot] = site_of(sheets, slot);
+  sheets->sites[1].is_grid &= !is_better_copied(sheets);
   sheets->coding = choose_coding(sheets);
   sheets->sites[0].is_grid &= sheets->ports[0].codec.encoding == sheets->coding;
   for (int slot = 1; slot < sheets->task->slot_count; slot++)
@@ -112,6 +121,8 @@ static void find_sites(lp_sheets *sheets) {
 void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *task,
                    lp_sheet_use use, int64_t most_jobs) {
   const int64_t length = lp_max(lp_nest_size(&task->summed), 1);
+  static const int work_per_element[] = {
+      [LP_SHEETS_READ_ONCE] = 1, [LP_SHEETS_REVISITED] = 3, [LP_SHEETS_CROWDED] = 6};
   const bool revisits = use != LP_SHEETS_READ_ONCE;
   sheets->engine = engine;
   sheets->task = task;
@@ -130,7 +141,7 @@ void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *ta
   sheets->tiles_per_job =
       sheets->pieces > 1 ? tiles : lp_divide_up(tiles, lp_min(tiles, most_jobs));
   sheets->job_count = lp_divide_up(tiles, sheets->tiles_per_job);
-  double work = (double)lp_nest_size(&task->outer) * (double)length * (revisits ? 6 : 2);
+  double work = (double)lp_nest_size(&task->outer) * (double)length * work_per_element[use];
   sheets->threads = lp_engine_threads_for(engine, work);
   sheets->ports[0].streams =
       revisits && lp_port_should_stream(&sheets->ports[0], lp_nest_size(&task->outer) * length);

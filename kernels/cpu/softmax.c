@@ -22,6 +22,8 @@ static void sum_exponentials(lp_desk *desk, lp_totals *totals) {
   const bool is_logarithm = step_of(desk)->term == LP_TERM_LOG_SOFTMAX_GRADIENT;
   lp_pass pass = lp_desk_pass(desk, LP_PASS_EXPONENTIALS, totals);
   pass.upcoming[0] = lp_desk_upcoming(desk, 1);
+  if (step_of(desk)->term == LP_TERM_LOG_SOFTMAX) /* needs only their sum */
+    pass.lanes = (lp_grid){desk->output, 0};
   if (upstream_of(desk) != LP_NO_SLOT) {
     pass.kind = LP_PASS_WEIGHED_EXPONENTIALS;
     pass.g = lp_desk_read(desk, upstream_of(desk));

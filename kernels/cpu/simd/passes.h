@@ -244,7 +244,7 @@ INLINE void pass_in_any_coding(lp_pass_kind kind, const lp_pass *pass) {
   DO(SUM) DO(INTEGER_SUM) DO(SQUARES) DO(MOMENTS) DO(EXPONENTIALS) DO(WEIGHED_EXPONENTIALS)        \
   DO(VECTOR_GRADIENTS) DO(PEAK) DO(REAL_MAXIMUM) DO(INTEGER_MAXIMUM) DO(AMAX) DO(REAL_PLACE)       \
   DO(INTEGER_PLACE) DO(RESCALE) DO(MULTIPLY) DO(DIVIDE) DO(SHARES) DO(SHIFT) DO(NORM)              \
-  DO(SOFTMAX_GRADIENT) DO(LOG_SOFTMAX_GRADIENT) DO(NORM_GRADIENT)
+  DO(RMS_NORM) DO(SOFTMAX_GRADIENT) DO(LOG_SOFTMAX_GRADIENT) DO(NORM_GRADIENT)
 // clang-format on
 
 /* One function for them all would be slow to compile, and would share out its registers badly. */

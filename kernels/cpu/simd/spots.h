@@ -105,6 +105,7 @@ INLINE reals result_at(const lp_pass *pass, row_facts row, spot at) {
   case LP_PASS_MULTIPLY: return x * row.factor;
   case LP_PASS_DIVIDE: return x / row.factor;
   case LP_PASS_SHIFT: return x - row.centre - row.offset;
+  case LP_PASS_RMS_NORM: return x * row.factor * vector_at(pass, pass->weight, at);
   case LP_PASS_NORM:
     return multiply_add(normal, vector_at(pass, pass->weight, at), vector_at(pass, pass->bias, at));
   default:
