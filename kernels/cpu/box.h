@@ -4,6 +4,8 @@
 
 #include "kernels.h"
 
+#include <string.h>
+
 enum { LP_BOX_RANK = LP_MAX_RANK + 2 };
 
 typedef struct lp_extent {
@@ -37,6 +39,16 @@ static inline void lp_box_add(lp_box *box, int64_t length, int64_t stride, int64
     last->length *= length;
   else
     box->extents[box->rank++] = (lp_extent){length, stride, pitch};
+}
+
+/* Makes `kept` a copy of the box, and returns whether it was one already. */
+static inline bool lp_box_keep(lp_box *kept, const lp_box *box) {
+  const size_t extent_bytes = box->rank * sizeof *box->extents;
+  if (box->position == kept->position && box->rank == kept->rank &&
+      memcmp(box->extents, kept->extents, extent_bytes) == 0)
+    return true;
+  memcpy(kept, box, offsetof(lp_box, extents) + extent_bytes);
+  return false;
 }
 
 /* Walks the planes of columns and rows. */

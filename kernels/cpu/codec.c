@@ -60,6 +60,8 @@ static lp_coding choose_decoding(int lane_bits, const lp_format *format) {
     return lp_lanes_match(lane_bits, format) ? LP_CODING_NATIVE : LP_CODING_UPPER;
   if (is_ieee(format, 5) && format->fraction_bits == 10 && format->bits == 16)
     return LP_CODING_HALF;
+  if (lp_lanes_match(32, format))
+    return LP_CODING_SINGLE;
   return is_lane_exponent(lane_bits, format) ? LP_CODING_POWER : LP_CODING_GENERAL;
 }
 

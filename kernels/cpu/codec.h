@@ -9,6 +9,7 @@ typedef enum lp_coding {
   LP_CODING_INTEGER, /* extend or truncate */
   LP_CODING_UPPER,   /* the lane's high bits, as bf16 and tf32 are of f32 */
   LP_CODING_HALF,    /* IEEE binary16, which processors convert */
+  LP_CODING_SINGLE,  /* f32 in 64-bit lanes, which they convert too */
   LP_CODING_NARROW,  /* a range so far inside the lane's that an addition can do the rounding */
   LP_CODING_POWER,   /* e8m0, which is the exponent field of f32 */
   LP_CODING_GENERAL,

@@ -5,7 +5,7 @@
 #ifndef LPRUN_CPU_KERNELS_H
 #define LPRUN_CPU_KERNELS_H
 
-#include "codec.h"
+#include "instruction.h"
 #include "pass.h"
 
 enum {
@@ -83,9 +83,11 @@ typedef struct lp_kernels {
   /* Encodes and decodes again. */
   void (*round)(const lp_codec *codec, void *to, const void *from, int64_t count);
 
-  /* A step's term, at the precision of the lanes. Integers wrap, and are read as signed. */
-  lp_term_kernel *real_term, *integer_term, *activation;
-  lp_term_kernel *round_stochastically; /* into a format narrower than the lanes */
+  const lp_strip_kernels *strips;
+
+  /* A step's arithmetic, at the precision of the lanes. */
+  lp_term_kernel *real_term;
+  lp_term_kernel *wide_term; /* of integers, whose exact result may outgrow a lane */
 
   /* A term that only compares or chooses among values of the format `source`. */
   void (*selection)(const lp_step *step, const lp_format *source, void *to,
@@ -96,7 +98,6 @@ typedef struct lp_kernels {
                             lp_rounding_mode rounding);
   void (*integer_from_real)(void *to, const void *from, int64_t count, const lp_format *target,
                             lp_rounding_mode rounding);
-  void (*truth)(void *to, const void *from, int64_t count, bool of_reals);
   void (*clamp)(void *to, const void *from, int64_t count, int64_t min, int64_t max,
                 bool is_signed);
 

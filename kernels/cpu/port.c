@@ -76,6 +76,13 @@ void *lp_port_target(const lp_port *port, const lp_box *box, void *array) {
   return !port->streams && is_lanes(port, box, port->codec.encoding) ? start_of(port, box) : array;
 }
 
+void lp_port_load_codes(const lp_port *port, const lp_box *box, char *codes) {
+  if (is_packed(port))
+    lp_box_unpack(box, (const uint8_t *)port->data, (uint8_t *)codes, port->codec.format->bits);
+  else
+    lp_box_gather(box, port->data, codes, port->codec.bytes);
+}
+
 void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *staging) {
   const lp_codec *codec = &port->codec;
   if (has_whole_rows(port, box)) {
@@ -83,10 +90,7 @@ void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *sta
     return;
   }
   bool native = codec->decoding == LP_CODING_NATIVE;
-  if (is_packed(port))
-    lp_box_unpack(box, (const uint8_t *)port->data, (uint8_t *)staging, codec->format->bits);
-  else
-    lp_box_gather(box, port->data, native ? lanes : staging, codec->bytes);
+  lp_port_load_codes(port, box, native ? lanes : staging);
   if (!native)
     port->kernels->decode(codec, &(lp_plane){lanes, staging, 0, 0, 1, lp_box_reach(box), {0}});
 }
@@ -96,6 +100,19 @@ static bool streams_rows(const lp_port *port, const lp_box *box) {
   return port->streams && has_whole_rows(port, box) &&
          (box->rank == 1 ||
           (box->rank == 2 && box->extents[0].length * port->codec.bytes >= STREAMED_ROW_BYTES));
+}
+
+void lp_port_store_codes(const lp_port *port, const lp_box *box, const char *codes) {
+  const int bytes = port->codec.bytes;
+  const lp_extent rows = box->extents[1];
+  if (streams_rows(port, box))
+    for (int64_t row = 0; row < rows.length; row++)
+      port->kernels->stream(start_of(port, box) + row * rows.stride * bytes,
+                            codes + row * rows.pitch * bytes, box->extents[0].length * bytes);
+  else if (is_packed(port))
+    lp_box_pack(box, (uint8_t *)port->data, (const uint8_t *)codes, port->codec.format->bits);
+  else
+    lp_box_scatter(box, port->data, codes, bytes);
 }
 
 void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, char *staging) {
@@ -116,20 +133,6 @@ void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, ch
   lp_port_store_codes(port, box, codes);
 }
 
-void lp_port_store_codes(const lp_port *port, const lp_box *box, const char *codes) {
-  const lp_codec *codec = &port->codec;
-  const lp_extent rows = box->extents[1];
-  if (streams_rows(port, box))
-    for (int64_t row = 0; row < rows.length; row++)
-      port->kernels->stream(start_of(port, box) + row * rows.stride * codec->bytes,
-                            codes + row * rows.pitch * codec->bytes,
-                            box->extents[0].length * codec->bytes);
-  else if (is_packed(port))
-    lp_box_pack(box, (uint8_t *)port->data, (const uint8_t *)codes, codec->format->bits);
-  else
-    lp_box_scatter(box, port->data, codes, codec->bytes);
-}
-
 void lp_reader_start(lp_reader *reader, const lp_port *port, void *lanes, char *staging) {
   reader->port = port;
   reader->lanes = lanes;
@@ -146,12 +149,8 @@ const void *lp_reader_read(lp_reader *reader, const lp_box *box) {
 }
 
 const void *lp_reader_copy(lp_reader *reader, const lp_box *box) {
-  size_t extent_bytes = box->rank * sizeof *box->extents;
-  reader->repeats = box->position == reader->loaded.position && box->rank == reader->loaded.rank &&
-                    memcmp(box->extents, reader->loaded.extents, extent_bytes) == 0;
-  if (!reader->repeats) {
-    memcpy(&reader->loaded, box, offsetof(lp_box, extents) + extent_bytes);
+  reader->repeats = lp_box_keep(&reader->loaded, box);
+  if (!reader->repeats)
     lp_port_load(reader->port, box, reader->lanes, reader->staging);
-  }
   return reader->lanes;
 }

@@ -41,6 +41,9 @@ void *lp_port_target(const lp_port *port, const lp_box *box, void *array);
 
 void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *staging);
 void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, char *staging);
+
+/* The same without coding: the array holds codes, each in whole bytes. */
+void lp_port_load_codes(const lp_port *port, const lp_box *box, char *codes);
 void lp_port_store_codes(const lp_port *port, const lp_box *box, const char *codes);
 
 /* Loads an input tile after tile, and skips what needs no work: a box that repeats the last, as a

@@ -1,11 +1,5 @@
-/* Chooses the lanes and the kernels for each term. */
+/* Chooses the lanes and the instructions for each term. */
 #include "step.h"
-
-#include "wide.h"
-
-static bool is_selection(lp_term term) {
-  return term == LP_TERM_ABS || (term >= LP_TERM_MINIMUM && term <= LP_TERM_WHERE);
-}
 
 /* The lane width at which vectors give an integer step's result. It may exceed 64. */
 static int integer_lane_bits(const lp_step *step) {
@@ -35,84 +29,123 @@ bool lp_step_fits_32_bits(const lp_step *step) {
   }
 }
 
-/* Returns `from` itself where rounding into the step's format is all that is left to do. */
-static const void *cast(const lp_kernels *kernels, const lp_step *step, const lp_format *source,
-                        void *to, const void *from, int64_t count) {
+static lp_parameters clamp_to(const lp_format *order, int64_t min, uint64_t max) {
+  return (lp_parameters){.format = order, .min.integer = min, .max.integer = (int64_t)max};
+}
+
+static int opcode_from_integer(const lp_step *step, const lp_format *source, int lane_bits) {
+  const bool rounds_last =
+      lp_lanes_match(lane_bits, &step->format) && step->rounding == LP_TO_NEAREST_EVEN;
+  const bool fits = source->kind == LP_SIGNED || source->bits < lane_bits;
+  return source->bits <= lane_bits / 2 || (rounds_last && fits) ? LP_OP_FROM_INTEGER : LP_OP_CALL;
+}
+
+static int opcode_into_integer(const lp_step *step, int lane_bits) {
   const lp_format *target = &step->format;
-  bool from_reals = source->kind == LP_FLOAT, to_reals = target->kind == LP_FLOAT;
+  if (step->rounding == LP_TOWARD_ZERO && (target->kind == LP_SIGNED || target->bits < lane_bits))
+    return LP_OP_TRUNCATE;
+  return step->rounding == LP_TO_NEAREST_EVEN && target->bits <= lane_bits / 2 ? LP_OP_ROUND_TO_EVEN
+                                                                               : LP_OP_CALL;
+}
+
+static lp_method cast_method(const lp_step *step, const lp_format *source, int lane_bits) {
+  const lp_format *target = &step->format;
+  const bool from_reals = source->kind == LP_FLOAT, to_reals = target->kind == LP_FLOAT;
+  lp_method method = {LP_NO_OPCODE, .parameters.format = target};
   if (target->kind == LP_BOOL) {
-    kernels->truth(to, from, count, from_reals);
-  } else if (from_reals && !to_reals) {
-    kernels->integer_from_real(to, from, count, target, step->rounding);
-  } else if (to_reals && !from_reals) {
-    bool rounds_last = lp_lanes_match(kernels->lane_bits, target);
-    kernels->real_from_integer(to, from, count, source, rounds_last ? step->rounding : LP_TO_ODD);
+    method.opcode = LP_OP_TRUTH;
+    method.parameters.min.integer = from_reals ? INT64_MAX >> (64 - lane_bits) : -1;
+  } else if (from_reals != to_reals) {
+    method.opcode = to_reals ? opcode_from_integer(step, source, lane_bits)
+                             : opcode_into_integer(step, lane_bits);
   } else if (!to_reals && step->saturate) {
     uint64_t from_max = lp_format_largest_integer(source), max = lp_format_largest_integer(target);
-    kernels->clamp(to, from, count,
-                   lp_max(lp_format_least_integer(source), lp_format_least_integer(target)),
-                   (int64_t)(from_max < max ? from_max : max), source->kind == LP_SIGNED);
-  } else {
-    return from;
+    method.clamp =
+        clamp_to(source, lp_max(lp_format_least_integer(source), lp_format_least_integer(target)),
+                 from_max < max ? from_max : max);
   }
-  return to;
+  return method;
 }
 
-static void integer_step(const lp_kernels *kernels, const lp_step *step, void *to,
-                         const void *const *arguments, int64_t count) {
+static lp_method integer_method(const lp_step *step, const lp_format *source, int lane_bits) {
+  static const lp_format as_signed = {.kind = LP_SIGNED}, as_unsigned = {.kind = LP_UNSIGNED};
   const lp_format *format = &step->format;
-  if (step->term == LP_TERM_CLIP) {
-    kernels->clamp(to, arguments[0], count, step->min.integer, step->max.integer,
-                   format->kind == LP_SIGNED);
-  } else if (integer_lane_bits(step) > kernels->lane_bits) {
-    lp_wide_step(step, to, arguments, count);
-  } else {
-    kernels->integer_term(step, to, arguments, count);
-    if (step->saturate)
-      kernels->clamp(to, to, count, lp_format_least_integer(format),
-                     (int64_t)lp_format_largest_integer(format), true);
-  }
+  const uint64_t largest = lp_format_largest_integer(format);
+  lp_method method = {LP_OP_INTEGER + step->term, .parameters.format = source};
+  if (step->term == LP_TERM_CLIP)
+    return (lp_method){LP_NO_OPCODE,
+                       .clamp = clamp_to(format, step->min.integer, step->max.integer)};
+  if (integer_lane_bits(step) > lane_bits)
+    method.opcode = LP_OP_CALL;
+  else if (step->saturate && step->term == LP_TERM_ABS) /* the magnitude of the least integer */
+    method.clamp = clamp_to(&as_unsigned, 0, largest);
+  else if (step->saturate)
+    method.clamp = clamp_to(&as_signed, lp_format_least_integer(format), largest);
+  return method;
 }
 
-static void selection(const lp_step_call *call) {
-  const lp_step *step = call->step;
-  call->kernels->selection(step, call->source, call->to, call->arguments, call->count);
-  if (step->saturate && step->format.kind == LP_SIGNED) /* the magnitude of the least integer */
-    call->kernels->clamp(call->to, call->to, call->count, 0,
-                         (int64_t)lp_format_largest_integer(&step->format), false);
+static int real_opcode(const lp_step *step, int lane_bits) {
+  const lp_codec codec = lp_codec_make(&step->format, lane_bits, LP_TO_NEAREST_EVEN, false);
+  const bool native = codec.decoding == LP_CODING_NATIVE;
+  if (step->term == LP_TERM_STOCHASTIC)
+    return native                              ? LP_NO_OPCODE
+           : codec.decoding == LP_CODING_UPPER ? LP_OP_DITHER_UPPER
+                                               : LP_OP_DITHER;
+  if (step->term == LP_TERM_FMA && !native)
+    return LP_OP_FMA_TO_ODD;
+  if (lp_term_is_activation(step->term) && lane_bits > 32 && lp_step_fits_32_bits(step))
+    return LP_OP_CALL;
+  return LP_OP_REAL + step->term;
+}
+
+lp_method lp_step_method(const lp_step *step, const lp_format *source, int lane_bits) {
+  if (step->term == LP_TERM_COPY)
+    return cast_method(step, source, lane_bits);
+  if (step->term == LP_TERM_WHERE)
+    return (lp_method){.opcode = LP_OP_INTEGER + LP_TERM_WHERE};
+  if (source->kind != LP_FLOAT)
+    return integer_method(step, source, lane_bits);
+  return (lp_method){real_opcode(step, lane_bits),
+                     .parameters = {NULL, &step->format, step->min, step->max, step->count}};
 }
 
 /* Wider lanes would give an activation other bits, so a chain that has them narrows for this step.
- */
+ * A strip of either width has the same bytes. */
 static void activate_in_32_bits(const lp_step_call *call) {
   const lp_codec codec = lp_codec_make(&lp_f32, 64, LP_TO_NEAREST_EVEN, false);
-  char *narrowed[] = {call->to, (char *)call->to + lp_round_up(call->count, LP_GROUP) * 4};
+  _Alignas(64) char narrowed[2][LP_STRIP_BYTES] = {0};
   for (int i = 0; i < 2 && i < call->step->argument_count; i++)
     call->kernels->encode(&codec,
                           &(lp_plane){narrowed[i], call->arguments[i], 0, 0, 1, call->count, {0}});
-  call->isa->lanes_32->activation(call->step, call->spare, (const void *const *)narrowed,
-                                  call->count);
+  const lp_place places[] = {
+      {(uintptr_t)narrowed[0], 0}, {(uintptr_t)narrowed[1], 0}, {(uintptr_t)call->spare, 0}};
+  lp_instruction list[] = {{.opcode = LP_OP_LOAD_LANES},
+                           {.opcode = LP_OP_REAL + call->step->term, .operands[1].place = 1},
+                           {.opcode = LP_OP_STORE_LANES, .operands[0].place = 2},
+                           {.opcode = LP_OP_END}};
+  const lp_strip_kernels *strips = call->isa->lanes_32->strips;
+  for (size_t i = 0; i < sizeof list / sizeof *list; i++)
+    strips->prepare(&list[i], &(lp_parameters){0});
+  strips->run(list, places, 0, 1, 1);
   call->kernels->decode(&codec, &(lp_plane){call->to, call->spare, 0, 0, 1, call->count, {0}});
 }
 
 const void *lp_step_compute(const lp_step_call *call) {
   const lp_kernels *kernels = call->kernels;
   const lp_step *step = call->step;
-  const lp_term term = step->term;
-  if (term == LP_TERM_COPY ||
-      (term == LP_TERM_STOCHASTIC && lp_lanes_match(kernels->lane_bits, &step->format)))
-    return cast(kernels, step, call->source, call->to, call->arguments[0], call->count);
-  if (is_selection(term))
-    selection(call);
-  else if (step->format.kind != LP_FLOAT)
-    integer_step(kernels, step, call->to, call->arguments, call->count);
-  else if (lp_term_is_activation(term) && kernels->lane_bits > 32 && lp_step_fits_32_bits(step))
+  const lp_format *target = &step->format;
+  const void *from = call->arguments[0];
+  if (lp_term_is_activation(step->term))
     activate_in_32_bits(call);
-  else if (lp_term_is_activation(term))
-    kernels->activation(step, call->to, call->arguments, call->count);
-  else if (term == LP_TERM_STOCHASTIC)
-    kernels->round_stochastically(step, call->to, call->arguments, call->count);
+  else if (step->term != LP_TERM_COPY)
+    kernels->wide_term(step, call->to, call->arguments, call->count);
+  else if (call->source->kind != LP_FLOAT)
+    kernels->real_from_integer(call->to, from, call->count, call->source,
+                               lp_lanes_match(kernels->lane_bits, target) ? step->rounding
+                                                                          : LP_TO_ODD);
+  else if (target->kind != LP_FLOAT)
+    kernels->integer_from_real(call->to, from, call->count, target, step->rounding);
   else
-    kernels->real_term(step, call->to, call->arguments, call->count);
+    return from;
   return call->to;
 }

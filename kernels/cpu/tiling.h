@@ -28,15 +28,20 @@ void lp_tiling_cut(lp_tiling *tiling, int64_t capacity, int64_t width);
 void lp_tile_locate(lp_tile *tile, const lp_tiling *tiling, int64_t number);
 void lp_tile_advance(lp_tile *tile, const lp_tiling *tiling);
 
-/* Repeats a box at each point of a tile, `pitch` places apart. */
-static inline void lp_box_repeat(lp_box *box, const lp_tiling *tiling, const lp_tile *tile,
-                                 int slot, int64_t pitch) {
-  for (int i = 0; i < tiling->rank; i++) {
+/* Repeats a box at each point of a tile, `pitch` places apart, along the loops from `first` on. */
+static inline void lp_box_repeat_from(lp_box *box, const lp_tiling *tiling, const lp_tile *tile,
+                                      int slot, int64_t pitch, int first) {
+  for (int i = first; i < tiling->rank; i++) {
     int64_t stride = tiling->loops[i]->strides[slot];
     box->position += tile->starts[i] * stride;
     lp_box_add(box, tile->lengths[i], stride, pitch);
     pitch *= tile->lengths[i];
   }
+}
+
+static inline void lp_box_repeat(lp_box *box, const lp_tiling *tiling, const lp_tile *tile,
+                                 int slot, int64_t pitch) {
+  lp_box_repeat_from(box, tiling, tile, slot, pitch, 0);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Exact integer steps and totals on 128-bit arithmetic. */
+/* Exact integer totals on 128-bit arithmetic. */
 #include "wide.h"
 
 typedef uint64_t lane __attribute__((may_alias));
@@ -12,38 +12,6 @@ static __int128 extend(const void *lanes, int64_t index, bool is_signed) {
 
 static uint64_t clamp(__int128 value, int64_t least, uint64_t largest) {
   return value < least ? (uint64_t)least : value > largest ? largest : (uint64_t)value;
-}
-
-/* Only an unsigned product can pass 2^127, and it is then far out of range. */
-static __int128 multiply(__int128 a, __int128 b, bool is_signed) {
-  unsigned __int128 product = (unsigned __int128)a * (unsigned __int128)b;
-  return !is_signed && product >> 64 ? LANE_RANGE : (__int128)product;
-}
-
-/* Dividing by zero gives the dividend, as it does in vectors. */
-static __int128 divide(__int128 a, __int128 b, bool is_signed) {
-  if (b == 0 || b == -1)
-    return b ? -a : a;
-  return is_signed ? (__int128)((int64_t)a / (int64_t)b) : (__int128)((uint64_t)a / (uint64_t)b);
-}
-
-void lp_wide_step(const lp_step *step, void *to, const void *const *arguments, int64_t count) {
-  const lp_term term = step->term;
-  const bool is_signed = step->format.kind == LP_SIGNED, saturate = step->saturate;
-  const int64_t least = lp_format_least_integer(&step->format);
-  const uint64_t largest = lp_format_largest_integer(&step->format);
-  const void *left = arguments[0], *right = arguments[step->argument_count > 1];
-  for (int64_t i = 0; i < count; i++) {
-    __int128 a = extend(left, i, is_signed), b = extend(right, i, is_signed);
-    __int128 exact = term == LP_TERM_ADD   ? a + b
-                     : term == LP_TERM_SUB ? a - b
-                     : term == LP_TERM_MUL ? multiply(a, b, is_signed)
-                     : term == LP_TERM_DIV ? divide(a, b, is_signed)
-                     : term == LP_TERM_FMA
-                         ? multiply(a, b, is_signed) + extend(arguments[2], i, is_signed)
-                         : -a;
-    ((lane *)to)[i] = saturate ? clamp(exact, least, largest) : (uint64_t)exact;
-  }
 }
 
 void lp_wide_accumulate(lp_wide_total *total, const void *a, const void *b, int64_t count,

@@ -1,11 +1,8 @@
-/* Integer arithmetic whose exact result may outgrow a 64-bit lane, one element at a time. */
+/* Integer sums whose exact value may outgrow a 64-bit lane, one element at a time. */
 #ifndef LPRUN_CPU_WIDE_H
 #define LPRUN_CPU_WIDE_H
 
 #include "kernels.h"
-
-/* A step of + - * /, fma or negation, which clamps if the step saturates. */
-void lp_wide_step(const lp_step *step, void *to, const void *const *arguments, int64_t count);
 
 /* The value high * 2^64 + low. */
 typedef struct lp_wide_total {

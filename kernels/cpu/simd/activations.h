@@ -86,27 +86,3 @@ INLINE reals gradient_of(lp_term term, reals g, reals x) {
   default: return g * mirrored(x, gelu_slope(a, term == LP_TERM_GELU_TANH));
   }
 }
-
-INLINE void activation_loop(lp_term term, bool gradient, void *to, const void *const *arguments,
-                            int64_t count) {
-  const void *a = arguments[0], *b = arguments[gradient];
-  for (int64_t i = 0; gradient && i < count; i += LANES)
-    store(to, i, (words)gradient_of(term, (reals)load(a, i), (reals)load(b, i)));
-  for (int64_t i = 0; !gradient && i < count; i += LANES)
-    store(to, i, (words)activation_of(term, (reals)load(a, i)));
-}
-
-static void activation(const lp_step *step, void *to, const void *const *arguments, int64_t count) {
-  const bool gradient = step->argument_count > 1;
-  switch (step->term - gradient) {
-  case LP_TERM_EXP: activation_loop(LP_TERM_EXP, gradient, to, arguments, count); break;
-  case LP_TERM_LOG: activation_loop(LP_TERM_LOG, gradient, to, arguments, count); break;
-  case LP_TERM_TANH: activation_loop(LP_TERM_TANH, gradient, to, arguments, count); break;
-  case LP_TERM_SIGMOID: activation_loop(LP_TERM_SIGMOID, gradient, to, arguments, count); break;
-  case LP_TERM_ERF: activation_loop(LP_TERM_ERF, gradient, to, arguments, count); break;
-  case LP_TERM_RSQRT: activation_loop(LP_TERM_RSQRT, gradient, to, arguments, count); break;
-  case LP_TERM_SILU: activation_loop(LP_TERM_SILU, gradient, to, arguments, count); break;
-  case LP_TERM_GELU: activation_loop(LP_TERM_GELU, gradient, to, arguments, count); break;
-  default: activation_loop(LP_TERM_GELU_TANH, gradient, to, arguments, count);
-  }
-}

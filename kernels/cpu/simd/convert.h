@@ -1,4 +1,7 @@
 /* Casts between reals, integers and truth values, all in lanes. */
+#ifndef LPRUN_CPU_CONVERT_H
+#define LPRUN_CPU_CONVERT_H
+
 #include "vector.h"
 
 /* Exact for integers below 2^FRACTION_BITS. */
@@ -23,7 +26,7 @@ INLINE words real_from_magnitude(const rounding_rule *rule, words magnitude,
 }
 
 /* Most integers are small enough to need no rounding. Returns whether all of these were. */
-static bool convert_if_small(void *to, const void *from, int64_t count, bool is_signed) {
+static inline bool convert_if_small(void *to, const void *from, int64_t count, bool is_signed) {
   const word offset = (word)is_signed << (FRACTION_BITS - 1);
   words seen = {0};
   for (int64_t i = 0; i < count; i += LANES) {
@@ -37,8 +40,8 @@ static bool convert_if_small(void *to, const void *from, int64_t count, bool is_
   return any >> FRACTION_BITS == 0;
 }
 
-static void real_from_integer(void *to, const void *from, int64_t count, const lp_format *source,
-                              lp_rounding_mode rounding) {
+static inline void real_from_integer(void *to, const void *from, int64_t count,
+                                     const lp_format *source, lp_rounding_mode rounding) {
   if (convert_if_small(to, from, count, source->kind == LP_SIGNED))
     return;
   const rounding_rule rule = rule_of(rounding, false);
@@ -51,30 +54,46 @@ static void real_from_integer(void *to, const void *from, int64_t count, const l
   }
 }
 
-INLINE words without_nan(words value) {
-  return value & ~(words)exceeds(value & ~SIGN, splat(INFINITE));
+INLINE words without_nan(words value) { return replace_nan(value, splat(0)); }
+
+/* Of an integer format whose values are those of signed lanes. */
+typedef struct integer_limits {
+  real min, max; /* the latter rounded down */
+  word largest;
+} integer_limits;
+
+INLINE integer_limits limits_of(const lp_format *format) {
+  const word largest = (word)lp_format_largest_integer(format);
+  return (integer_limits){(real)lp_format_least_integer(format),
+                          (real)(largest & ~(largest >> (FRACTION_BITS + 1))), largest};
 }
 
-/* Toward zero or to nearest even. Both limits must be exact when added to the anchor. */
-static void round_to_small(void *to, const void *from, int64_t count, real min, real max,
-                           bool truncates) {
-  for (int64_t i = 0; i < count; i += LANES) {
-    reals held = larger(smaller((reals)without_nan(load(from, i)), constant(max)), constant(min));
-    store(to, i,
-          truncates ? (words) __builtin_convertvector(held, signed_words)
-                    : (words)(held + INTEGER_ANCHOR) - (words)constant(INTEGER_ANCHOR));
-  }
+INLINE reals held_within(const integer_limits *limits, words value) {
+  return larger(smaller((reals)value, constant(limits->max)), constant(limits->min));
 }
 
-static void integer_from_real(void *to, const void *from, int64_t count, const lp_format *target,
-                              lp_rounding_mode rounding) {
-  const int64_t min = lp_format_least_integer(target);
-  const uint64_t max = lp_format_largest_integer(target);
-  bool truncates = rounding == LP_TOWARD_ZERO;
-  if ((truncates || rounding == LP_TO_NEAREST_EVEN) && target->bits < FRACTION_BITS - 1) {
-    round_to_small(to, from, count, (real)min, (real)max, truncates);
+INLINE words truncate_lanes(const integer_limits *limits, words value) {
+  value = without_nan(value);
+  return if_exceeds(value, (words)constant(limits->max), splat(limits->largest),
+                    (words) __builtin_convertvector(held_within(limits, value), signed_words));
+}
+
+/* Both limits must be exact when added to the anchor. */
+INLINE words round_lanes_to_even(const integer_limits *limits, words value) {
+  return (words)(held_within(limits, without_nan(value)) + INTEGER_ANCHOR) -
+         (words)constant(INTEGER_ANCHOR);
+}
+
+static inline void integer_from_real(void *to, const void *from, int64_t count,
+                                     const lp_format *target, lp_rounding_mode rounding) {
+  if (rounding == LP_TO_NEAREST_EVEN && target->bits < FRACTION_BITS - 1) {
+    const integer_limits limits = limits_of(target);
+    for (int64_t i = 0; i < count; i += LANES)
+      store(to, i, round_lanes_to_even(&limits, load(from, i)));
     return;
   }
+  const int64_t min = lp_format_least_integer(target);
+  const uint64_t max = lp_format_largest_integer(target);
   const rounding_rule rule = rule_of(rounding, false);
   const words whole = splat(BIAS + FRACTION_BITS); /* the exponent field whose last place is 1 */
   for (int64_t i = 0; i < count; i += LANES) {
@@ -92,16 +111,15 @@ static void integer_from_real(void *to, const void *from, int64_t count, const l
   }
 }
 
-static void truth(void *to, const void *from, int64_t count, bool of_reals) {
-  const word telling = of_reals ? ~SIGN : ~(word)0;
-  for (int64_t i = 0; i < count; i += LANES)
-    store(to, i, (words)((load(from, i) & telling) != 0) & 1);
+/* `flip` is the sign bit for unsigned integers, and else 0. */
+INLINE words clamp_lanes(words value, word min, word max, word flip) {
+  return lesser(greater(value ^ flip, splat(min ^ flip)), splat(max ^ flip)) ^ flip;
 }
 
-static void clamp(void *to, const void *from, int64_t count, int64_t min, int64_t max,
-                  bool is_signed) {
-  const word flip = is_signed ? 0 : SIGN;
-  const words low = splat((word)min ^ flip), high = splat((word)max ^ flip);
+static inline void clamp(void *to, const void *from, int64_t count, int64_t min, int64_t max,
+                         bool is_signed) {
   for (int64_t i = 0; i < count; i += LANES)
-    store(to, i, lesser(greater(load(from, i) ^ flip, low), high) ^ flip);
+    store(to, i, clamp_lanes(load(from, i), (word)min, (word)max, is_signed ? 0 : SIGN));
 }
+
+#endif

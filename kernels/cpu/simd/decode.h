@@ -54,12 +54,7 @@ INLINE words load_codes(const char *from, int bytes) {
   return bytes == 4 && LANE_BYTES > 4 ? widen(from, 4) : load(from, 0);
 }
 
-INLINE words decode_vector(const decoder *format, const char *from, lp_coding coding, int bytes) {
-#ifdef LP_CONVERTS_HALF
-  if (coding == LP_CODING_HALF)
-    return (words)widen_half(from);
-#endif
-  words code = load_codes(from, bytes);
+INLINE words decode_code(const decoder *format, words code, lp_coding coding) {
   if (coding == LP_CODING_NATIVE)
     return code;
   if (coding == LP_CODING_INTEGER)
@@ -71,6 +66,21 @@ INLINE words decode_vector(const decoder *format, const char *from, lp_coding co
     return code << (format->fraction_shift - format->padding_bits) & ~(word)0
                                                                          << format->fraction_shift;
   return decode_general(format, code >> format->padding_bits);
+}
+
+INLINE words decode_vector(const decoder *format, const char *from, lp_coding coding, int bytes) {
+#ifdef LP_CONVERTS_HALF
+  if (coding == LP_CODING_HALF)
+    return (words)widen_half(from);
+#endif
+#if LP_LANE_BITS == 32
+  if (coding == LP_CODING_UPPER && bytes == 2 && format->fraction_shift == 16)
+    return widen_top(from);
+#else
+  if (coding == LP_CODING_SINGLE)
+    return (words)widen_single(from);
+#endif
+  return decode_code(format, load_codes(from, bytes), coding);
 }
 
 INLINE void decode_plane(decoder format, lp_plane plane, lp_coding coding, int bytes) {
@@ -91,6 +101,8 @@ static inline void decode(const lp_codec *codec, const lp_plane *plane) {
     decode_plane(integer_decoder(codec), *plane, LP_CODING_INTEGER, codec->bytes);
   } else if (codec->decoding == LP_CODING_HALF) {
     decode_plane(float_decoder(codec), *plane, LP_CODING_HALF, 2);
+  } else if (LP_LANE_BITS == 64 && codec->decoding == LP_CODING_SINGLE) {
+    decode_plane((decoder){0}, *plane, LP_CODING_SINGLE, 4);
   } else if (codec->decoding == LP_CODING_UPPER && is_top_half(codec->format)) {
     decode_plane((decoder){.fraction_shift = 16}, *plane, LP_CODING_UPPER, 2);
   } else if (codec->decoding == LP_CODING_UPPER) {

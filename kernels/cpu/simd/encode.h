@@ -37,6 +37,8 @@ INLINE encoder float_encoder(const lp_codec *codec) {
   };
 }
 
+static const encoder BF16_ENCODER = {.fraction_shift = 16, .nan = 0x7fff};
+
 INLINE encoder integer_encoder(const lp_codec *codec) {
   return (encoder){.largest = ~(word)0 >> (LP_LANE_BITS - codec->format->bits)};
 }
@@ -51,10 +53,20 @@ INLINE words add_sign_and_nan(const encoder *format, words magnitude_code, words
   return keep_nan(format, magnitude_code | (value >> format->sign_shift & sign), value);
 }
 
-INLINE words encode_upper(const encoder *format, words value) {
+INLINE words tame_nan(const encoder *format, words value) {
+  return replace_nan(value, splat(format->nan << format->fraction_shift));
+}
+
+/* Leaves the code in the lane's high bits, and anything below them, where a NaN must have zeros.
+ * Adding half a place would take only an even code's tie the wrong way. */
+INLINE words round_upper(const encoder *format, words value) {
   const int shift = format->fraction_shift;
-  word below_half = ((word)1 << (shift - 1)) - 1;
-  return keep_nan(format, (value + below_half + (value >> shift & 1)) >> shift, value);
+  const word half = (word)1 << (shift - 1);
+#ifdef LP_HAS_MASKS
+  return add_where_any(value, splat(2 * half | (half - 1)), splat(half));
+#else
+  return value + (half - 1) + (value >> shift & 1);
+#endif
 }
 
 /* The anchor is a real whose last place is the format's, and whose fraction holds the code's
@@ -94,6 +106,15 @@ INLINE void store_codes(char *to, words code, int bytes) {
     store(to, 0, code);
 }
 
+/* Without padding. */
+INLINE words encode_lane(const encoder *format, words value, lp_coding coding) {
+  return coding == LP_CODING_INTEGER ? value & format->largest
+         : coding == LP_CODING_UPPER
+             ? round_upper(format, tame_nan(format, value)) >> format->fraction_shift
+         : coding == LP_CODING_GENERAL ? encode_general(format, value)
+                                       : encode_narrow(format, value);
+}
+
 INLINE void encode_vector(const encoder *format, char *to, words value, lp_coding coding,
                           int bytes) {
 #ifdef LP_CONVERTS_HALF
@@ -102,11 +123,18 @@ INLINE void encode_vector(const encoder *format, char *to, words value, lp_codin
     return;
   }
 #endif
-  words code = coding == LP_CODING_INTEGER   ? value & format->largest
-               : coding == LP_CODING_UPPER   ? encode_upper(format, value)
-               : coding == LP_CODING_GENERAL ? encode_general(format, value)
-                                             : encode_narrow(format, value);
-  store_codes(to, code << format->padding_bits, bytes);
+#if LP_LANE_BITS == 32
+  if (coding == LP_CODING_UPPER && bytes == 2 && format->fraction_shift == 16) {
+    narrow_top(to, round_upper(format, tame_nan(format, value)));
+    return;
+  }
+#else
+  if (coding == LP_CODING_SINGLE) {
+    narrow_single(to, (reals)value);
+    return;
+  }
+#endif
+  store_codes(to, encode_lane(format, value, coding) << format->padding_bits, bytes);
 }
 
 INLINE void encode_plane(encoder format, lp_plane plane, lp_coding coding, int bytes) {
@@ -120,13 +148,15 @@ INLINE void encode_plane(encoder format, lp_plane plane, lp_coding coding, int b
   }
 }
 
-static void encode(const lp_codec *codec, const lp_plane *plane) {
+static inline void encode(const lp_codec *codec, const lp_plane *plane) {
   if (codec->encoding == LP_CODING_NATIVE || codec->encoding == LP_CODING_INTEGER) {
     encode_plane(integer_encoder(codec), *plane, LP_CODING_INTEGER, codec->bytes);
   } else if (codec->encoding == LP_CODING_HALF) {
     encode_plane(float_encoder(codec), *plane, LP_CODING_HALF, 2);
+  } else if (LP_LANE_BITS == 64 && codec->encoding == LP_CODING_SINGLE) {
+    encode_plane((encoder){0}, *plane, LP_CODING_SINGLE, 4);
   } else if (codec->encoding == LP_CODING_UPPER && is_top_half(codec->format)) {
-    encode_plane((encoder){.fraction_shift = 16, .nan = 0x7fff}, *plane, LP_CODING_UPPER, 2);
+    encode_plane(BF16_ENCODER, *plane, LP_CODING_UPPER, 2);
   } else if (codec->encoding == LP_CODING_UPPER) {
     encode_plane(float_encoder(codec), *plane, LP_CODING_UPPER, codec->bytes);
   } else if (codec->encoding == LP_CODING_GENERAL) {

@@ -83,7 +83,7 @@ INLINE reals log_of(reals x) {
 
 /* With e^-x = (1 + excess) / t, this is t / (t + 1 + excess), whose sum is rounded just once. */
 INLINE reals sigmoid_of(reals x) {
-  power p = power_of_e(-at_least(at_most(x, UNITY_REACH), -EXP_REACH));
+  power p = power_of_e(-at_most(at_least(x, -EXP_REACH), UNITY_REACH));
   reals t = two_to(-p.exponent), sum = t + 1;
   return t / (sum + (p.excess + (t + (1 - sum))));
 }

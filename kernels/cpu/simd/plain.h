@@ -33,13 +33,14 @@ static inline words lesser(words a, words b) {
 
 static inline words greater(words a, words b) { return a ^ b ^ lesser(a, b); }
 
-static inline reals multiply_add(reals a, reals b, reals c) {
+/* These two call the C library for each lane, so copies of them would gain nothing. */
+static __attribute__((noinline, unused)) reals multiply_add(reals a, reals b, reals c) {
   for (int i = 0; i < LANES; i++)
     c[i] = _Generic(c[i], float : fmaf, double : fma)(a[i], b[i], c[i]);
   return c;
 }
 
-static inline reals square_root(reals a) {
+static __attribute__((noinline, unused)) reals square_root(reals a) {
   for (int i = 0; i < LANES; i++)
     a[i] = _Generic(a[i], float : sqrtf, double : sqrt)(a[i]);
   return a;

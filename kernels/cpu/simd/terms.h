@@ -1,11 +1,18 @@
 /* The elementwise arithmetic of each term. */
+#ifndef LPRUN_CPU_TERMS_H
+#define LPRUN_CPU_TERMS_H
+
 #include "vector.h"
 
 typedef struct term_constants {
-  reals min, max, count;
-  bool rounds_again; /* the step's format is narrower than the lanes */
+  real min, max, count;
 } term_constants;
 
+INLINE term_constants term_constants_of(lp_bound min, lp_bound max, int64_t count) {
+  return (term_constants){(real)min.real, (real)max.real, (real)count};
+}
+
+#ifndef LP_DIRECTS_ROUNDING
 /* a * b + c rounded to odd, for factors whose product the lanes hold. Taking the sum from the
  * larger term is exact, and adding the smaller then gives the error. */
 INLINE words multiply_add_to_odd(reals a, reals b, reals c) {
@@ -15,6 +22,7 @@ INLINE words multiply_add_to_odd(reals a, reals b, reals c) {
   words odd = ((words)sum + (words)is_negative((words)sum ^ (words)error)) | 1;
   return choose(magnitude_of(error) > 0, odd, (words)sum);
 }
+#endif
 
 INLINE words real_term_vector(lp_term term, const term_constants *constants, reals a, reals b,
                               reals c) {
@@ -24,13 +32,13 @@ INLINE words real_term_vector(lp_term term, const term_constants *constants, rea
   case LP_TERM_SUB: return (words)(a - b);
   case LP_TERM_MUL: return (words)(a * b);
   case LP_TERM_DIV: return (words)(a / b);
-  case LP_TERM_CLIP: return (words)larger(constants->min, smaller(constants->max, a));
+  case LP_TERM_CLIP:
+    return (words)larger(constant(constants->min), smaller(constant(constants->max), a));
   case LP_TERM_CLIP_GRADIENT:
     return (words)a & (words)(b >= constants->min) & (words)(b <= constants->max);
   case LP_TERM_DIV_GRADIENT: return (words)(-a * b / (c * c));
   case LP_TERM_SHARE: return (words)(a / constants->count);
-  case LP_TERM_FMA:
-    return constants->rounds_again ? multiply_add_to_odd(a, b, c) : (words)multiply_add(a, b, c);
+  case LP_TERM_FMA: return (words)multiply_add(a, b, c);
   case LP_TERM_SQRT: return (words)square_root(a);
   default: return (words)a;
   }
@@ -57,39 +65,16 @@ INLINE words integer_term_vector(lp_term term, words a, words b, words c) {
   }
 }
 
-INLINE void term_loop(lp_term term, bool integers, const lp_step *step, void *to,
-                      const void *const *arguments, int64_t count) {
+static inline void real_term(const lp_step *step, void *to, const void *const *arguments,
+                             int64_t count) {
+  const lp_term term = step->term;
   const void *a = arguments[0], *b = arguments[step->argument_count > 1];
   const void *c = arguments[step->argument_count - 1];
-  const term_constants constants = {constant((real)step->min.real), constant((real)step->max.real),
-                                    constant((real)step->count),
-                                    step->format.fraction_bits < FRACTION_BITS};
+  const term_constants constants = term_constants_of(step->min, step->max, step->count);
   for (int64_t i = 0; i < count; i += LANES)
     store(to, i,
-          integers ? integer_term_vector(term, load(a, i), load(b, i), load(c, i))
-                   : real_term_vector(term, &constants, (reals)load(a, i), (reals)load(b, i),
-                                      (reals)load(c, i)));
+          real_term_vector(term, &constants, (reals)load(a, i), (reals)load(b, i),
+                           (reals)load(c, i)));
 }
 
-/* The cheapest terms get loops of their own. The others can afford a branch in each round. */
-INLINE void any_term(bool integers, const lp_step *step, void *to, const void *const *arguments,
-                     int64_t count) {
-  switch (step->term) {
-  case LP_TERM_ADD: term_loop(LP_TERM_ADD, integers, step, to, arguments, count); break;
-  case LP_TERM_SUB: term_loop(LP_TERM_SUB, integers, step, to, arguments, count); break;
-  case LP_TERM_MUL: term_loop(LP_TERM_MUL, integers, step, to, arguments, count); break;
-  case LP_TERM_DIV: term_loop(LP_TERM_DIV, integers, step, to, arguments, count); break;
-  case LP_TERM_FMA: term_loop(LP_TERM_FMA, integers, step, to, arguments, count); break;
-  case LP_TERM_CLIP: term_loop(LP_TERM_CLIP, false, step, to, arguments, count); break;
-  default: term_loop(step->term, integers, step, to, arguments, count);
-  }
-}
-
-static void real_term(const lp_step *step, void *to, const void *const *arguments, int64_t count) {
-  any_term(false, step, to, arguments, count);
-}
-
-static void integer_term(const lp_step *step, void *to, const void *const *arguments,
-                         int64_t count) {
-  any_term(true, step, to, arguments, count);
-}
+#endif

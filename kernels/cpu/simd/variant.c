@@ -1,5 +1,4 @@
 /* One table of kernels. CMake compiles this file for each instruction set and lane width. */
-#include "activations.h"
 #include "conclude.h"
 #include "convert.h"
 #include "passes.h"
@@ -8,6 +7,7 @@
 #include "select.h"
 #include "sums.h"
 #include "terms.h"
+#include "wide_terms.h"
 
 static void stream(void *to, const void *from, int64_t bytes) {
   char *target = to;
@@ -28,6 +28,8 @@ static void fill(void *to, double value, int64_t count) {
 
 static void fence(void) { stream_fence(); }
 
+extern const lp_strip_kernels LP_STRIPS;
+
 const lp_kernels LP_TABLE = {
     .lane_bits = LP_LANE_BITS,
     .lanes = LANES,
@@ -35,15 +37,13 @@ const lp_kernels LP_TABLE = {
     .decode = decode,
     .encode = encode,
     .fill = fill,
+    .strips = &LP_STRIPS,
     .round = round_trip,
     .real_term = real_term,
-    .integer_term = integer_term,
+    .wide_term = LP_LANE_BITS == 64 ? wide_term : NULL,
     .selection = selection,
-    .activation = activation,
-    .round_stochastically = round_stochastically,
     .real_from_integer = real_from_integer,
     .integer_from_real = integer_from_real,
-    .truth = truth,
     .clamp = clamp,
     .accumulate = accumulate,
     .multiply = multiply,

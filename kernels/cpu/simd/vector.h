@@ -13,7 +13,12 @@
  *   add_bf16_dots                two multiply-adds, high halves first, if it defines LP_DOTS_BF16
  *   load_bytes                   1 to a vector's, then zeros, if it defines LP_LOADS_BYTES
  *   widen_half, narrow_half      f16 conversions, if it defines LP_CONVERTS_HALF
- *   if_exceeds                   a comparison and a choice in one, if it defines LP_HAS_MASKS
+ *   if_exceeds, replace_nan      as defined below, if it defines LP_HAS_MASKS; and then also
+ *   add_where_any                value + addend in the lanes that have any of some bits
+ *   widen_top, narrow_top        as defined below, if it defines LP_PERMUTES_HALVES; and then also
+ *   join_tops                    the high halves of two vectors' lanes, in one
+ *   widen_single, narrow_single  as defined below, if it defines LP_CONVERTS_SINGLE
+ *   multiply_add_to_odd          as in terms.h, if it defines LP_DIRECTS_ROUNDING
  *   smaller, larger              as defined below, if it defines LP_ORDERS_REALS
  *   scale                        as defined below, if it defines LP_SCALES */
 #ifndef LPRUN_CPU_VECTOR_H
@@ -79,6 +84,24 @@ INLINE words negate_where(signed_words mask, words a) { return (a ^ (words)mask)
 #ifndef LP_HAS_MASKS
 INLINE words if_exceeds(words a, words b, words then, words otherwise) {
   return choose(exceeds(a, b), then, otherwise);
+}
+
+INLINE words replace_nan(words value, words replacement) {
+  return choose((reals)value != (reals)value, replacement, value); // NOLINT(misc-redundant-*)
+}
+#endif
+
+#if LP_LANE_BITS == 32 && !defined(LP_PERMUTES_HALVES)
+/* Between 16-bit codes and the high halves of lanes. */
+INLINE words widen_top(const void *from) { return widen(from, 2) << 16; }
+INLINE void narrow_top(void *to, words value) { narrow(to, value >> 16, 2); }
+#elif LP_LANE_BITS == 64 && !defined(LP_CONVERTS_SINGLE)
+typedef float singles __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
+INLINE reals widen_single(const void *from) {
+  return __builtin_convertvector(*(const singles *)from, reals);
+}
+INLINE void narrow_single(void *to, reals value) {
+  *(singles *)to = __builtin_convertvector(value, singles);
 }
 #endif
 
