@@ -151,9 +151,9 @@ typedef uint16_t parts_2 __attribute__((vector_size(LP_VECTOR_BYTES)));
 /* Runs a list or, without one, finds where an opcode's code lies. Each piece of code jumps straight
  * to the next, which a processor predicts sooner than one jump with many targets.
  *
- * A clone would have its code elsewhere. For x86, GCC must be asked to interleave the vectors'
+ * A clone would have its code elsewhere. For AVX-512, GCC must be asked to interleave the vectors'
  * chains, or a long one stalls the rest. */
-#if defined(__FMA__) && !defined(__clang__)
+#if defined(__AVX512F__) && !defined(__clang__)
 __attribute__((noclone, optimize("schedule-insns", "sched-pressure", "no-crossjumping", "no-gcse",
                                  "fp-contract=off")))
 #elif !defined(__clang__)
