@@ -44,6 +44,11 @@ static void compute_integers(const lp_plan *plan, lp_tile *tile) {
 }
 
 static void compute_tile(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
+  tile->weigh = lp_plan_is_widened(plan) ? lp_fast_weigh_departures : NULL;
+  if (plan->constants.curve) {
+    lp_fast_curve(plan, tile, sink);
+    return;
+  }
   _Alignas(64) uint64_t others[LP_MAX_OUTCOMES - 1][LP_TILE];
   if (plan->is_integer)
     compute_integers(plan, tile);
@@ -58,8 +63,6 @@ static void take_step(const lp_plan *plan, int64_t first, lp_tile_step *step, lp
   if (sink.clears && sink.clears(sink.context, first, tile.count))
     return;
   memset(tile.marks, 0, tile.count * sizeof *tile.marks);
-  if (plan->formula->pointwise && lp_plan_is_widened(plan))
-    tile.weigh = lp_fast_weigh_departures;
   step(plan, &tile, sink);
 }
 
@@ -76,5 +79,5 @@ void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink) {
 }
 
 void lp_fast_pointwise(const lp_plan *plan, lp_sink sink) {
-  lp_fast_walk(plan, plan->constants.curve ? lp_fast_curve : compute_tile, sink);
+  lp_fast_walk(plan, compute_tile, sink);
 }

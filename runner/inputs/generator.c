@@ -6,6 +6,7 @@
 #include "normal.h"
 
 #include <Random123/philox.h>
+#include <assert.h>
 #include <string.h>
 
 typedef __int128 int128;
@@ -197,12 +198,14 @@ static uint64_t listed_code(const filler *from, uint64_t index) {
   case LP_GENERATE_MIDPOINTS: return lp_midpoint_code(format, target, index);
   case LP_GENERATE_BINADES: return lp_binade_code(format, index);
   case LP_GENERATE_STICKY: return lp_sticky_code(format, target, index);
+  // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): edges are listed for their kind
   default: return from->edges[index];
   }
 }
 
 /* A tensor with room for the whole list begins with it. Every other element is a random pick. */
 static void draw_listed(const filler *from, int64_t first, int count, uint64_t *codes) {
+  assert(from->listed > 0);
   draw(from, first, count, 64, codes);
   bool has_room = (uint64_t)from->view.count >= from->listed;
   for (int i = 0; i < count; i++) {
@@ -217,6 +220,7 @@ LP_CLONES static void count_through(const filler *from, int64_t first, int count
                                     uint64_t *restrict codes) {
   const lp_generator *generator = from->generator;
   const uint64_t start = (uint64_t)generator->first, padding = from->view.format->padding_bits;
+  assert(from->listed > 0);
   uint64_t index = (uint64_t)first % from->listed;
   for (int at = 0, length; at < count; at += length, index = 0) {
     length =
