@@ -8,30 +8,28 @@ pkg_check_modules(runner_libraries REQUIRED IMPORTED_TARGET lua5.4 libxml-2.0 li
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
 add_library(lprun-runner STATIC
-  support.c reading.c hash.c
-  cases/case.c cases/corpus.c cases/selection.c
-  cases/lua/arguments.c cases/lua/builder.c cases/lua/checks.c cases/lua/generators.c
-  cases/lua/gradients.c cases/lua/operators.c cases/lua/sandbox.c cases/lua/script.c
-  cases/lua/formats.c cases/lua/tensors.c cases/lua/watchdog.c
-  cases/lua/load.c exchange/safetensors.c
-  exchange/packing.c exchange/part.c exchange/replies.c exchange/tour.c
-  cases/digest.c cases/shard.c shards/journal.c shards/record.c commands/merge.c
-  digest.c cases/suite.c execution/evidence.c commands/verify.c
+  digest.c hash.c installation.c reading.c spelling.c support.c writing.c
+  cases/case.c cases/corpus.c cases/digest.c cases/selection.c cases/shard.c cases/suite.c
+  cases/lua/arguments.c cases/lua/builder.c cases/lua/calls.c cases/lua/checks.c cases/lua/formats.c
+  cases/lua/generators.c cases/lua/gradients.c cases/lua/load.c cases/lua/modules.c
+  cases/lua/operators.c cases/lua/sandbox.c cases/lua/script.c cases/lua/tensors.c
+  cases/lua/watchdog.c
   certificates/issue.c certificates/minisign.c certificates/retrial.c certificates/standing.c
-  commands/export.c commands/import.c
-  installation.c commands/bundled.c commands/complete.c cases/lua/modules.c
-  inputs/awkward.c inputs/generator.c inputs/normal.c
-  workers/arena.c workers/backend.c workers/process.c
-  execution/inspection.c execution/job.c execution/judging.c execution/outcome.c
-  execution/schedule.c execution/staging.c execution/trial.c
-  reports/baseline.c reports/console.c reports/failure.c reports/json.c reports/lock.c
-  reports/findings.c reports/known.c reports/known_draft.c
-  reports/junit.c reports/page_data.c reports/pages.c reports/template.c
-  commands/backends.c commands/bench.c commands/contest.c commands/list.c commands/lock.c
-  commands/options.c commands/run.c commands/race.c commands/yardsticks.c
-  commands/eval.c commands/explain.c commands/probe.c
+  commands/backends.c commands/bench.c commands/bundled.c commands/complete.c commands/contest.c
+  commands/eval.c commands/explain.c commands/export.c commands/import.c commands/list.c
+  commands/lock.c commands/merge.c commands/options.c commands/overwriting.c commands/probe.c
+  commands/race.c commands/run.c commands/verify.c commands/yardsticks.c
   diagnosis/accumulator.c diagnosis/lab.c diagnosis/listing.c diagnosis/literal.c diagnosis/probe.c
-  diagnosis/replay.c diagnosis/shrink.c diagnosis/specimen.c)
+  diagnosis/replay.c diagnosis/shrink.c diagnosis/specimen.c
+  exchange/packing.c exchange/part.c exchange/replies.c exchange/safetensors.c exchange/tour.c
+  execution/evidence.c execution/inspection.c execution/job.c execution/judging.c
+  execution/outcome.c execution/schedule.c execution/staging.c execution/trial.c
+  inputs/awkward.c inputs/generator.c inputs/normal.c
+  reports/baseline.c reports/console.c reports/failure.c reports/findings.c reports/json.c
+  reports/junit.c reports/known.c reports/known_draft.c reports/lock.c reports/page_data.c
+  reports/pages.c reports/template.c
+  shards/journal.c shards/record.c
+  workers/arena.c workers/backend.c workers/process.c)
 target_include_directories(lprun-runner PUBLIC .)
 target_include_directories(lprun-runner SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(lprun-runner

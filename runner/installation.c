@@ -1,4 +1,6 @@
 /* Finds the files that are installed with this program, wherever that has been moved to. */
+#include "installation.h"
+
 #include "support.h"
 
 #include <glob.h>

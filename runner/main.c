@@ -47,7 +47,8 @@ int main(int argc, char **argv) {
     return LP_EXIT_BROKEN;
   }
 
-  int status = lp_bundled_resolve(&options) ? options.command(&options) : LP_EXIT_BROKEN;
+  lp_bundled_resolve(&options);
+  int status = options.command(&options);
   lp_options_free(&options);
   if (fflush(stdout) != 0 || ferror(stdout)) {
     lp_fail("standard output: %s", strerror(errno));

@@ -19,6 +19,10 @@ static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
 
 bool lp_exists(const char *path) { return lstat(path, &(struct stat){0}) == 0; }
 
+bool lp_is_inside(const char *path, const char *folder) {
+  return lp_begins_with(path, folder) && path[strlen(folder)] == '/';
+}
+
 static const char *find_fault(const char *path, struct stat *status) {
   if (stat(path, status) != 0)
     return strerror(errno);
@@ -111,6 +115,10 @@ json_t *lp_json_read(const char *path) {
   return value;
 }
 
+bool lp_check_not_newer(const char *path, json_int_t format, int newest) {
+  return format <= newest || lp_fail("%s: format %lld is from a newer lprun", path, format);
+}
+
 /* ---- Lines ---- */
 
 char *lp_next_line(char **rest, int *line_number) {
@@ -130,8 +138,7 @@ bool lp_read_format_line(char **rest, int *line_number, const char *path, const 
   static const char key[] = "format ";
   const char *line = lp_next_line(rest, line_number);
   char *end = NULL;
-  long found =
-      line && strncmp(line, key, strlen(key)) == 0 ? strtol(line + strlen(key), &end, 10) : 0;
+  long found = lp_begins_with(line, key) ? strtol(line + strlen(key), &end, 10) : 0;
   if (found > format)
     return lp_fail("%s:%d: format %ld is from a newer lprun", path, *line_number, found);
   /* A comment may follow. */

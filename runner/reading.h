@@ -8,6 +8,9 @@
 /* Whether anything has this name, if only a link that leads nowhere. */
 bool lp_exists(const char *path);
 
+/* Whether a path lies below a folder. Both are as realpath gives them. */
+bool lp_is_inside(const char *path, const char *folder);
+
 /* Why a path leads to no plain file, or NULL if it does. */
 const char *lp_file_fault(const char *path);
 /* The same, but it says why. A file that lprun finds by itself must pass this before it is read:
@@ -19,6 +22,9 @@ bool lp_check_file(const char *path);
 char *lp_try_read_text(const char *path, const char **why_not);
 char *lp_read_text(const char *path);
 json_t *lp_json_read(const char *path);
+
+/* Refuses the format version that a file of JSON gives, if it is past `newest`. */
+bool lp_check_not_newer(const char *path, json_int_t format, int newest);
 
 /* The next line that is neither blank nor a # comment, trimmed; NULL at the end. Cuts `*rest`. */
 char *lp_next_line(char **rest, int *line_number);

@@ -1,4 +1,4 @@
-/* Messages and files. */
+/* Messages, and the handling of text that all of the runner shares. */
 #ifndef LPRUN_RUNNER_SUPPORT_H
 #define LPRUN_RUNNER_SUPPORT_H
 
@@ -30,30 +30,10 @@ char *lp_clean_text(const char *text, size_t limit);
 /* The same for each of several lines. */
 char *lp_clean_lines(const char *text);
 
-/* The candidate that a misspelt name most likely means, or NULL. Candidates end with NULL. */
-const char *lp_nearest_name(const char *name, const char *const *candidates);
+/* Frees an stb_ds array, and each text in it. */
+void lp_free_strings(char **strings);
 
-/* Whether a name is long enough, and near enough to a known one, that it must be a misspelling. */
-bool lp_is_slip(const char *name, const char *known);
-
-/* Says so, before any long work, if lp_write_text would have nowhere to write. */
-bool lp_check_writable(const char *path);
-/* The same for a folder, which must be new or empty. */
-bool lp_check_vacant(const char *folder);
-/* Replaces a file whole or not at all. `-` is standard output. */
-bool lp_write_text(const char *path, const char *text);
-
-/* A name for something that stands beside a file or folder. The caller frees it. */
-char *lp_path_beside(const char *path, const char *suffix);
-/* A new name beside `path`, under which it is written until it is whole. */
-char *lp_draft_path(const char *path);
-
-/* Whether a path lies below a folder. Both are as realpath gives them. */
-bool lp_is_inside(const char *path, const char *folder);
-
-/* The folder above the one that holds this program, joined with `relative`. */
-char *lp_installed_path(const char *relative);
-/* Adds to an stb_ds array what the last star of such a path matches. A folder ends with a slash. */
-void lp_add_installed_names(char ***names, const char *relative);
+/* False if `text` is NULL. */
+bool lp_begins_with(const char *text, const char *start);
 
 #endif

@@ -76,6 +76,16 @@ bool lp_root_has_file(const lp_root *root, const char *name, int length) {
   return exists;
 }
 
+char *lp_corpus_absolute_path(const char *path) {
+  const char *name = strrchr(path, '/');
+  char *copy = strdup(path), *real = realpath(is_lua(path) ? dirname(copy) : path, NULL);
+  char *absolute = real && is_lua(path) ? lp_print("%s/%s", real, name ? name + 1 : path)
+                                        : strdup(real ? real : path);
+  free(real);
+  free(copy);
+  return absolute;
+}
+
 static bool add_file(lp_corpus *corpus, const FTSENT *entry) {
   char *copy = strdup(entry->fts_path);
   char *folder = realpath(dirname(copy), NULL);

@@ -60,4 +60,8 @@ void lp_corpus_free(lp_corpus *corpus);
 /* Whether a root has the file that the first `length` bytes of `name` stand for in IDs. */
 bool lp_root_has_file(const lp_root *root, const char *name, int length);
 
+/* A PATH as it is stored for another command, which finds the same IDs there from any folder. A
+ * link to a file is not followed, as its own name makes the IDs. The caller frees it. */
+char *lp_corpus_absolute_path(const char *path);
+
 #endif

@@ -2,6 +2,7 @@
 #include "certificate.h"
 
 #include "reports/pages.h"
+#include "writing.h"
 
 #include <errno.h>
 #include <inttypes.h>

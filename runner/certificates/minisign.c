@@ -34,10 +34,6 @@ typedef struct signature_line {
   uint8_t id[LP_KEY_ID_BYTES], signature[crypto_sign_BYTES];
 } signature_line;
 
-static bool begins(const char *line, const char *start) {
-  return line && strncmp(line, start, strlen(start)) == 0;
-}
-
 /* ---- Keys ---- */
 
 static bool read_key_file(const char *path, const char *kind, void *into, size_t size) {
@@ -47,7 +43,7 @@ static bool read_key_file(const char *path, const char *kind, void *into, size_t
   size_t length = strlen(text);
   int line_number = 0;
   const char *line = lp_next_line(&rest, &line_number);
-  if (begins(line, UNTRUSTED))
+  if (lp_begins_with(line, UNTRUSTED))
     line = lp_next_line(&rest, &line_number);
   bool ok = lp_base64_decode(line, into, size) && memcmp(into, "Ed", 2) == 0;
   sodium_memzero(text, length);
@@ -156,8 +152,8 @@ char *lp_signature_make(const lp_key *key, const char *message, const char *comm
 static const char *check_lines(const lp_key *key, const char *message, char **lines) {
   signature_line first;
   uint8_t second[crypto_sign_BYTES];
-  if (!begins(lines[0], UNTRUSTED) || !lp_base64_decode(lines[1], &first, sizeof first) ||
-      memcmp(first.algorithm, "ED", 2) != 0 || !begins(lines[2], TRUSTED) ||
+  if (!lp_begins_with(lines[0], UNTRUSTED) || !lp_base64_decode(lines[1], &first, sizeof first) ||
+      memcmp(first.algorithm, "ED", 2) != 0 || !lp_begins_with(lines[2], TRUSTED) ||
       !lp_base64_decode(lines[3], second, sizeof second) || lines[4])
     return "its signature is not in minisign's form";
   if (memcmp(first.id, key->id, sizeof first.id) != 0)

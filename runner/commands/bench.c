@@ -1,6 +1,7 @@
 /* lprun bench: times back ends beside the machine's own limits, and judges what they return. */
 #include "race.h"
 
+#include "installation.h"
 #include "reports/console.h"
 #include "reports/json.h"
 
@@ -119,7 +120,7 @@ static int time_backends(bench *self) {
 
 int lp_command_bench(lp_options *options) {
   bench self = {.rows = json_array()};
-  char *bundled = lp_installed_path("share/lprun/corpus/bench");
+  char *bundled = lp_installed_path(LP_INSTALLED_CORPUS "/bench");
   if (!options->paths)
     arrput(options->paths, bundled);
   bool is_ready = lp_contest_load(&self.contest, options) && can_repeat(&self.contest.corpus) &&

@@ -4,10 +4,7 @@
 
 #include "options.h"
 
-/* The real place of @corpus or @corpus/PART, or NULL for another path. The caller frees it. */
-char *lp_bundled_expand(const char *path);
-
-/* Expands the paths of a call. Says why it fails. */
-bool lp_bundled_resolve(lp_options *options);
+/* Puts the real places of @corpus and @corpus/PART among the paths of a call. */
+void lp_bundled_resolve(lp_options *options);
 
 #endif

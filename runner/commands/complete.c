@@ -2,17 +2,14 @@
 #include "complete.h"
 
 #include "grammar.h"
+#include "installation.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static bool begins_with(const char *text, const char *start) {
-  return strncmp(text, start, strlen(start)) == 0;
-}
-
 static void offer(const char *typed, const char *start, const char *name, const char *help) {
   char *word = lp_print("%s%s", start, name);
-  if (begins_with(word, typed))
+  if (lp_begins_with(word, typed))
     printf("%s\t%s\n", word, help);
   free(word);
 }
@@ -24,15 +21,15 @@ static void offer_all(const char *typed, const char *start, const char *const *n
 
 static void offer_suites(const char *typed, const char *start) {
   char **names = NULL;
-  lp_add_installed_names(&names, "share/lprun/corpus/suites/*.txt");
+  lp_add_installed_names(&names, LP_INSTALLED_CORPUS "/suites/*.txt");
   LP_EACH(name, names) { offer(typed, start, *name, ""); }
   lp_free_strings(names);
 }
 
 /* `path` is what follows the @. */
 static void offer_bundled(const char *typed, const char *start, const char *path) {
-  char **endings = NULL, *pattern = lp_print("share/lprun/%s*", path);
-  if (begins_with(path, "corpus/"))
+  char **endings = NULL, *pattern = lp_print(LP_INSTALLED_DATA "%s*", path);
+  if (lp_begins_with(path, "corpus/"))
     lp_add_installed_names(&endings, pattern);
   else
     offer(typed, start, "@corpus/", "lprun's own cases");
@@ -67,8 +64,8 @@ static const struct argp_option *find_option(const char *word) {
   LP_EACH_OPTION(entry) {
     if (entry->flags & OPTION_ALIAS && word[0] == '-' && word[1] == entry->key && !word[2])
       return entry - 1;
-    if (entry->name && entry->arg && length == 2 + strlen(entry->name) && begins_with(word, "--") &&
-        begins_with(word + 2, entry->name))
+    if (entry->name && entry->arg && length == 2 + strlen(entry->name) &&
+        lp_begins_with(word, "--") && lp_begins_with(word + 2, entry->name))
       return entry;
   }
   return NULL;

@@ -1,6 +1,8 @@
 /* Loads the cases and opens the back ends. */
 #include "contest.h"
 
+#include "writing.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

@@ -1,6 +1,8 @@
 /* lprun explain: shrinks one failing case, and writes it as a file of its own. */
 #include "diagnosis/shrink.h"
+#include "installation.h"
 #include "reports/failure.h"
+#include "writing.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -80,7 +82,7 @@ static int explain(lp_lab *lab, const lp_case *described, const char *path) {
 
 int lp_command_explain(lp_options *options) {
   const char *path = options->output ? options->output : "-";
-  char *bundled = lp_installed_path("share/lprun/corpus");
+  char *bundled = lp_installed_path(LP_INSTALLED_CORPUS);
   lp_corpus corpus = {0};
   lp_lab lab = {0};
   bool is_ready =

@@ -4,6 +4,7 @@
 #include "exchange/part.h"
 #include "reports/json.h"
 #include "reports/lock.h"
+#include "writing.h"
 
 #include <errno.h>
 #include <omp.h>
@@ -24,7 +25,6 @@ typedef struct exporter {
   size_t call_count, input_bytes, left_out;
 } exporter;
 
-/* Outputs that came back for an earlier export may have taken days. */
 /* The path of something that is about to be made. */
 static const char *claim(exporter *self, const char *name) {
   arrput(self->made, lp_print("%s/%s", self->folder, name));
@@ -126,10 +126,11 @@ static bool export_cases(exporter *self) {
 static bool write_index(const exporter *self) {
   const lp_options *options = self->contest.options;
   json_t *paths = json_array();
-  char *here = getcwd(NULL, 0), *index_path = lp_print("%s/%s", self->folder, LP_EXPORT_INDEX);
-  LP_EACH(path, options->paths) { /* not realpath, as a link's own name makes the IDs */
-    json_array_append_new(paths,
-                          **path == '/' ? json_string(*path) : json_sprintf("%s/%s", here, *path));
+  char *index_path = lp_print("%s/%s", self->folder, LP_EXPORT_INDEX);
+  LP_EACH(path, options->paths) {
+    char *absolute = lp_corpus_absolute_path(*path);
+    json_array_append_new(paths, json_string(absolute));
+    free(absolute);
   }
   bool ok =
       lp_json_write(json_pack("{s:i, s:s, s:I, s:o, s:b, s:O, s:O}", "format", LP_EXPORT_FORMAT,
@@ -138,12 +139,12 @@ static bool write_index(const exporter *self) {
                               "parts", self->parts, "cases", self->cases),
                     index_path);
   free(index_path);
-  free(here);
   return ok;
 }
 
 int lp_command_export(lp_options *options) {
   exporter self = {.folder = options->output, .parts = json_array(), .cases = json_object()};
+  /* Outputs that came back for an earlier export may have taken days. */
   bool ok = lp_check_vacant(self.folder) && lp_contest_load(&self.contest, options) &&
             make_folders(&self) && export_cases(&self);
   if (ok && self.left_out)

@@ -47,8 +47,7 @@ static bool read_json(const importer *self, const char *name, json_t **value) {
     return true;
   *value = lp_json_read(path);
   json_int_t format = json_integer_value(json_object_get(*value, "format"));
-  bool ok = *value && (format <= LP_EXPORT_FORMAT ||
-                       lp_fail("%s: format %lld is from a newer lprun", path, format));
+  bool ok = *value && lp_check_not_newer(path, format, LP_EXPORT_FORMAT);
   free(path);
   return ok;
 }

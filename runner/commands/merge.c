@@ -38,8 +38,8 @@ static bool read_shard(shard *part) {
   free(path);
   json_int_t format = lp_max(json_integer_value(json_object_get(part->file, "format")),
                              json_integer_value(field(part, "format")));
-  if (format > LP_RECORD_FORMAT)
-    return lp_fail("%s: format %lld is from a newer lprun", part->path, format);
+  if (!lp_check_not_newer(part->path, format, LP_RECORD_FORMAT))
+    return false;
   if (part->file && !json_object_get(part->file, "shard"))
     return lp_fail("%s is not the report of a run with --shard", part->path);
   part->number = (int)json_integer_value(field(part, "number"));

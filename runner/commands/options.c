@@ -1,14 +1,12 @@
 /* Parses the command line with argp. */
 #include "grammar.h"
+#include "overwriting.h"
 
 #include <errno.h>
-#include <fnmatch.h>
-#include <libgen.h>
 #include <limits.h>
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { MAX_JOBS = 1024, MAX_SHARDS = 4096, MAX_MIB = 1 << 30 };
 
@@ -191,48 +189,7 @@ static void take_argument(parse *parsed, const struct argp_state *state, const c
     arrput(parsed->options->paths, argument);
 }
 
-static bool is_same(const char *a, const char *b) { return a && b && strcmp(a, b) == 0; }
-
-static bool is_same_file(const char *a, const char *b) {
-  struct stat first, second;
-  return is_same(a, b) ||
-         (a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-          first.st_dev == second.st_dev && first.st_ino == second.st_ino);
-}
-
-/* `--json *.lua` is an easy slip, and so is recording over the baseline that just failed. */
-static void protect_inputs(const lp_options *options, const struct argp_state *state) {
-  const char *files[] = {options->json,
-                         options->junit,
-                         options->html,
-                         options->record,
-                         options->output,
-                         options->write_known,
-                         options->baseline,
-                         options->defaults.profile,
-                         options->selection.list_path,
-                         options->known,
-                         options->key};
-  for (int written = 0; written < 6; written++) {
-    const char *path = files[written];
-    if (path && path != options->output && fnmatch("*.lua", path, 0) == 0)
-      argp_error(state, "%s is the name of a file of cases, not of a report", path);
-    char *copy = strdup(path ? path : "");
-    bool is_in_output = path && path != options->output && !is_same(path, "-") &&
-                        is_same_file(dirname(copy), options->output);
-    free(copy);
-    if (is_in_output)
-      argp_error(state, "%s is in the folder of -o, which holds nothing else", path);
-    for (size_t other = written + 1; other < sizeof files / sizeof *files; other++)
-      if (is_same_file(path, files[other]) &&
-          !(path == options->write_known && files[other] == options->known)) /* it only grows */
-        argp_error(state, "%s is named twice, and would be written over", path);
-    LP_EACH(cases, options->paths) {
-      if (is_same_file(path, *cases))
-        argp_error(state, "%s holds the cases, and would be written over", path);
-    }
-  }
-}
+static bool is_standard_output(const char *path) { return path && strcmp(path, "-") == 0; }
 
 static void check_certifying(lp_options *options, const lp_command *command,
                              const struct argp_state *state) {
@@ -242,8 +199,9 @@ static void check_certifying(lp_options *options, const lp_command *command,
       is_live || (command->options & BIT(KEY) && (options->key || options->output));
   if (is_live && !options->backends)
     argp_error(state, "certify needs --backend");
-  if (options->certifies && (!has_suite || !options->output || is_same(options->output, "-") ||
-                             !(options->key || options->selection.shard.count)))
+  if (options->certifies &&
+      (!has_suite || !options->output || is_standard_output(options->output) ||
+       !(options->key || options->selection.shard.count)))
     argp_error(state, "a certificate needs%s --key, and -o with a new folder",
                command->function == lp_command_merge ? "" : " --suite,");
   if (command->function == lp_command_verify && !options->public_key)
@@ -267,8 +225,11 @@ static void finish(const parse *parsed, const struct argp_state *state) {
                command->most_arguments ? "one" : "no");
   if (arrlen(options->backends) > command->most_backends)
     argp_error(state, "%s takes one back end", command->name);
-  if (command->function == lp_command_export && (!options->output || is_same(options->output, "-")))
+  if (command->function == lp_command_export &&
+      (!options->output || is_standard_output(options->output)))
     argp_error(state, "export needs -o and a new folder");
+  if (command->function == lp_command_probe && options->output && options->json)
+    argp_error(state, "probe writes one file; give -o or --json");
   if (options->record && options->fails_fast)
     argp_error(state, "--fail-fast could leave --record with half a baseline");
   if (options->write_known && options->fails_fast)
@@ -276,7 +237,7 @@ static void finish(const parse *parsed, const struct argp_state *state) {
   if (options->write_known && options->selection.shard.count)
     argp_error(state, "a shard would write half a list; give --write-known-failures to merge");
   check_certifying(options, command, state);
-  protect_inputs(options, state);
+  lp_refuse_overwriting(options, state);
   options->command = command->function;
   options->has_seed = parsed->given & BIT(SEED);
   options->has_jobs = parsed->given & BIT(JOBS);
@@ -370,9 +331,9 @@ void lp_options_free(lp_options *options) {
 }
 
 FILE *lp_options_console(const lp_options *options) {
-  return is_same(options->json, "-") || is_same(options->junit, "-") ||
-                 is_same(options->html, "-") || is_same(options->record, "-") ||
-                 is_same(options->write_known, "-")
+  return is_standard_output(options->json) || is_standard_output(options->junit) ||
+                 is_standard_output(options->html) || is_standard_output(options->record) ||
+                 is_standard_output(options->write_known)
              ? stderr
              : stdout;
 }

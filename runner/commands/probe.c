@@ -1,6 +1,7 @@
 /* lprun probe: measures a back end's arithmetic, and writes its profile. */
 #include "diagnosis/probe.h"
 #include "reports/json.h"
+#include "writing.h"
 
 int lp_command_probe(lp_options *options) {
   const char *path = options->output ? options->output : options->json ? options->json : "-";

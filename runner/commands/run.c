@@ -9,6 +9,7 @@
 #include "reports/known.h"
 #include "reports/lock.h"
 #include "shards/journal.h"
+#include "writing.h"
 
 #include <stdlib.h>
 

@@ -2,6 +2,8 @@
 #include "contest.h"
 
 #include "certificates/certificate.h"
+#include "installation.h"
+#include "reading.h"
 #include "reports/failure.h"
 
 #include <errno.h>
@@ -73,8 +75,8 @@ static bool read_certificate(verifier *self) {
   free(text);
   free(signature);
   json_int_t format = json_integer_value(json_object_get(self->certificate, "format"));
-  if (format > LP_CERTIFICATE_FORMAT)
-    return lp_fail("%s: format %lld is from a newer lprun", self->folder, format);
+  if (!lp_check_not_newer(self->folder, format, LP_CERTIFICATE_FORMAT))
+    return false;
   return ok && (format == LP_CERTIFICATE_FORMAT || REFUSE("what was signed is no certificate"));
 }
 
@@ -237,7 +239,7 @@ static bool judge_evidence(verifier *self) {
 
 int lp_command_verify(lp_options *options) {
   verifier self = {.folder = options->paths[0]};
-  char *bundled = lp_installed_path("share/lprun/corpus");
+  char *bundled = lp_installed_path(LP_INSTALLED_CORPUS);
   options->paths[0] = options->corpus ? options->corpus : bundled;
   struct stat status;
   bool ok = (stat(self.folder, &status) == 0 || lp_fail("%s: %s", self.folder, strerror(errno))) &&

@@ -4,6 +4,7 @@
 #include "reading.h"
 #include "reports/template.h"
 #include "support.h"
+#include "writing.h"
 
 #include <stdlib.h>
 

@@ -3,6 +3,7 @@
 
 #include "safetensors.h"
 #include "workers/backend.h"
+#include "writing.h"
 
 #include <math.h>
 #include <stdlib.h>

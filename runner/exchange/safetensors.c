@@ -1,6 +1,7 @@
 /* Checks a safetensors file's header against itself and against the file. */
 #include "safetensors.h"
 
+#include "spelling.h"
 #include "support.h"
 #include "view.h"
 

@@ -91,8 +91,8 @@ bool lp_baseline_read(lp_baseline *baseline, const char *path) {
   bool ok = format == BASELINE_FORMAT && json_is_integer(seed) && json_integer_value(seed) >= 0 &&
             json_object_size(baseline->backends) > 0;
   json_decref(root);
-  if (format > BASELINE_FORMAT)
-    return lp_fail("%s: format %lld is from a newer lprun", path, format);
+  if (!lp_check_not_newer(path, format, BASELINE_FORMAT))
+    return false;
   return ok ? check_entries(baseline) : lp_fail("%s: not a baseline that --record wrote", path);
 }
 

@@ -1,6 +1,8 @@
 /* Builds and writes JSON reports. */
 #include "json.h"
 
+#include "writing.h"
+
 #include <stdlib.h>
 
 enum { REPORT_FORMAT = 1 };

@@ -1,6 +1,7 @@
 /* The --junit report: a suite for each back end, in the schema of Jenkins's xUnit plug-in. */
 #include "conclusion.h"
 #include "failure.h"
+#include "writing.h"
 
 #include <inttypes.h>
 #include <libxml/xmlwriter.h>

@@ -2,6 +2,7 @@
 #include "known.h"
 
 #include "reading.h"
+#include "spelling.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

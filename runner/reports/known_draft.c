@@ -2,6 +2,7 @@
 #include "known.h"
 
 #include "findings.h"
+#include "writing.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

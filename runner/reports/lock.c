@@ -2,6 +2,7 @@
 #include "lock.h"
 
 #include "reading.h"
+#include "writing.h"
 
 #include <stdlib.h>
 #include <string.h>

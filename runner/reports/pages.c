@@ -4,6 +4,7 @@
 #include "conclusion.h"
 #include "embed.h"
 #include "template.h"
+#include "writing.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 #include "journal.h"
 
 #include "reading.h"
+#include "writing.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -64,8 +65,8 @@ static void write_line(lp_journal *journal, const json_t *value) {
 
 static bool check_header(const lp_journal *journal, const json_t *found, const json_t *header) {
   json_int_t format = json_integer_value(json_object_get(found, "format"));
-  if (format > LP_RECORD_FORMAT)
-    return lp_fail("%s: format %lld is from a newer lprun", journal->path, format);
+  if (!lp_check_not_newer(journal->path, format, LP_RECORD_FORMAT))
+    return false;
   const char *difference =
       lp_run_difference(json_object_get(header, "run"), json_object_get(found, "run"));
   return !difference ||

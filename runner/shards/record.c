@@ -201,9 +201,9 @@ json_t *lp_shard_to_json(const lp_contest *contest, json_t *records) {
   const lp_options *options = contest->options;
   json_t *paths = json_array(), *backends = json_array();
   LP_EACH(path, options->paths) {
-    char *real = realpath(*path, NULL);
-    json_array_append_new(paths, clean_string(real ? real : *path));
-    free(real);
+    char *absolute = lp_corpus_absolute_path(*path);
+    json_array_append_new(paths, clean_string(absolute));
+    free(absolute);
   }
   LP_EACH(entrant, contest->entrants) {
     json_array_append_new(backends,

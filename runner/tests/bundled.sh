@@ -18,8 +18,10 @@ says "mine:add:n=13"
 never_says "cast/"
 
 # Nothing stands in for a path that is wrong, and lock writes only where it is told to.
-exits 2 corpus/cast --tier quick
+exits 0 mine.lua --backend cpu --junit report.xml
+exits 2 corpus/cast --tier quick --junit report.xml
 says "lprun's own is @corpus/cast"
+[ ! -s report.xml ] || fail "an earlier run's report speaks for this one"
 exits 2 @corpus/casts
 says "corpus/casts: No such file"
 exits 2 @corpuses

@@ -82,6 +82,12 @@ refuses "two back ends are called" suite --backend cpu --backend cpu
 refuses "No such file" suite --json missing/report.json
 refuses "not of a report" --json suite/formats.lua suite
 refuses "named twice" suite --cases chosen.txt --json ./chosen.txt
+cp "$MISBEHAVING" mine.so
+echo '{"format": 1, "departures": []}' >mine.json
+refuses "belongs to a back end" suite --backend ./mine.so --junit mine.so
+refuses "belongs to a back end" suite --backend cpu,profile=mine.json --json mine.json
+[[ -s mine.so && -s mine.json ]] || fail "a back end's file was emptied"
+refuses "probe writes one file" probe -o a.json --json b.json
 echo '{"summary": "all passed"}' >report.json
 refuses "no back end" suite --backend none --json report.json
 [ ! -s report.json ] || fail "an old report outlived a broken run"

@@ -140,3 +140,10 @@ echo >>rebuilt.so
 exits 0 "${certify[@]}" --backend rebuilt.so --shard 2/2 -o rebuilt
 refused "they differ in their devices or libraries" part1 rebuilt --key lab.key -o denied
 [ ! -e denied ] || fail "it left a folder behind"
+
+# A link's own name makes the IDs, also when merge builds the cases again.
+sums store/sums.lua
+ln -s store/sums.lua linked.lua
+for i in 1 2; do exits 0 linked.lua --backend cpu --shard $i/2 --json linked$i.json; done
+exits 0 merge linked1.json linked2.json
+ends_with "3 passed, 0 failed, 0 skipped"

@@ -1,7 +1,9 @@
 /* Reads `--backend`, and the description that a worker sends. */
 #include "backend.h"
 
+#include "installation.h"
 #include "reading.h"
+#include "spelling.h"
 #include "support.h"
 
 #include <math.h>
@@ -10,11 +12,6 @@
 #include <wordexp.h>
 
 enum { DEFAULT_TIMEOUT = 60 };
-
-void lp_free_strings(char **strings) {
-  LP_EACH(string, strings) { free(*string); }
-  arrfree(strings);
-}
 
 #define PLUGIN(name) "lib/lprun/" name ".so"
 #define ADAPTER(name) "lib/lprun/python/lprun/adapters/" name "/operators.py"

@@ -57,6 +57,5 @@ json_t *lp_target_to_json(const lp_target *target);
 
 /* The names of the back ends that came with lprun, as an stb_ds array that ends with NULL. */
 char **lp_target_list_names(void);
-void lp_free_strings(char **strings);
 
 #endif

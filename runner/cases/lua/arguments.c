@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include "format_names.h"
+#include "spelling.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -114,10 +114,28 @@ int lp_check_operand(lua_State *L, int index, const char *what);
 lp_generator lp_check_generator(lua_State *L, int index, const lp_format *format);
 lp_generator lp_constant_generator(uint64_t code);
 
-/* ---- operators.c ---- */
+/* ---- calls.c ---- */
 
+enum { LP_MAX_PARAMETERS = 8 };
+
+/* A call as a case wrote it, before it is a node. */
+typedef struct lp_invocation {
+  const lp_operator *op;
+  int operands[LP_MAX_OPERANDS];
+  int outs[LP_MAX_RESULTS];
+  const lp_format *result_formats[LP_MAX_RESULTS]; /* NULL for the default */
+  lp_attribute attributes[LP_MAX_PARAMETERS];
+  int attribute_count;
+  lp_attribute unrounded[LP_MAX_PARAMETERS]; /* validity is decided on these */
+} lp_invocation;
+
+/* A call without operands, attributes or outs. */
+lp_invocation lp_invocation_start(const lp_operator *op);
+void lp_add_invocation(lua_State *L, const lp_invocation *made, lp_demand demand);
 /* Adds the node for a call without attributes, and returns its result. */
 int lp_add_call(lua_State *L, const lp_operator *op, const int *operands, lp_demand demand);
+
+/* ---- The module ---- */
 
 /* Each adds its names to the `lp` table at `module`, and to the tensors' methods at `methods`. */
 void lp_bind_formats(lua_State *L, int module);

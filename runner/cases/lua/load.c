@@ -1,6 +1,8 @@
 /* lp.load: an input from a safetensors file. */
 #include "binding.h"
 
+#include "spelling.h"
+
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 /* require: the files of the root, and the helpers of lprun's own corpus as corpus.NAME. */
 #include "binding.h"
 
+#include "installation.h"
 #include "reading.h"
 
 #include <stdlib.h>
@@ -14,7 +15,7 @@ static const char *push_path(lua_State *L, const char *folder, const char *name)
 }
 
 static const char *push_bundled_path(lua_State *L, const char *name) {
-  char *folder = lp_installed_path("share/lprun/corpus");
+  char *folder = lp_installed_path(LP_INSTALLED_CORPUS);
   const char *copy = lua_pushstring(L, folder);
   free(folder);
   return push_path(L, copy, name);
@@ -66,7 +67,7 @@ static int require(lua_State *L) {
     return 1;
   const char *path = push_path(L, lp_script_of(L)->root_folder, name);
   bool is_missing = !lp_exists(path);
-  if (is_missing && strncmp(name, BUNDLED, strlen(BUNDLED)) == 0) {
+  if (is_missing && lp_begins_with(name, BUNDLED)) {
     lua_pushstring(L, name + strlen(BUNDLED));
     lua_replace(L, 1);
     return require_bundled(L);

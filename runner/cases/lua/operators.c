@@ -1,22 +1,8 @@
 /* Binds every operator of the reference's table. Nothing here knows one from another. */
 #include "binding.h"
 
-#include "text.h"
-
 #include <math.h>
 #include <string.h>
-
-enum { MAX_PARAMETERS = 8 };
-
-typedef struct call {
-  const lp_operator *op;
-  int operands[LP_MAX_OPERANDS];
-  int outs[LP_MAX_RESULTS];
-  const lp_format *result_formats[LP_MAX_RESULTS]; /* NULL for the default */
-  lp_attribute attributes[MAX_PARAMETERS];
-  int attribute_count;
-  lp_attribute unrounded[MAX_PARAMETERS]; /* validity is decided on these */
-} call;
 
 /* ---- Attributes ---- */
 
@@ -46,7 +32,7 @@ static void read_value(lua_State *L, const lp_format *format, lp_attribute *roun
 }
 
 /* Reads the value on top of the stack. */
-static void read_parameter(lua_State *L, call *into, const lp_parameter *parameter) {
+static void read_parameter(lua_State *L, lp_invocation *into, const lp_parameter *parameter) {
   lp_attribute *attribute = &into->attributes[into->attribute_count];
   lp_attribute *unrounded = &into->unrounded[into->attribute_count];
   memset(attribute, 0, sizeof *attribute);
@@ -103,7 +89,7 @@ static const lp_format *shared_format(lua_State *L, const lp_operator *op) {
   return &lp_built(L)->tensors[lp_check_operand(L, model + 1, "an operand")].format;
 }
 
-static void read_operand(lua_State *L, call *into, int operand, int index) {
+static void read_operand(lua_State *L, lp_invocation *into, int operand, int index) {
   const char *name = into->op->operands[operand].number_format;
   if (lua_type(L, index) != LUA_TNUMBER) {
     into->operands[operand] = lp_check_operand(L, index, "an operand");
@@ -114,7 +100,7 @@ static void read_operand(lua_State *L, call *into, int operand, int index) {
 }
 
 /* Reads the value on top of the stack: a tensor, or for several results a record of them. */
-static void read_outs(lua_State *L, call *into) {
+static void read_outs(lua_State *L, lp_invocation *into) {
   const char *const *results = into->op->result_names;
   if (!results[0]) {
     into->outs[0] = lp_check_tensor(L, -1, "out");
@@ -131,7 +117,7 @@ static void read_outs(lua_State *L, call *into) {
 }
 
 static void check_attribute_names(lua_State *L, int table, const lp_operator *op) {
-  const char *names[MAX_PARAMETERS + LP_MAX_OPERANDS + 2] = {"out"}, **next = names + 1;
+  const char *names[LP_MAX_PARAMETERS + LP_MAX_OPERANDS + 2] = {"out"}, **next = names + 1;
   for (const lp_parameter *parameter = op->parameters; parameter->name; parameter++)
     *next++ = parameter->name;
   for (int i = 0; i < op->operand_count; i++)
@@ -142,7 +128,7 @@ static void check_attribute_names(lua_State *L, int table, const lp_operator *op
 
 /* Optional operands and required parameters may follow the other operands, or go by name in the
  * table that comes last. */
-static void read_arguments(lua_State *L, call *into) {
+static void read_arguments(lua_State *L, lp_invocation *into) {
   const lp_operator *op = into->op;
   int last = lua_gettop(L), next = 1;
   for (; next <= op->operand_count && !op->operands[next - 1].name; next++)
@@ -182,155 +168,13 @@ static void read_arguments(lua_State *L, call *into) {
     read_outs(L, into);
 }
 
-/* ---- Nodes ---- */
-
-static call start_call(const lp_operator *op) {
-  call made = {.op = op, .outs = {LP_NO_TENSOR, LP_NO_TENSOR}};
-  for (int i = 0; i < LP_MAX_OPERANDS; i++)
-    made.operands[i] = LP_NO_TENSOR;
-  return made;
-}
-
-static void check_out(lua_State *L, const char *name, const lp_tensor *out, const lp_tensor *result,
-                      lp_inference *inference) {
-  if (!lp_format_equal(&out->format, &result->format))
-    lp_mistake(L, "%s: out is %s, but the result is %s", name, out->format.name,
-               result->format.name);
-  if (lp_tensor_may_overlap_itself(out))
-    lp_mistake(L, "%s: out's strides interleave or repeat, so its elements may overlap", name);
-  if (inference->validity == LP_VALID &&
-      (out->rank != result->rank || memcmp(out->shape, result->shape, sizeof out->shape) != 0)) {
-    inference->validity = LP_BAD_SHAPE;
-    snprintf(inference->reason, sizeof inference->reason, "out is %.60s, but the result is %.60s",
-             lp_shape_text(out).text, lp_shape_text(result).text);
-  }
-}
-
-static void infer(lua_State *L, const call *made, lp_inference *inference) {
-  const lp_case *built = lp_built(L);
-  lp_signature signature = {made->op, .attributes = made->unrounded,
-                            .attribute_count = made->attribute_count,
-                            .result_formats = {made->result_formats[0], made->result_formats[1]}};
-  for (int i = 0; i < made->op->operand_count; i++)
-    if (made->operands[i] != LP_NO_TENSOR)
-      signature.operands[i] = &built->tensors[made->operands[i]];
-  lp_signature_infer(&signature, inference);
-  if (inference->validity == LP_BAD_FORMAT)
-    lp_mistake(L, "%s: %s", made->op->name, inference->reason);
-  for (int i = 0; i < LP_MAX_RESULTS; i++)
-    if (made->outs[i] != LP_NO_TENSOR)
-      check_out(L, made->op->name, &built->tensors[made->outs[i]], &inference->results[i],
-                inference);
-}
-
-static void add_call(lua_State *L, const call *made, lp_demand demand);
-
-/* Gives the first `shaped` operands length 2 on every axis, of this rank, or if that is negative of
- * the refused call's ranks. Later ones are scalars, or left out. Returns whether the call is valid.
- */
-static bool shape_control(const lp_case *built, const call *refused, int rank, int shaped,
-                          lp_tensor *operands, lp_signature *control) {
-  const lp_operator *op = refused->op;
-  *control = (lp_signature){
-      op, .result_formats = {refused->result_formats[0], refused->result_formats[1]}};
-  for (int i = 0; i < op->operand_count; i++) {
-    if (refused->operands[i] == LP_NO_TENSOR || (i >= shaped && op->operands[i].name))
-      continue;
-    const lp_tensor *model = &built->tensors[refused->operands[i]];
-    operands[i] = (lp_tensor){model->format, .rank = i >= shaped ? 0
-                                                     : rank < 0  ? model->rank
-                                                                 : rank};
-    for (int axis = 0; axis < operands[i].rank; axis++)
-      operands[i].shape[axis] = 2;
-    control->operands[i] = &operands[i];
-  }
-  lp_inference inference;
-  lp_signature_infer(control, &inference);
-  return inference.validity == LP_VALID;
-}
-
-/* A valid call on ones, as like the refused one as may be. */
-static void add_control(lua_State *L, const call *refused) {
-  const int ranks[] = {-1, 2, 3};
-  lp_tensor operands[LP_MAX_OPERANDS];
-  lp_signature valid = {0};
-  bool is_found = false;
-  for (int shaped = refused->op->operand_count; shaped > 0 && !is_found; shaped--)
-    for (int i = 0; i < 3 && !is_found; i++)
-      is_found = shape_control(lp_built(L), refused, ranks[i], shaped, operands, &valid);
-  call control = start_call(refused->op);
-  memcpy(control.result_formats, refused->result_formats, sizeof control.result_formats);
-  for (int i = 0; i < control.op->operand_count; i++)
-    if (valid.operands[i]) {
-      uint64_t one;
-      lp_format_round_integer(&operands[i].format, 1, (lp_rounding){0}, &one);
-      control.operands[i] = lp_add_constant(L, &operands[i], one);
-    }
-  add_call(L, &control, LP_CONTROL);
-}
-
-/* Inside lp.rejects, valid calls prepare the one that is invalid. */
-static lp_demand settle_demand(lua_State *L, const call *made, const lp_inference *inference,
-                               lp_demand demand) {
-  lp_script *script = lp_script_of(L);
-  if (inference->validity == LP_VALID)
-    return demand == LP_MUST_REFUSE ? LP_MUST_RUN : demand;
-  if (demand != LP_MUST_REFUSE || script->awaited_fault == LP_VALID)
-    lp_mistake(L, "%s: %s", made->op->name, inference->reason);
-  if (script->awaited_fault != inference->validity)
-    lp_mistake(L, "%s: %s, which lp.rejects calls \"%s\"", made->op->name, inference->reason,
-               inference->validity == LP_BAD_SHAPE ? "shape" : "attribute");
-  script->awaited_fault = LP_VALID;
-  return demand;
-}
-
-static int add_result(lua_State *L, int out, const lp_tensor *result, lp_validity validity) {
-  const lp_case *built = lp_built(L);
-  if (out == LP_NO_TENSOR)
-    return lp_add_contiguous(L, result, validity == LP_VALID ? LP_ORIGIN_RESULT : LP_ORIGIN_VOID);
-  /* New values get a new name, so that lp.grad can tell them from those they replace. */
-  const lp_storage *storage = &built->storages[built->tensors[out].buffer];
-  bool is_fresh = storage->origin == LP_ORIGIN_EMPTY && !storage->is_written;
-  return is_fresh ? out : lp_add_view(L, &built->tensors[out]);
-}
-
-static void add_call(lua_State *L, const call *made, lp_demand demand) {
-  lp_case *built = lp_built(L);
-  lp_inference inference;
-  infer(L, made, &inference);
-  demand = settle_demand(L, made, &inference, demand);
-  if (demand == LP_MUST_REFUSE || demand == LP_MAY_REFUSE)
-    add_control(L, made);
-
-  lp_node node = {.operand_count = made->op->operand_count,
-                  .result_count = lp_operator_result_count(made->op),
-                  .first_attribute = (int)arrlen(built->attributes),
-                  .attribute_count = made->attribute_count,
-                  .upstream = LP_NO_TENSOR};
-  snprintf(node.op, sizeof node.op, "%s", made->op->name);
-  memcpy(node.operands, made->operands, node.operand_count * sizeof *node.operands);
-  for (int i = 0; i < node.result_count; i++)
-    node.results[i] = add_result(L, made->outs[i], &inference.results[i], inference.validity);
-  /* Rounding could hide what makes a call invalid. */
-  const lp_attribute *attributes = demand == LP_MUST_REFUSE ? made->unrounded : made->attributes;
-  for (int i = 0; i < made->attribute_count; i++)
-    arrput(built->attributes, attributes[i]);
-  lp_add_node(L, &node, demand, inference.work);
-  arrlast(built->notes).fault = inference.validity;
-}
-
-int lp_add_call(lua_State *L, const lp_operator *op, const int *operands, lp_demand demand) {
-  call made = start_call(op);
-  memcpy(made.operands, operands, op->operand_count * sizeof *operands);
-  add_call(L, &made, demand);
-  return arrlast(lp_built(L)->nodes).results[0];
-}
+/* ---- Functions ---- */
 
 /* Its upvalue is the operator. */
 static int call_operator(lua_State *L) {
-  call made = start_call(lua_touserdata(L, lua_upvalueindex(1)));
+  lp_invocation made = lp_invocation_start(lua_touserdata(L, lua_upvalueindex(1)));
   read_arguments(L, &made);
-  add_call(L, &made, lp_script_of(L)->demand);
+  lp_add_invocation(L, &made, lp_script_of(L)->demand);
   const lp_node *node = &arrlast(lp_built(L)->nodes);
   if (node->result_count == 1) {
     lp_push_tensor(L, node->results[0]);

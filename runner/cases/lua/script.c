@@ -3,6 +3,7 @@
 
 #include "binding.h"
 #include "embed.h"
+#include "spelling.h"
 
 #include <stdlib.h>
 #include <string.h>
