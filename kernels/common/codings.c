@@ -13,7 +13,6 @@ const lp_format lp_e4m3fn = {"e4m3fn", LP_FLOAT,  8,  4,  3,  0, LP_SPECIALS_FN,
 const lp_format lp_e8m0   = {"e8m0",   LP_FLOAT,  8,  8,  0,  0, LP_SPECIALS_FN,   0, 0,  127, 0};
 // clang-format on
 const lp_format lp_i64 = {.name = "i64", .kind = LP_SIGNED, .bits = 64};
-const lp_format lp_u64 = {.name = "u64", .kind = LP_UNSIGNED, .bits = 64};
 const lp_format lp_i32 = {.name = "i32", .kind = LP_SIGNED, .bits = 32};
 const lp_format lp_i8 = {.name = "i8", .kind = LP_SIGNED, .bits = 8};
 
@@ -33,6 +32,15 @@ lp_coding lp_describe_coding(const lp_format *format, lp_rounding_mode rounding,
       .rounding = rounding,
       .saturate = saturate,
   };
+}
+
+void lp_store_any_code(uint8_t *data, int bits, int64_t position, uint64_t code) {
+  if (bits >= 8) {
+    lp_store_code(data, bits, position, code);
+    return;
+  }
+  for (int64_t bit = position * bits; bit < (position + 1) * bits; bit++, code >>= 1)
+    data[bit >> 3] = (data[bit >> 3] & ~(1U << (bit & 7))) | (code & 1) << (bit & 7);
 }
 
 static int least_step(const lp_format *format) {

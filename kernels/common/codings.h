@@ -8,9 +8,12 @@
 extern "C" {
 #endif
 
-extern const lp_format lp_i64, lp_u64, lp_i32, lp_i8;
+extern const lp_format lp_i64, lp_i32, lp_i8;
 
 lp_coding lp_describe_coding(const lp_format *format, lp_rounding_mode rounding, bool saturate);
+
+/* As lp_store_code, in packed formats too. Those need one writer at a time. */
+void lp_store_any_code(uint8_t *data, int bits, int64_t position, uint64_t code);
 
 /* Whether every value of the float format `narrow` is one of `wide`, an IEEE format. */
 bool lp_format_holds(const lp_format *wide, const lp_format *narrow);

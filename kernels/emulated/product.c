@@ -49,14 +49,7 @@ static void decode_lines(float *values, const tensor *operand, const lp_task *pr
 }
 
 static void store(const tensor *out, int64_t position, float sum) {
-  uint64_t code = lp_encode_real(&out->coding, sum);
-  int bits = out->coding.bits;
-  if (bits >= 8) {
-    lp_store_code(out->data, bits, position, code);
-    return;
-  }
-  for (int64_t bit = position * bits; bit < (position + 1) * bits; bit++, code >>= 1)
-    out->data[bit / 8] = (out->data[bit / 8] & ~(1U << bit % 8)) | (code & 1) << bit % 8;
+  lp_store_any_code(out->data, out->coding.bits, position, lp_encode_real(&out->coding, sum));
 }
 
 /* A scaled product's input for one term of one result, as f32. It is 1 if it is left out. */

@@ -62,15 +62,6 @@ static double load(const kernel *state, int slot, int64_t position) {
   return state->hooks->load ? state->hooks->load(&state->element, code, value) : value;
 }
 
-void lp_store_any_code(uint8_t *data, int bits, int64_t position, uint64_t code) {
-  if (bits >= 8) {
-    lp_store_code(data, bits, position, code);
-    return;
-  }
-  for (int64_t bit = position * bits; bit < (position + 1) * bits; bit++, code >>= 1)
-    data[bit >> 3] = (data[bit >> 3] & ~(1U << (bit & 7))) | (code & 1) << (bit & 7);
-}
-
 static void store(const kernel *state, uint64_t code) {
   lp_store_any_code(state->launch->buffers[state->launch->task.slots[LP_OUT].buffer],
                     state->slots[LP_OUT].bits,

@@ -21,9 +21,6 @@ void lp_task_write_zeros(lp_task *task);
 /* Moves `positions` to the point of a nest that has this index. */
 void lp_nest_advance(const lp_nest *nest, int64_t index, int64_t *positions);
 
-/* As lp_store_code, in packed formats too. */
-void lp_store_any_code(uint8_t *data, int bits, int64_t position, uint64_t code);
-
 double lp_code_to_real(const lp_coding *coding, uint64_t code);
 double lp_real_round(double value, const lp_format *format, lp_rounding_mode rounding);
 

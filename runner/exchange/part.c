@@ -11,13 +11,12 @@
 
 static json_t *format_to_json(const lp_format *format) {
   static const char *const kinds[] = {"float", "signed", "unsigned", "bool"};
-  static const char *const specials[] = {"none", "ieee", "fn", "fnuz"};
   if (!lp_format_is_float(format))
     return json_pack("{s:s, s:i}", "kind", kinds[format->kind], "bits", format->bits);
   return json_pack("{s:s, s:i, s:i, s:i, s:i, s:i, s:s, s:b, s:b}", "kind", kinds[format->kind],
                    "bits", format->bits, "exponent_bits", format->exponent_bits, "fraction_bits",
                    format->fraction_bits, "padding_bits", format->padding_bits, "bias",
-                   format->bias, "specials", specials[format->specials], "has_sign",
+                   format->bias, "specials", lp_specials_names[format->specials], "has_sign",
                    format->has_sign, "has_zero", format->has_zero);
 }
 
