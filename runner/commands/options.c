@@ -237,8 +237,8 @@ static void finish(const parse *parsed, const struct argp_state *state) {
   if (options->write_known && options->selection.shard.count)
     argp_error(state, "a shard would write half a list; give --write-known-failures to merge");
   check_certifying(options, command, state);
-  lp_refuse_overwriting(options, state);
   options->command = command->function;
+  lp_refuse_overwriting(options, state);
   options->has_seed = parsed->given & BIT(SEED);
   options->has_jobs = parsed->given & BIT(JOBS);
   if (!(parsed->given & BIT(TIER)))

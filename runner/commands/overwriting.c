@@ -15,12 +15,12 @@ static bool is_same_file(const char *a, const char *b) {
            first.st_dev == second.st_dev && first.st_ino == second.st_ino));
 }
 
-/* Its own file, or its profile. */
-static bool is_file_of_backend(const char *path, const char *spec) {
+/* Its own file, or its profile, which only a probe may replace. */
+static bool is_file_of_backend(const char *path, const char *spec, bool is_probed) {
   char *copy = strdup(spec), *rest = copy;
   const char *name = strsep(&rest, ",");
   bool is_named = strpbrk(name, "./") && is_same_file(path, name);
-  for (const char *setting; (setting = strsep(&rest, ","));)
+  for (const char *setting; !is_probed && (setting = strsep(&rest, ","));)
     is_named |= lp_begins_with(setting, "profile=") && is_same_file(path, strchr(setting, '=') + 1);
   free(copy);
   return is_named;
@@ -54,7 +54,7 @@ void lp_refuse_overwriting(const lp_options *options, const struct argp_state *s
           !(path == options->write_known && files[other] == options->known)) /* it only grows */
         argp_error(state, "%s is named twice, and would be written over", path);
     LP_EACH(spec, options->backends) {
-      if (is_file_of_backend(path, *spec))
+      if (is_file_of_backend(path, *spec, options->command == lp_command_probe))
         argp_error(state, "%s belongs to a back end, and would be written over", path);
     }
     LP_EACH(cases, options->paths) {
