@@ -119,7 +119,9 @@ LP_INLINE void check_quotients(const lp_plan *plan, int count, double (*restrict
   }
 
   /* The last factor of the limit is room for the roundings here. */
-  const double limit = 0.5 / lp_format_least_normal(lp_plan_step_format(plan)) * (1 - 0x1p-40);
+  const lp_format *steps = lp_plan_step_format(plan);
+  const double limit =
+      fmin(0.5 / lp_format_least_normal(steps), lp_format_largest(steps) / 4) * (1 - 0x1p-40);
   const unsigned choices = lp_plan_declares(plan, LP_NARROW_STEPS) ? 1U << last : 0;
   for (unsigned chosen = 0; chosen < choices; chosen++)
     for (int power = chosen == 3 ? 0 : 1; power <= plan->formula->denominator_power; power++)

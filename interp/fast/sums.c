@@ -37,7 +37,7 @@ lp_sum_rule lp_sum_rule_of(const lp_plan *plan) {
                       .grain_limit = ldexp(1, arithmetic->precision),
                       .batch_limit = INFINITY,
                       .slack = 0x1p-26 + count * 0x1p-48,
-                      .has_ranges = plan->result.format->has_zero};
+                      .has_ranges = plan->result.format->has_sign};
   if (plan->is_integer)
     return rule;
   describe_terms(&rule);

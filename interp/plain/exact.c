@@ -1,6 +1,8 @@
 /* The bridge between MPFR and codes. MPFR computes; lp_format_round alone rounds to a format. */
 #include "exact.h"
 
+#include <math.h>
+
 _Static_assert(GMP_NUMB_BITS == 64 && sizeof(long) == 8, "a limb and a long each hold a code");
 
 mpfr_ptr lp_exact_init(lp_exact *exact, mpfr_prec_t bits) {
@@ -67,6 +69,13 @@ bool lp_exact_narrow(mpfr_ptr value, const lp_format *format) {
 bool lp_exact_is_subnormal(mpfr_srcptr value, const lp_format *format) {
   return lp_format_is_float(format) && format->has_zero && mpfr_regular_p(value) &&
          mpfr_get_exp(value) <= lp_format_normal_exponent(format);
+}
+
+bool lp_exact_is_safely_normal(mpfr_srcptr step, const lp_format *format) {
+  const int least = lp_format_normal_exponent(format) + 1;
+  /* A large bias ends a format well short of its least normal value's reciprocal. */
+  const int most = ilogb(fmin(ldexp(1, -least), lp_format_largest(format) / 2));
+  return mpfr_zero_p(step) || (mpfr_get_exp(step) > least && mpfr_get_exp(step) <= most);
 }
 
 void lp_exact_include(mpfr_ptr low, mpfr_ptr high, mpfr_srcptr value) {

@@ -48,6 +48,9 @@ static inline int64_t lp_exact_grain(mpfr_srcptr value) {
 
 bool lp_exact_is_subnormal(mpfr_srcptr value, const lp_format *format);
 
+/* Whether a finite step is zero, or normal with a factor 2 to spare for earlier roundings. */
+bool lp_exact_is_safely_normal(mpfr_srcptr step, const lp_format *format);
+
 /* Widens [low, high] to hold a value. NaN in `low` and `high` stands for the empty range. */
 void lp_exact_include(mpfr_ptr low, mpfr_ptr high, mpfr_srcptr value);
 

@@ -89,8 +89,8 @@ static void include_orders(lp_steps *steps, const lp_format *format) {
 }
 
 static void include_nearest(lp_steps *steps, mpfr_srcptr exact, lp_allowed *allowed) {
-  bool is_exact = lp_exact_is_power_of_two(steps->scale.value);
-  lp_steps_include_rounded(steps, count_roundings(steps, SCALE_ROUNDINGS, is_exact));
+  /* 1/(L/amax) rounds even if L is a power of two. */
+  lp_steps_include_rounded(steps, count_roundings(steps, SCALE_ROUNDINGS, false));
   /* A scale that underflows may be clamped, and one whose reciprocal overflows may be lost. */
   double step_normal = lp_format_least_normal(lp_steps_format(steps->plan));
   double least_normal = fmax(lp_format_least_normal(allowed->format), step_normal);

@@ -26,10 +26,9 @@ const lp_format *lp_steps_format(const lp_plan *plan) {
   return plan->quantization.rule == LP_SCALE_UNDO ? plan->result.format : &plan->tensors[0]->format;
 }
 
-/* Normal with a factor 2 to spare for earlier roundings, or exact. */
+/* Safely normal, or exact. */
 static bool is_held(const lp_plan *plan, mpfr_srcptr step, const lp_format *format) {
-  int least = lp_format_normal_exponent(format) + 1;
-  if (!mpfr_regular_p(step) || (mpfr_get_exp(step) > least && mpfr_get_exp(step) <= -least))
+  if (!mpfr_regular_p(step) || lp_exact_is_safely_normal(step, format))
     return true;
   lp_exact held;
   mpfr_set(lp_exact_init(&held, LP_WORKING_BITS), step, MPFR_RNDZ);

@@ -148,12 +148,6 @@ static void add_product(adder *sum) {
 
 /* ---- Quotients ---- */
 
-/* Whether a step and its reciprocal are normal, with a factor 2 to spare for earlier roundings. */
-static bool is_safely_normal(mpfr_srcptr step, const lp_format *format) {
-  int least = lp_format_normal_exponent(format) + 1;
-  return mpfr_zero_p(step) || (mpfr_get_exp(step) > least && mpfr_get_exp(step) <= -least);
-}
-
 /* Checks each partial result that some order of a quotient's steps computes. */
 static void check_steps(adder *sum) {
   const lp_plan *plan = sum->plan;
@@ -167,9 +161,9 @@ static void check_steps(adder *sum) {
         mpfr_mul(step, step, sum->factors[i].value, MPFR_RNDZ);
     for (int power = 0; power <= powers; power++) {
       bool is_step = power > 0 || __builtin_popcount(chosen) > 1;
-      sum->totals->is_undefined |= is_step && !is_safely_normal(step, plan->strict_format);
+      sum->totals->is_undefined |= is_step && !lp_exact_is_safely_normal(step, plan->strict_format);
       sum->totals->is_undetermined |= is_step && lp_plan_declares(plan, LP_NARROW_STEPS) &&
-                                      !is_safely_normal(step, lp_plan_narrow_format(plan));
+                                      !lp_exact_is_safely_normal(step, lp_plan_narrow_format(plan));
       mpfr_div(step, step, denominator, MPFR_RNDZ);
     }
   }

@@ -38,7 +38,7 @@ typedef struct trial {
 static const lp_format *random_format(void) {
   static const char *const names[] = {"f64",  "f32",  "f32",    "f32",      "f16",  "f16", "bf16",
                                       "bf16", "tf32", "e4m3fn", "e5m2fnuz", "e2m1", "e8m0"};
-  return format_named(RANDOM_OF(names));
+  return random_below(5) ? format_named(RANDOM_OF(names)) : random_own_format();
 }
 
 static int operand(trial *t, const lp_format *format, shape dimensions) {

@@ -101,6 +101,8 @@ typedef enum flavour {
 void random_seed(uint64_t seed);
 uint64_t random_bits(void);
 int random_below(int limit);
+/* Any that lp.format can make. It lasts as long as one fixture needs it. */
+const lp_format *random_own_format(void);
 uint64_t random_code(const lp_format *format, flavour kind);
 int fixture_random(fixture *f, const lp_format *format, shape dimensions, flavour kind);
 

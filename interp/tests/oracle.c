@@ -127,7 +127,8 @@ static oracle_result pick_float(const oracle_place *place, lp_rounding rounding)
     magnitude = last;
   if (magnitude > last && format->specials != LP_SPECIALS_IEEE)
     return nan;
-  bool is_signed = place->negative && (magnitude || format->specials != LP_SPECIALS_FNUZ);
+  bool is_signed =
+      place->negative && format->has_sign && (magnitude || format->specials != LP_SPECIALS_FNUZ);
   return (oracle_result){true, magnitude << format->padding_bits | (uint64_t)is_signed
                                                                        << (format->bits - 1)};
 }

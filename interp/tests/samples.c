@@ -15,6 +15,30 @@ uint64_t random_bits(void) {
 
 int random_below(int limit) { return (int)(random_bits() % limit); }
 
+const lp_format *random_own_format(void) {
+  static lp_format kept[2 * FIXTURE_CAPACITY];
+  static int turn;
+  lp_format *own = &kept[turn++ % COUNT(kept)];
+  do {
+    *own = (lp_format){.kind = LP_FLOAT, .exponent_bits = 1 + random_below(8)};
+    own->fraction_bits = random_below(random_below(2) ? 6 : 24);
+    own->bias = (1 << (own->exponent_bits - 1)) - 1;
+    own->bias += random_below(2)   ? 0
+                 : random_below(4) ? random_below(9) - 4
+                                   : random_below(200) - 100;
+    own->specials = random_below(4);
+    own->has_sign = random_below(6) > 0;
+    own->has_zero = own->has_sign || random_below(2);
+    const int used = own->has_sign + own->exponent_bits + own->fraction_bits;
+    own->bits = lp_format_storage_bits(used);
+    own->padding_bits = own->bits - used;
+  } while (lp_format_find_fault(own));
+  snprintf(own->name, sizeof own->name, "%ce%dm%db%ds%d", "nus"[own->has_zero + own->has_sign],
+           own -> exponent_bits % 9, own -> fraction_bits % 24, own -> bias % 1000,
+           own -> specials % 4);
+  return own;
+}
+
 static double random_significand(void) { return 1 + ldexp((double)(random_bits() >> 12), -52); }
 
 static double random_magnitude(const lp_format *format, flavour kind) {

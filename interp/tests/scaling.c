@@ -260,6 +260,20 @@ static void scales_and_products_end_at_their_roundings(void **state) {
   }
 }
 
+/* amax/L is then exact, but L/amax and its reciprocal are not. */
+static void a_scale_may_round_though_the_largest_value_is_a_power_of_two(void **state) {
+  (void)state;
+  static const lp_format e3m0 = {"e3m0",        LP_FLOAT,      .bits = 4, .exponent_bits = 3,
+                                 .has_sign = 1, .has_zero = 1, .bias = 3};
+  const float x = 7, scale = 1 / (16 / x);
+  assert_true(scale != x / 16);
+  fixture f = {0};
+  fixture_set(&f, fixture_call_on(&f, "quantize", (int[]){scalar(&f, x), NONE}, &e3m0), 0, 16);
+  const int result = f.nodes[0].results[1];
+  assert_true(passes(&f, result, oracle_encode(lp_f32, scale)));
+  assert_ends(&f, result, x / 16 / growth(1), x / 16 * growth(1));
+}
+
 /* 2.5 is a tie between 2 and 3, and an f32 result that lands on it goes to 2. */
 static void elements_have_two_values_only_near_a_tie(void **state) {
   (void)state;
@@ -388,6 +402,18 @@ static void ordinary_data_stays_on_the_fast_paths(void **state) {
 #build, right_kernels_pass_and_both_ways_agree, NULL, NULL, &(series) { build, trials }        \
   }
 
+/* e4m3b11fnuz reaches down to 2^-10, but up to 30 only, so x * (1/scale) is NaN in it. */
+static void a_narrow_reciprocal_may_overflow(void **state) {
+  (void)state;
+  fixture f = {0};
+  int operands[] = {constant(&f, "e4m3b11fnuz", (shape){0}, &(double){0.25}), scalar(&f, 0x1p-6),
+                    NONE};
+  fixture_set(&f, fixture_call_on(&f, "quantize_static", operands, format_named("e4m3fn")), 0, NAN);
+  assert_int_equal(fixture_judge_both_ways(&f, NULL).wrong, 1);
+  assert_int_equal(fixture_judge_both_ways(&f, NARROW).undetermined, 1);
+  fixture_free(&f);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       SERIES(quantize, 600),
@@ -398,6 +424,8 @@ int main(void) {
       SERIES(gemm, 400),
       SERIES(integer_gemm, 100),
       cmocka_unit_test(scales_and_products_end_at_their_roundings),
+      cmocka_unit_test(a_scale_may_round_though_the_largest_value_is_a_power_of_two),
+      cmocka_unit_test(a_narrow_reciprocal_may_overflow),
       cmocka_unit_test(elements_have_two_values_only_near_a_tie),
       cmocka_unit_test(elements_follow_the_returned_scale),
       cmocka_unit_test(scaled_products_end_at_their_bound),

@@ -97,6 +97,28 @@ static void arithmetic(void **state) {
   assert_true(served > 800);
 }
 
+static void own_formats(void **state) {
+  (void)state;
+  static const char *const operators[] = {"cast", "cast", "cast", "add", "mul", "div", "sqrt"};
+  int served = 0;
+  for (int turn = 0; turn < 1400; turn++) {
+    random_seed(turn);
+    const char *op = operators[turn % COUNT(operators)];
+    const bool is_cast = strcmp(op, "cast") == 0;
+    const lp_format *to = random_own_format();
+    const lp_format *from = !is_cast ? to : random_below(2) ? lp_f32 : random_own_format();
+    const flavour kind = random_below(FLAVOURS);
+    fixture f = {0};
+    const int operands[LP_MAX_OPERANDS] = {fixture_random(&f, from, SHAPE(LENGTH), kind),
+                                           fixture_random(&f, from, SHAPE(LENGTH), SPREAD)};
+    if (is_cast)
+      approach_ties(&f, operands[0], to, kind);
+    fixture_rounding(&f, (lp_rounding){.saturate = random_below(2)});
+    served += compare(&f, fixture_call_on(&f, op, operands, to)) > 0;
+  }
+  assert_true(served > 200);
+}
+
 /* In f32 this product rounds to 2^-136 + 2^-137, which is a tie in tf32. */
 static void a_subnormal_product_rounds_once(void **state) {
   (void)state;
@@ -134,9 +156,8 @@ static void tables(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(casts),
-      cmocka_unit_test(arithmetic),
-      cmocka_unit_test(a_subnormal_product_rounds_once),
+      cmocka_unit_test(casts),       cmocka_unit_test(arithmetic),
+      cmocka_unit_test(own_formats), cmocka_unit_test(a_subnormal_product_rounds_once),
       cmocka_unit_test(tables),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -142,6 +142,39 @@ static void a_quotient_is_undetermined_where_a_step_may_leave_the_normal_range(v
   assert_int_equal(verdict_on_gradient("div", INFINITY, 1, 1, 5), UNDETERMINED);
 }
 
+/* e4m3b11fnuz reaches down to 2^-10, but up to 30 only, so g * (1/y) may be NaN in it. */
+static void a_narrow_reciprocal_may_overflow(void **state) {
+  (void)state;
+  for (int overflows = 0; overflows < 2; overflows++) {
+    fixture f = {0};
+    int g = VECTOR(&f, "e4m3b11fnuz", 0x1p-4);
+    int y = VECTOR(&f, "e4m3b11fnuz", overflows ? 0x1p-6 : 0x1p-2);
+    int result = fixture_gradient(&f, "div", g, y, g, 0);
+    assert_int_equal(verdict_on(&f, result, NAN, RECIPROCAL), WRONG);
+    assert_int_equal(verdict_on(&f, result, NAN, NARROW ", " RECIPROCAL),
+                     overflows ? UNDETERMINED : WRONG);
+    fixture_free(&f);
+  }
+}
+
+static void a_sum_that_may_be_negative_is_undetermined_without_a_sign(void **state) {
+  (void)state;
+  static const lp_format ue8m8 = {"ue8m8",
+                                  LP_FLOAT,
+                                  .bits = 16,
+                                  .exponent_bits = 8,
+                                  .fraction_bits = 8,
+                                  .specials = LP_SPECIALS_IEEE,
+                                  .has_zero = 1,
+                                  .bias = 127};
+  fixture f = {0};
+  int x = VECTOR(&f, "f32", 1, 0x1p-30, -1), y = VECTOR(&f, "f32", 1, 1, 1);
+  int result = fixture_call(&f, "matmul", x, y, &ue8m8);
+  assert_int_equal(verdict_on(&f, result, 0x1p-30, NULL), RIGHT);
+  assert_int_equal(verdict_on(&f, result, 0x1p-29, NULL), UNDETERMINED);
+  fixture_free(&f);
+}
+
 static void a_quotient_rounds_four_times_or_six_by_reciprocals(void **state) {
   (void)state;
   fixture f = {0};
@@ -330,6 +363,8 @@ int main(void) {
       cmocka_unit_test(examples_get_their_verdicts),
       cmocka_unit_test(a_kink_allows_each_side_and_their_mean),
       cmocka_unit_test(a_quotient_is_undetermined_where_a_step_may_leave_the_normal_range),
+      cmocka_unit_test(a_narrow_reciprocal_may_overflow),
+      cmocka_unit_test(a_sum_that_may_be_negative_is_undetermined_without_a_sign),
       cmocka_unit_test(a_quotient_rounds_four_times_or_six_by_reciprocals),
       cmocka_unit_test(a_fused_chain_rounds_unless_it_declares_otherwise),
       cmocka_unit_test(a_chain_that_uses_each_value_twice_is_still_judged),
