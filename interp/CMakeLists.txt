@@ -3,23 +3,19 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 find_library(SLEEF_LIBRARY sleefgnuabi REQUIRED)
 
 add_library(lprun-interp STATIC
-  format_names.c
-  format.c round.c view.c allowed.c text.c operator.c profile.c plan.c doubt.c judge.c reference.c
-  operators/loops.c operators/cast.c operators/arithmetic.c operators/clip.c operators/reduction.c
-  operators/activation.c operators/maximum.c operators/selection.c operators/stochastic.c
-  plain/curve.c fast/curve.c
-  operators/product.c
-  plain/exact.c plain/result.c plain/pointwise.c plain/terms.c plain/sum.c
-  fast/tile.c fast/pointwise.c fast/sums.c fast/shifts.c fast/lanes.c fast/product.c
-  fast/functions.c survey.c)
-target_sources(lprun-interp PRIVATE
-  blocks.c operators/formats.c operators/quantization.c plain/steps.c plain/quantization.c
-  fast/operands.c fast/quantization.c operators/scaled_product.c plain/scaled.c fast/scaled.c)
-target_sources(lprun-interp PRIVATE
-  operators/normalization.c rows/rows.c rows/bounds.c rows/plain.c rows/estimates.c rows/fast.c)
-target_sources(lprun-interp PRIVATE fast/strips.c fast/panel.c fast/block.c fast/long_sum.c)
-target_sources(lprun-interp PRIVATE fast/words.c fast/screen.c fast/wide_functions.c
-  fast/activations.c fast/ranges.c fast/corners.c fast/departures.c fast/steps.c tally.c)
+  allowed.c blocks.c doubt.c format.c format_names.c judge.c operator.c plan.c profile.c reference.c
+  round.c survey.c tally.c text.c view.c
+  operators/activation.c operators/arithmetic.c operators/cast.c operators/clip.c
+  operators/formats.c operators/loops.c operators/maximum.c operators/normalization.c
+  operators/product.c operators/quantization.c operators/reduction.c operators/scaled_product.c
+  operators/selection.c operators/stochastic.c
+  plain/curve.c plain/exact.c plain/pointwise.c plain/quantization.c plain/result.c plain/scaled.c
+  plain/steps.c plain/sum.c plain/terms.c
+  fast/activations.c fast/block.c fast/corners.c fast/curve.c fast/departures.c fast/functions.c
+  fast/lanes.c fast/long_sum.c fast/operands.c fast/panel.c fast/pointwise.c fast/product.c
+  fast/quantization.c fast/ranges.c fast/scaled.c fast/screen.c fast/shifts.c fast/steps.c
+  fast/strips.c fast/sums.c fast/tile.c fast/wide_functions.c fast/words.c
+  rows/bounds.c rows/estimates.c rows/fast.c rows/plain.c rows/rows.c)
 target_include_directories(lprun-interp PUBLIC .)
 # Neither option changes a value. They let the compiler turn selects into blends.
 target_compile_options(lprun-interp PUBLIC -fno-trapping-math -fno-math-errno)

@@ -18,8 +18,7 @@ LP_INLINE double flushed_gain(double value, double threshold) {
 }
 
 static double flushing_threshold(const lp_plan *plan, const lp_tensor *tensor) {
-  return tensor && lp_plan_flushes(plan, &tensor->format) ? lp_format_least_normal(&tensor->format)
-                                                          : 0;
+  return tensor ? lp_flush_limit(&tensor->format, lp_plan_flushes(plan, &tensor->format)) : 0;
 }
 
 void lp_scaled_attach(lp_scaled *scaled, lp_sum_rule *rule) {

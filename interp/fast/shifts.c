@@ -1,5 +1,6 @@
 /* How far departures may move the terms of a sum, a tile at a time. plain/terms.c is the
  * definition. */
+#include "ranges.h"
 #include "sums.h"
 
 #include <string.h>
@@ -17,13 +18,8 @@ LP_INLINE double cut_to_tf32(double magnitude, bool rounds_up) {
   return magnitude == magnitude ? single.value : magnitude;
 }
 
-/* Magnitudes below this may be flushed. */
-static double flushing_threshold(const lp_format *format, bool flushes) {
-  return flushes ? lp_format_least_normal(format) : 0;
-}
-
 static double factor_threshold(const lp_plan *plan, int factor) {
-  return flushing_threshold(plan->factors[factor].by_result.format, plan->factors[factor].flushes);
+  return lp_flush_limit(plan->factors[factor].by_result.format, plan->factors[factor].flushes);
 }
 
 LP_CLONES void lp_bound_factor(const lp_plan *plan, int factor, int count,
@@ -53,8 +49,7 @@ typedef struct ends {
 LP_INLINE void multiply(const lp_plan *plan, int count, ends *of, bool narrows, bool is_least) {
   const lp_format *format = lp_plan_narrow_format(plan);
   const double threshold =
-      flushing_threshold(format, narrows && is_least && format->has_zero &&
-                                     lp_plan_declares(plan, LP_FLUSH_SUBNORMALS));
+      lp_flush_limit(format, narrows && is_least && lp_plan_declares(plan, LP_FLUSH_SUBNORMALS));
   for (int i = 0; i < count; i++) {
     double high = of->factors[0][i] * of->factors[1][i];
     double low = fma(of->factors[0][i], of->factors[1][i], -high);
