@@ -7,7 +7,7 @@ local rows = {}
 rows.softmaxes = { "softmax", "log_softmax" }
 rows.norms = { "layer_norm", "rms_norm" }
 rows.all = common.join(rows.softmaxes, rows.norms)
--- The reference is many times slower on f64, which therefore gets the smaller cases only.
+-- The reference is slower on f64, which therefore gets the smaller cases only.
 rows.fast = { "f32", "f16", "bf16" }
 
 function rows.is_norm(op)

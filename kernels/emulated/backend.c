@@ -1,7 +1,7 @@
 /* The `emulated` plug-in: matrix products with the bits of a chosen GPU's tensor cores, and
  * all else on the cpu kernels. */
 #include "common/codings.h"
-#include "faulty/delegate.h"
+#include "common/delegate.h"
 #include "product.h"
 #include "profile.h"
 

@@ -1,9 +1,5 @@
 # The cpu kernels with one seeded fault, or with another right order of summation.
 
-add_library(lprun-delegate STATIC delegate.c)
-target_include_directories(lprun-delegate PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
-target_link_libraries(lprun-delegate PUBLIC lprun-abi ${CMAKE_DL_LIBS})
-
 add_library(lprun-scalar STATIC scalar.c rows.c variant.c)
 target_link_libraries(lprun-scalar PUBLIC lprun-kernels-common)
 

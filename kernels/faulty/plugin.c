@@ -1,5 +1,5 @@
 /* The `faulty` back end: the cpu kernels, except where one variant takes over. */
-#include "delegate.h"
+#include "common/delegate.h"
 #include "scaling.h"
 
 #include <assert.h>

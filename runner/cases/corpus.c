@@ -188,13 +188,25 @@ static bool uses_every_filter(const lp_corpus *corpus, const lp_selection *selec
   return true;
 }
 
+/* No error, since a shell's glob may name helpers and files of a higher tier. */
+static void note_if_idle(const lp_corpus *corpus, const char *path, int first_file, int end_file) {
+  LP_EACH(test, corpus->tests) {
+    if (test->file >= first_file && test->file < end_file && test->selected_count)
+      return;
+  }
+  if (first_file < end_file)
+    lp_note("%s has no case in this tier", path);
+}
+
 bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selection) {
   sh_new_arena(corpus->ids);
   if (!lp_selection_open(selection))
     return false;
-  LP_EACH(path, paths) {
-    if (!find_files(corpus, *path))
+  int ends[arrlen(paths) + 1]; /* of each path's files */
+  for (int i = 0; i < arrlen(paths); i++) {
+    if (!find_files(corpus, paths[i]))
       return false;
+    ends[i] = (int)arrlen(corpus->files);
   }
   if (selection->suite_name && corpus->roots &&
       !lp_suite_read(&selection->suite, corpus->roots[0].folder, selection->suite_name))
@@ -209,6 +221,8 @@ bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selecti
   if (!corpus->cases)
     return lp_fail("no case is selected, out of %td; `lprun list --tier full` shows their IDs",
                    shlen(corpus->ids));
+  for (int i = 0; i < arrlen(paths) && !lp_selection_is_filtered(selection); i++)
+    note_if_idle(corpus, paths[i], i ? ends[i - 1] : 0, ends[i]);
   return uses_every_filter(corpus, selection) &&
          (!selection->suite.name || lp_suite_seal(&selection->suite, corpus->cases)) &&
          (!selection->shard.count || lp_corpus_keep_shard(corpus, selection->shard));

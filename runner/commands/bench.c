@@ -81,6 +81,10 @@ static bool time_case(bench *self, int index) {
   bool ok = is_oversize || lp_race_run(contest, index, &self->memory, results);
   for (int i = 0; ok && i < arrlen(contest->entrants); i++) {
     const lp_entrant *entrant = &contest->entrants[i];
+    ok = entrant->outcomes[index].verdict != LP_NOT_RUN ||
+         lp_fail("%s was cut short on %s", described->id, entrant->target.label);
+    if (!ok)
+      break;
     lp_console_report(&self->console, &entrant->target, described, &entrant->outcomes[index]);
     if (is_timed(self, index, results, i))
       report_timing(self, index, results, i);

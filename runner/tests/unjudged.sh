@@ -17,6 +17,10 @@ exits 2 corpus --backend cpu --cases ids
 exits 2 corpus --backend cpu --cases ids
 exits 2 corpus --backend cpu --shard 4/4 --json shard.json
 
+sed 's/matrix =/tier = "full", &/' corpus/sums.lua >later.lua
+exits 0 corpus later.lua --backend cpu
+says "later.lua has no case in this tier"
+
 one_case unchecked.lua 'local _ = -lp.input("f32", { 1 })'
 exits 2 corpus unchecked.lua --backend cpu
 says "checks nothing"

@@ -1,7 +1,7 @@
 /* The customary test, as a back end: it runs `faulty`, and fails a call whose results are not close
  * to those of an f64 accumulator. It returns the latter, so that lprun's own verdict adds nothing.
  */
-#include "faulty/delegate.h"
+#include "common/delegate.h"
 #include "faulty/scalar.h"
 
 #include <stdlib.h>

@@ -4,7 +4,7 @@
  * It fails a call if the strict profile allows zeros for a result that is not zero. It declines
  * every other call whose results are not all zero, or that is empty or invalid. So a case that
  * still passes has nothing but zeros to show for its values, as when every mean underflows. */
-#include "faulty/delegate.h"
+#include "common/delegate.h"
 #include "reference.h"
 #include "view.h"
 

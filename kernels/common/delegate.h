@@ -1,6 +1,6 @@
 /* Runs programs on another plug-in. */
-#ifndef LPRUN_FAULTY_DELEGATE_H
-#define LPRUN_FAULTY_DELEGATE_H
+#ifndef LPRUN_COMMON_DELEGATE_H
+#define LPRUN_COMMON_DELEGATE_H
 
 #include <limits.h>
 #include <lprun/backend.h>
