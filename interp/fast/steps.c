@@ -8,7 +8,9 @@
 static double find_limit(const lp_plan *plan) {
   const lp_format *steps = lp_steps_format(plan);
   const double least_normal = fmax(lp_format_least_normal(steps), lp_format_least_normal(lp_f32));
-  return fmin(0.25 / least_normal, lp_format_largest(steps) / 4);
+  const double growth =
+      pow(1 + ldexp(1, -lp_format_precision(steps)), lp_plain_count_step_roundings(plan, true));
+  return fmin(0.25 / least_normal, lp_format_largest(steps) / 4 / growth);
 }
 
 LP_CLONES void lp_fast_doubt_steps(const lp_plan *plan, int count, const double *restrict values,
@@ -23,7 +25,7 @@ LP_CLONES void lp_fast_doubt_steps(const lp_plan *plan, int count, const double 
     const double x = values[i], first = over / scales[i] + (1 - over) * scales[i];
     const uint64_t has_steps =
         lp_ones_if(lp_is_moderate(x * first, limit)) &
-        lp_ones_if(lp_is_moderate(x * second, factor == 1 ? INFINITY : limit)) &
+        lp_ones_if(lp_is_moderate(x * second, factor == 1 && divides ? INFINITY : limit)) &
         lp_ones_if(lp_is_moderate(x * first * second, limit)) & lp_ones_if(fabs(x) >= flushed);
     is_doubtful[i] |=
         ~(lp_ones_if(lp_is_moderate(first, limit)) &

@@ -76,16 +76,21 @@ static void include_orders(lp_steps *steps, const lp_format *format) {
   lp_exact storage;
   mpfr_ptr step = lp_exact_init(&storage, LP_WORKING_BITS);
   mpfr_ui_div(step, 1, largest, MPFR_RNDN);
-  lp_exact_narrow(step, format);
+  lp_steps_round(steps, step, format);
   mpfr_mul(step, maximum, step, MPFR_RNDN);
-  lp_exact_narrow(step, format);
+  lp_steps_round(steps, step, format);
   lp_steps_include(steps, step);
 
-  mpfr_div(step, largest, maximum, MPFR_RNDN);
-  lp_exact_narrow(step, format);
-  mpfr_ui_div(step, 1, step, MPFR_RNDN);
-  lp_exact_narrow(step, format);
-  lp_steps_include(steps, step);
+  for (int rounds_largest = 0; rounds_largest < 2; rounds_largest++) {
+    mpfr_set(step, largest, MPFR_RNDN);
+    if (rounds_largest) /* a narrow format may not hold it */
+      lp_steps_round(steps, step, format);
+    mpfr_div(step, step, maximum, MPFR_RNDN);
+    lp_steps_round(steps, step, format);
+    mpfr_ui_div(step, 1, step, MPFR_RNDN);
+    lp_steps_round(steps, step, format);
+    lp_steps_include(steps, step);
+  }
 }
 
 static void include_nearest(lp_steps *steps, mpfr_srcptr exact, lp_allowed *allowed) {
@@ -95,9 +100,13 @@ static void include_nearest(lp_steps *steps, mpfr_srcptr exact, lp_allowed *allo
   double step_normal = lp_format_least_normal(lp_steps_format(steps->plan));
   double least_normal = fmax(lp_format_least_normal(allowed->format), step_normal);
   mpfr_ptr low = steps->low.value, high = steps->high.value;
+  lp_exact reciprocal;
+  mpfr_ui_div(lp_exact_init(&reciprocal, LP_WORKING_BITS), 1, low, MPFR_RNDU);
+  if (!mpfr_zero_p(exact))
+    lp_steps_round(steps, reciprocal.value, lp_steps_format(steps->plan));
   if (mpfr_cmp_d(high, least_normal) < 0)
     mpfr_set_d(high, least_normal, MPFR_RNDN);
-  if (mpfr_cmp_d(exact, step_normal) < 0)
+  if (mpfr_cmp_d(exact, step_normal) < 0 || mpfr_inf_p(reciprocal.value))
     mpfr_set_zero(low, 1);
   if (mpfr_zero_p(exact))
     mpfr_set_inf(high, 1);
@@ -148,6 +157,7 @@ static void find_scale(const lp_plan *plan, double maximum, lp_allowed *allowed,
   } else {
     include_nearest(&steps, exact.value, allowed);
   }
+  allowed->is_undetermined |= steps.is_lost;
   round_scale(plan, steps.low.value, &low);
   round_scale(plan, steps.high.value, &high);
   lp_allowed_add_range(allowed, may_be_flushed(plan, LP_UPSTREAM, steps.low.value) ? 0 : low, high);
@@ -165,7 +175,7 @@ static void include_scale(lp_steps *steps, const int *roundings, bool is_scale_e
                           lp_allowed *allowed) {
   const lp_plan *plan = steps->plan;
   lp_steps_include_rounded(steps, count_roundings(steps, roundings, is_scale_exact));
-  allowed->is_undetermined |= !lp_steps_stay_in_range(steps) ||
+  allowed->is_undetermined |= steps->is_lost || !lp_steps_stay_in_range(steps) ||
                               may_be_flushed(plan, plan->quantization.scales, steps->scale.value);
 }
 

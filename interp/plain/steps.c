@@ -6,6 +6,7 @@ bool lp_exact_is_power_of_two(mpfr_srcptr value) { return mpfr_min_prec(value) =
 void lp_steps_start(lp_steps *steps, const lp_plan *plan, bool divides) {
   steps->plan = plan;
   steps->divides = divides;
+  steps->is_lost = false;
   lp_exact_init(&steps->value, 64);
   lp_exact_init(&steps->scale, 64);
   mpfr_set_d(lp_exact_init(&steps->tensor_scale, 64),
@@ -47,7 +48,7 @@ bool lp_steps_stay_in_range(const lp_steps *steps) {
   lp_exact both, step;
   lp_exact_init(&step, LP_WORKING_BITS);
   mpfr_mul(lp_exact_init(&both, LP_WORKING_BITS), scales[0], scales[1], MPFR_RNDZ);
-  bool holds = true;
+  bool holds = steps->divides || is_step(plan, steps->value.value); /* it is widened first */
   for (int i = 0; i <= count; i++) {
     mpfr_srcptr scale = i < count ? scales[i] : both.value;
     mpfr_ui_div(step.value, 1, scale, MPFR_RNDZ);
@@ -58,13 +59,20 @@ bool lp_steps_stay_in_range(const lp_steps *steps) {
   return holds;
 }
 
+void lp_steps_round(lp_steps *steps, mpfr_ptr step, const lp_format *format) {
+  const double largest = lp_format_largest(format);
+  steps->is_lost |= !lp_format_has_infinity(format) &&
+                    (mpfr_cmp_d(step, largest) > 0 || mpfr_cmp_d(step, -largest) < 0);
+  lp_exact_narrow(step, format);
+}
+
 void lp_steps_include(lp_steps *steps, mpfr_srcptr result) {
   const lp_format *formats[] = {lp_f32, lp_steps_format(steps->plan)};
   lp_exact_include(steps->low.value, steps->high.value, result);
   for (int i = 0; i < 2; i++) {
     lp_exact rounded;
     mpfr_set(lp_exact_init(&rounded, LP_WORKING_BITS), result, MPFR_RNDZ);
-    lp_exact_narrow(rounded.value, formats[i]);
+    lp_steps_round(steps, rounded.value, formats[i]);
     if (lp_plan_declares(steps->plan, LP_FLUSH_SUBNORMALS) &&
         lp_exact_is_subnormal(result, formats[i])) {
       lp_exact_include(steps->low.value, steps->high.value, rounded.value);

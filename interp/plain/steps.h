@@ -10,6 +10,7 @@ typedef struct lp_steps {
   bool divides;
   lp_exact value, scale, tensor_scale;
   lp_exact low, high; /* of what may reach the last rounding; NaN while there is nothing */
+  bool is_lost;       /* a step may overflow a format that has no infinity to go on with */
 } lp_steps;
 
 /* Reads the tensor's scale, and leaves the value and the scale to the caller. */
@@ -23,6 +24,9 @@ const lp_format *lp_steps_format(const lp_plan *plan);
 
 /* Whether every partial result of every order is normal or exact. */
 bool lp_steps_stay_in_range(const lp_steps *steps);
+
+/* Rounds one step's result in place. */
+void lp_steps_round(lp_steps *steps, mpfr_ptr step, const lp_format *format);
 
 /* Widens the range by a last step's result, which may or may not be rounded or flushed. */
 void lp_steps_include(lp_steps *steps, mpfr_srcptr result);

@@ -29,7 +29,16 @@ typedef struct trial {
 
 #define RANDOM_FORMAT(...) format_named(RANDOM_OF(((const char *[]){__VA_ARGS__})))
 
-static const lp_format *wide_format(void) { return RANDOM_FORMAT("f32", "f32", "bf16", "f16"); }
+static bool takes_own_formats;
+
+static const lp_format *wide_format(void) {
+  const lp_format *own = NULL;
+  /* The simulated kernels take an absent tensor scale for a 1 in this format. */
+  while (takes_own_formats &&
+         !(own && own->has_sign && lp_format_largest(own) >= 1 && lp_format_least_normal(own) <= 1))
+    own = random_own_format();
+  return own ? own : RANDOM_FORMAT("f32", "f32", "bf16", "f16");
+}
 
 static const lp_format *quantized_format(void) {
   return RANDOM_FORMAT("e4m3fn", "e5m2", "e4m3fnuz", "e2m3", "e2m1", "i8", "i4");
@@ -103,6 +112,15 @@ static void given_scales(trial *t) {
   fixture_call_on(&t->f, undoes ? "dequantize" : "quantize_static",
                   (int[]){x, given, optional_scalar(t)}, formats[!undoes]);
   run_last_node(t);
+}
+
+/* Narrow steps in a format of little range overflow, and it may have no infinity. */
+static void narrow_steps_in_own_formats(trial *t) {
+  static const machine narrow = {NARROW, .narrows = true};
+  t->hardware = &narrow;
+  takes_own_formats = true;
+  (random_below(2) ? quantize : given_scales)(t);
+  takes_own_formats = false;
 }
 
 static void fused_round_trip(trial *t) {
@@ -418,6 +436,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       SERIES(quantize, 600),
       SERIES(given_scales, 600),
+      SERIES(narrow_steps_in_own_formats, 600),
       SERIES(fused_round_trip, 300),
       SERIES(scaled_matmul, 400),
       SERIES(fused_product, 200),
