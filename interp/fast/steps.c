@@ -24,8 +24,9 @@ LP_CLONES void lp_fast_doubt_steps(const lp_plan *plan, int count, const double 
   for (int i = 0; i < count; i++) {
     const double x = values[i], first = over / scales[i] + (1 - over) * scales[i];
     const uint64_t has_steps =
+        lp_ones_if(lp_is_moderate(x, divides ? INFINITY : limit)) &
         lp_ones_if(lp_is_moderate(x * first, limit)) &
-        lp_ones_if(lp_is_moderate(x * second, factor == 1 && divides ? INFINITY : limit)) &
+        lp_ones_if(lp_is_moderate(x * second, factor == 1 ? INFINITY : limit)) &
         lp_ones_if(lp_is_moderate(x * first * second, limit)) & lp_ones_if(fabs(x) >= flushed);
     is_doubtful[i] |=
         ~(lp_ones_if(lp_is_moderate(first, limit)) &
