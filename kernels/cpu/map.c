@@ -45,6 +45,7 @@ static bool fits_32_bits(const lp_task *task) {
 
 static void open_desk(desk *at, const map *run, char *workspace) {
   at->run = run;
+  at->arrays[0] = NULL; /* the analyzer cannot see that every map has an output */
   for (int place = LP_TASK_SLOTS; place < run->recipe.place_count; place++)
     at->places[place].address = (uintptr_t)lp_workspace_take(&workspace, LP_STRIP_BYTES);
   at->staging = lp_workspace_take(&workspace, ARRAY_BYTES);

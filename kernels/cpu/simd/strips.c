@@ -47,8 +47,10 @@ INLINE words spread_lanes(const char *lanes, uint64_t rate, int64_t element, boo
   return splat(((const stored_word *)lanes)[whole]);
 }
 
-/* An operand in codes has a format narrower than the lanes, so a sum will be rounded again. */
-INLINE words cheap_term(lp_term term, const term_constants *given, words a, words b, words c) {
+/* An operand in codes has a format narrower than the lanes, so a sum will be rounded again.
+ * Not every variant has such operands. */
+__attribute__((unused)) INLINE words cheap_term(lp_term term, const term_constants *given, words a,
+                                                words b, words c) {
   if (term == LP_TERM_FMA)
     return multiply_add_to_odd((reals)a, (reals)b, (reals)c);
   return lp_term_is_selection(term) ? selection_of(term, (ordering){true, 0}, a, b, c)
