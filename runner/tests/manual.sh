@@ -122,5 +122,5 @@ for path in "$SOURCE"/*.md "$SOURCE"/docs/*.md; do
     target=$(dirname "$path")/${file:-$(basename "$path")}
     [[ -e $target && (-z $anchor || $'\n'$(anchors "$target")$'\n' = *$'\n'$anchor$'\n'*) ]] ||
       fail "$path links to $file#$anchor, which is not there"
-  done < <(sed '/^```/,/^```/d' "$path" | grep -oP '\]\(\K(?!https?:)[^) ]+(?=\))')
+  done < <(awk '/^```/ { is_code = !is_code } !is_code' "$path" | grep -oP '\]\(\K(?!https?:)[^) ]+(?=\))')
 done
