@@ -53,7 +53,7 @@ static int open_without_waiting(const char *path) {
 static const char *read_all(int fd, char **text) {
   for (size_t length = 0, room = 0;;) {
     if (length + CHUNK_BYTES >= room) {
-      room = 2 * length + CHUNK_BYTES + 1;
+      room = (2 * length < MAX_FILE_BYTES ? 2 * length : MAX_FILE_BYTES) + CHUNK_BYTES + 1;
       char *larger = realloc(*text, room);
       if (!larger)
         return strerror(ENOMEM);
