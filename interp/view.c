@@ -4,6 +4,7 @@
 #include "vector.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int64_t lp_tensor_count(const lp_tensor *tensor) {
   int64_t count = 1;
@@ -18,6 +19,12 @@ void lp_tensor_make_contiguous(lp_tensor *tensor) {
     tensor->strides[axis] = stride;
     stride *= lp_max(tensor->shape[axis], 1);
   }
+}
+
+bool lp_tensor_is_contiguous(const lp_tensor *tensor) {
+  lp_tensor contiguous = *tensor;
+  lp_tensor_make_contiguous(&contiguous);
+  return memcmp(contiguous.strides, tensor->strides, sizeof tensor->strides) == 0;
 }
 
 void lp_tensor_span(const lp_tensor *tensor, int64_t *lowest, int64_t *highest) {

@@ -19,6 +19,8 @@ typedef struct lp_view {
 
 int64_t lp_tensor_count(const lp_tensor *tensor);
 void lp_tensor_make_contiguous(lp_tensor *tensor);
+/* Whether it has the strides that lp_tensor_make_contiguous gives. */
+bool lp_tensor_is_contiguous(const lp_tensor *tensor);
 /* The lowest and highest position of a tensor that has elements. */
 void lp_tensor_span(const lp_tensor *tensor, int64_t *lowest, int64_t *highest);
 /* False proves that no two elements share a position. */

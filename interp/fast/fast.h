@@ -4,6 +4,7 @@
 #define LPRUN_INTERP_FAST_H
 
 #include "ranges.h"
+#include "share.h"
 #include "sums.h"
 
 /* Consecutive result elements. */
@@ -38,9 +39,6 @@ typedef struct lp_sink {
   /* May be NULL. lp_fast_walk skips the tiles for which it returns true. */
   bool (*clears)(void *context, int64_t first, int count);
 } lp_sink;
-
-/* With less work than this, in elements or terms, waking threads costs more than it saves. */
-enum { LP_PARALLEL_WORK = 1 << 16 };
 
 /* The values of `count` elements, from logical index `first` on. */
 void lp_tile_read(const lp_view *view, int64_t first, int count, double *values);

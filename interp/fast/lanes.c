@@ -312,6 +312,16 @@ void lp_fast_sum_tile(const lp_sum_rule *rule, int64_t first, int count, lp_sink
   sink.take(sink.context, &tile);
 }
 
+typedef struct walk {
+  const lp_sum_rule *rule;
+  lp_sink sink;
+} walk;
+
+static void add_tile(const void *context, int64_t first, int count) {
+  const walk *self = context;
+  lp_fast_sum_tile(self->rule, first, count, self->sink);
+}
+
 void lp_fast_sum(const lp_plan *plan, lp_sink sink) {
   lp_sum_rule rule = lp_sum_rule_of(plan);
   lp_scaled scaled;
@@ -326,7 +336,5 @@ void lp_fast_sum(const lp_plan *plan, lp_sink sink) {
                                ? 1
                                : lp_max(FOLDED_LANES, (count - 1) / omp_get_max_threads() + 1);
   const int64_t length = lp_min(lp_max(1 + LP_PARALLEL_WORK / terms_each, shortest), LP_TILE);
-#pragma omp parallel for schedule(dynamic) if (count >= LP_PARALLEL_WORK / terms_each)
-  for (int64_t first = 0; first < count; first += length)
-    lp_fast_sum_tile(&rule, first, (int)lp_min(count - first, length), sink);
+  lp_share(count, (int)length, terms_each, add_tile, &(walk){&rule, sink});
 }

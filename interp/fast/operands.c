@@ -19,11 +19,19 @@ LP_CLONES void lp_tile_read(const lp_view *view, int64_t first, int count, doubl
   lp_tile_values(view->format, count, codes, values);
 }
 
+typedef struct reading {
+  const lp_view *view;
+  double *values;
+} reading;
+
+static void read_tile(const void *context, int64_t first, int count) {
+  const reading *self = context;
+  lp_tile_read(self->view, first, count, self->values + first);
+}
+
 double *lp_plan_read_all(const lp_plan *plan, int tensor) {
   const lp_view view = lp_view_of(plan->tensors[tensor], plan->data[tensor]);
   double *values = malloc((view.count + 1) * sizeof *values);
-#pragma omp parallel for if (view.count >= LP_PARALLEL_WORK)
-  for (int64_t first = 0; first < view.count; first += LP_TILE)
-    lp_tile_read(&view, first, (int)lp_min(view.count - first, LP_TILE), values + first);
+  lp_share(view.count, LP_TILE, 1, read_tile, &(reading){&view, values});
   return values;
 }

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-enum { TILES_PER_CHUNK = 64 };
-
 static bool repeats_previous(const lp_plan *plan, int factor) {
   return factor > 0 && plan->factors[factor].tensor == plan->factors[factor - 1].tensor;
 }
@@ -57,25 +55,25 @@ static void compute_tile(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
   sink.take(sink.context, tile);
 }
 
-static void take_step(const lp_plan *plan, int64_t first, lp_tile_step *step, lp_sink sink) {
-  lp_tile tile;
-  lp_tile_start(&tile, first, (int)lp_min(plan->result.count - first, LP_TILE), NULL);
-  if (sink.clears && sink.clears(sink.context, first, tile.count))
+typedef struct walk {
+  const lp_plan *plan;
+  lp_tile_step *step;
+  lp_sink sink;
+} walk;
+
+static void take_step(const void *context, int64_t first, int count) {
+  const walk *self = context;
+  if (self->sink.clears && self->sink.clears(self->sink.context, first, count))
     return;
-  memset(tile.marks, 0, tile.count * sizeof *tile.marks);
-  step(plan, &tile, sink);
+  lp_tile tile;
+  lp_tile_start(&tile, first, count, NULL);
+  memset(tile.marks, 0, count * sizeof *tile.marks);
+  self->step(self->plan, &tile, self->sink);
 }
 
 void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink) {
-  const int64_t count = plan->result.count, terms = lp_max(plan->term_count, 1);
-  if (count * terms < LP_PARALLEL_WORK) { /* even a team of one takes a system call */
-    for (int64_t first = 0; first < count; first += LP_TILE)
-      take_step(plan, first, step, sink);
-    return;
-  }
-#pragma omp parallel for schedule(dynamic, lp_max(TILES_PER_CHUNK / terms, 1))
-  for (int64_t first = 0; first < count; first += LP_TILE)
-    take_step(plan, first, step, sink);
+  lp_share(plan->result.count, LP_TILE, lp_max(plan->term_count, 1), take_step,
+           &(walk){plan, step, sink});
 }
 
 void lp_fast_pointwise(const lp_plan *plan, lp_sink sink) {

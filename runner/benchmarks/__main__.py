@@ -13,6 +13,7 @@ from pathlib import Path
 
 import judging
 import rivals
+import runs
 from commands import commands
 from harness import HERE, THREADS, Failure, Harness
 from tables import Line, spell_ratio, spell_seconds, targets
@@ -27,9 +28,9 @@ TARGETS: dict[str, Callable[[Harness], list[Line]]] = {
     "small-products": rivals.small_products,
     "exact": judging.exact,
     "judging": judging.judging,
-    "small-cases": judging.small_cases,
-    "sweep": judging.sweep,
-    "start": judging.start,
+    "small-cases": runs.small_cases,
+    "sweep": runs.sweep,
+    "start": runs.start,
 }
 _PEERS = "torch", "jax", "numpy", "ml_dtypes", "python-flint"
 

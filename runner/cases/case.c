@@ -6,25 +6,30 @@
 
 const char *const lp_tier_names[] = {"quick", "standard", "full", NULL};
 
-/* A copy, as the pieces that realloc would cut off are too small for the next case's arrays. */
-static void *trimmed(void *array, size_t item_bytes) {
-  if (!array)
+/* Empties an stb_ds array into a copy that has no room to spare. */
+static void *take_items(void *array, size_t item_bytes) {
+  if (!array || stbds_header(array)->length == 0)
     return NULL;
   stbds_array_header *old = stbds_header(array);
   size_t bytes = sizeof *old + old->length * item_bytes;
   stbds_array_header *copy = memcpy(malloc(bytes), old, bytes);
   copy->capacity = copy->length;
-  free(old);
+  old->length = 0;
   return copy + 1;
 }
 
-void lp_case_trim(lp_case *described) {
-  described->nodes = trimmed(described->nodes, sizeof *described->nodes);
-  described->notes = trimmed(described->notes, sizeof *described->notes);
-  described->tensors = trimmed(described->tensors, sizeof *described->tensors);
-  described->attributes = trimmed(described->attributes, sizeof *described->attributes);
-  described->storages = trimmed(described->storages, sizeof *described->storages);
-  described->fills = trimmed(described->fills, sizeof *described->fills);
+lp_case lp_case_take(lp_case *draft) {
+  lp_case taken = *draft;
+  draft->id = draft->axes = NULL;
+  taken.nodes = take_items(draft->nodes, sizeof *draft->nodes);
+  taken.notes = take_items(draft->notes, sizeof *draft->notes);
+  taken.tensors = take_items(draft->tensors, sizeof *draft->tensors);
+  taken.attributes = take_items(draft->attributes, sizeof *draft->attributes);
+  taken.storages = take_items(draft->storages, sizeof *draft->storages);
+  taken.fills = take_items(draft->fills, sizeof *draft->fills);
+  taken.expectations = take_items(draft->expectations, sizeof *draft->expectations);
+  taken.checked = take_items(draft->checked, sizeof *draft->checked);
+  return taken;
 }
 
 void lp_case_free(lp_case *described) {
@@ -39,6 +44,17 @@ void lp_case_free(lp_case *described) {
   arrfree(described->fills);
   arrfree(described->expectations);
   arrfree(described->checked);
+}
+
+lp_signature lp_case_signature(const lp_case *described, const lp_node *node) {
+  return lp_signature_of(
+      &(lp_program){.tensors = described->tensors, .attributes = described->attributes}, node);
+}
+
+lp_text lp_node_name(const lp_node *node) {
+  lp_text name;
+  snprintf(name.text, sizeof name.text, "%s%s", node->op, node->gradients ? " gradient" : "");
+  return name;
 }
 
 int lp_node_reads(const lp_node *node, int tensors[LP_MAX_OPERANDS + 1]) {

@@ -6,6 +6,7 @@
 #include "inputs/generator.h"
 #include "operator.h"
 #include "support.h"
+#include "text.h"
 
 typedef enum lp_tier { LP_TIER_QUICK, LP_TIER_STANDARD, LP_TIER_FULL } lp_tier;
 extern const char *const lp_tier_names[]; /* ends with NULL */
@@ -77,8 +78,8 @@ typedef struct lp_case {
   char *axes;   /* as patterns take them: see lp_selection_wants */
 } lp_case;
 
-/* Gives back the room that its arrays kept for growing. */
-void lp_case_trim(lp_case *described);
+/* Moves a case out of `draft`, whose arrays keep their room for the next one. */
+lp_case lp_case_take(lp_case *draft);
 void lp_case_free(lp_case *described);
 
 /* Of the program and its demands: all that defines the case but its inputs' values. */
@@ -93,6 +94,11 @@ static inline size_t lp_storage_bytes(const lp_storage *storage) { return (stora
 
 /* Whether a tensor whose elements are distinct covers its whole storage. */
 bool lp_case_is_dense(const lp_case *described, const lp_tensor *tensor);
+
+lp_signature lp_case_signature(const lp_case *described, const lp_node *node);
+
+/* Its operator, followed by " gradient" if it is one. */
+lp_text lp_node_name(const lp_node *node);
 
 /* Lists the tensors that a node reads, and returns how many. */
 int lp_node_reads(const lp_node *node, int tensors[LP_MAX_OPERANDS + 1]);

@@ -49,6 +49,10 @@ typedef struct lp_corpus {
   bool takes_unchecked; /* a case need not check a node */
 } lp_corpus;
 
+static inline const lp_file *lp_corpus_file_of(const lp_corpus *corpus, const lp_case *described) {
+  return &corpus->files[corpus->tests[described->test].file];
+}
+
 /* Fails, and says why, on a mistake in a case or if no case is selected. */
 bool lp_corpus_load(lp_corpus *corpus, const char **paths, lp_selection *selection);
 /* The same for a file that exists only as text, with the current folder as its root. */

@@ -22,13 +22,10 @@ void lp_lab_close(lp_lab *lab) {
 }
 
 static bool run(lp_lab *lab, const lp_case *described, lp_outcome *outcome, bool only_observes) {
-  size_t bytes = lp_trial_slot_bytes(described);
-  if (LP_MAILBOX_BYTES + bytes >= lab->arena.bytes) {
-    if (bytes > lp_usable_memory())
-      return lp_fail("%s needs more memory than this machine has", described->id);
+  if (LP_MAILBOX_BYTES + lp_trial_slot_bytes(described) >= lab->arena.bytes) {
     lp_process_stop(&lab->process, true);
     lp_arena_close(&lab->arena);
-    if (!lp_arena_open(&lab->arena, bytes))
+    if (!lp_case_open_arena(described, &lab->arena))
       return false;
   }
   lp_job job = {&lab->target,

@@ -20,11 +20,11 @@ typedef struct writer {
 } writer;
 
 static void write_name(const writer *to, int tensor) {
-  unsigned number = to->numbers[tensor];
+  int number = to->numbers[tensor];
   if (number <= 3)
-    fputc("?xyz"[number], to -> out);
+    fputc('x' + number - 1, to->out);
   else
-    fprintf(to->out, "t%u", number);
+    fprintf(to->out, "t%d", number);
 }
 
 static void declare(writer *to, const char *before, int tensor, const char *after) {
@@ -152,9 +152,7 @@ static void write_out(const writer *to, const lp_node *node, int *key_count) {
 }
 
 static void write_call(const writer *to, const lp_node *node) {
-  const lp_case *original = to->specimen->original;
-  const lp_signature call = lp_signature_of(
-      &(lp_program){.tensors = original->tensors, .attributes = original->attributes}, node);
+  const lp_signature call = lp_case_signature(to->specimen->original, node);
   const lp_operator *op = call.op;
   fprintf(to->out, "lp.%s", op->name);
   for (int i = 0; i < op->operand_count && !op->operands[i].name; i++) {

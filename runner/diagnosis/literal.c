@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { SHORT_LIST = 16, VALUES_A_LINE = 8 };
 
@@ -32,10 +31,7 @@ void lp_write_real(FILE *out, double value) {
 }
 
 static bool has_default_layout(const lp_tensor *tensor) {
-  lp_tensor contiguous = *tensor;
-  lp_tensor_make_contiguous(&contiguous);
-  return !tensor->offset &&
-         memcmp(contiguous.strides, tensor->strides, sizeof tensor->strides) == 0;
+  return !tensor->offset && lp_tensor_is_contiguous(tensor);
 }
 
 void lp_write_layout(FILE *out, const char *before, const lp_tensor *tensor, bool is_needed) {

@@ -5,9 +5,7 @@
 
 bool lp_replay(const lp_case *described, uint64_t seed, lp_replay_visitor *visit, void *context) {
   lp_arena arena;
-  if (lp_trial_slot_bytes(described) > lp_usable_memory())
-    return lp_fail("%s needs more memory than this machine has", described->id);
-  if (!lp_arena_open(&arena, lp_trial_slot_bytes(described)))
+  if (!lp_case_open_arena(described, &arena))
     return false;
   lp_case unfused = *described;
   unfused.is_fused = false;

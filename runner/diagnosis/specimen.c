@@ -60,10 +60,8 @@ static void follow_loops(lp_specimen *specimen, int tensor, const int *loop_of_a
 }
 
 static void find_dimensions(lp_specimen *specimen, const lp_node *node) {
-  const lp_case *original = specimen->original;
   int value = node->gradients ? node->upstream : node->results[0];
-  lp_signature call = lp_signature_of(
-      &(lp_program){.tensors = original->tensors, .attributes = original->attributes}, node);
+  lp_signature call = lp_case_signature(specimen->original, node);
   lp_loops loops = {0};
   char reason[LP_REASON_SIZE];
   call.op->loops(&call, &loops, reason);
@@ -132,9 +130,7 @@ int64_t lp_runs_length(const lp_run *runs) {
 lp_tensor lp_specimen_tensor(const lp_specimen *specimen, int tensor) {
   const lp_part *part = &specimen->parts[tensor];
   lp_tensor cut = specimen->original->tensors[tensor];
-  lp_tensor contiguous = cut;
-  lp_tensor_make_contiguous(&contiguous);
-  bool was_contiguous = memcmp(cut.strides, contiguous.strides, sizeof cut.strides) == 0;
+  bool was_contiguous = lp_tensor_is_contiguous(&cut);
   for (int axis = 0; axis < cut.rank; axis++)
     if (part->dimensions[axis] >= 0)
       cut.shape[axis] = lp_runs_length(specimen->dimensions[part->dimensions[axis]].runs);

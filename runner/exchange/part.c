@@ -101,7 +101,7 @@ static json_t *attributes_to_json(lp_part_draft *part, const lp_case *described,
 
 /* A gradient's `op` is not the call's, so that a script which knows only the call skips it. */
 static json_t *node_to_json(lp_part_draft *part, const lp_tour *tour, const lp_node *node) {
-  json_t *object = json_pack("{s:s+}", "op", node->op, node->gradients ? " gradient" : "");
+  json_t *object = json_pack("{s:s}", "op", lp_node_name(node).text);
   json_object_set_new(object, "operands",
                       tensors_to_json(part, tour, node->operands, node->operand_count, false));
   json_object_set_new(object, "attributes", attributes_to_json(part, tour->trial.described, node));

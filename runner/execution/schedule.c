@@ -35,6 +35,13 @@ bool lp_case_is_large(const lp_case *described) {
   return lp_trial_slot_bytes(described) > SMALL_BYTES || lp_case_work(described) > SMALL_WORK;
 }
 
+bool lp_case_open_arena(const lp_case *described, lp_arena *arena) {
+  size_t bytes = lp_trial_slot_bytes(described);
+  return bytes <= lp_usable_memory()
+             ? lp_arena_open(arena, bytes)
+             : lp_fail("%s needs more memory than this machine has", described->id);
+}
+
 bool lp_outcome_skip_oversize(lp_outcome *outcome, const lp_case *described, size_t usable) {
   size_t bytes = lp_trial_slot_bytes(described);
   if (bytes <= usable)

@@ -21,6 +21,8 @@ typedef struct lp_schedule {
 /* The most that one case may take. */
 size_t lp_usable_memory(void);
 bool lp_case_is_large(const lp_case *described);
+/* Opens an arena for one case. Fails, and says why, if it needs more than that. */
+bool lp_case_open_arena(const lp_case *described, lp_arena *arena);
 /* Returns whether it skipped the case, for needing more than `usable` bytes. */
 bool lp_outcome_skip_oversize(lp_outcome *outcome, const lp_case *described, size_t usable);
 

@@ -245,9 +245,9 @@ LP_CLONES static bool count_in_words(const filler *from, int64_t first, int coun
   return true;
 }
 
-static void fill_tile(const filler *from, int64_t first) {
+static void fill_tile(const void *context, int64_t first, int count) {
+  const filler *from = context;
   const lp_format *format = from->view.format;
-  int count = (int)lp_min(from->view.count - first, LP_TILE);
   if (from->generator->kind == LP_GENERATE_EVERY && count_in_words(from, first, count))
     return;
   _Alignas(64) uint64_t codes[LP_TILE];
@@ -293,15 +293,6 @@ void lp_generator_fill(const lp_generator *generator, const lp_tensor *tensor, v
   if (has_range && lp_format_is_float(&tensor->format))
     find_ends(&tensor->format, generator->low, generator->high, &from.least, &from.greatest);
 
-  if (from.view.count > 0 &&
-      from.view.count <= LP_TILE) { /* even a team of one takes a system call */
-    fill_tile(&from, 0);
-    return;
-  }
   /* Where elements share a position, the last one wins, so they go in order. */
-  bool is_parallel =
-      from.view.count >= LP_PARALLEL_WORK && !lp_tensor_may_overlap_itself(&distinct);
-#pragma omp parallel for if (is_parallel)
-  for (int64_t first = 0; first < from.view.count; first += LP_TILE)
-    fill_tile(&from, first);
+  lp_share(from.view.count, LP_TILE, !lp_tensor_may_overlap_itself(&distinct), fill_tile, &from);
 }

@@ -16,10 +16,8 @@ static void print_integers(FILE *out, const int64_t *integers, int count) {
 }
 
 static void print_tensor(FILE *out, const char *separator, const lp_tensor *tensor) {
-  lp_tensor contiguous = *tensor;
-  lp_tensor_make_contiguous(&contiguous);
   fprintf(out, "%s%s %s", separator, tensor->format.name, lp_shape_text(tensor).text);
-  if (memcmp(contiguous.strides, tensor->strides, sizeof tensor->strides) != 0) {
+  if (!lp_tensor_is_contiguous(tensor)) {
     fputs(" strides ", out);
     print_integers(out, tensor->strides, tensor->rank);
   }

@@ -50,8 +50,7 @@ static bool has_telling_message(const lp_outcome *failure) {
 }
 
 static char *operator_of(const lp_case *described, const lp_node *node) {
-  return lp_print("%s%s%s", described->is_fused ? "fused " : "", node->op,
-                  node->gradients ? " gradient" : "");
+  return lp_print("%s%s", described->is_fused ? "fused " : "", lp_node_name(node).text);
 }
 
 char *lp_finding_title(const lp_case *described, const lp_outcome *failure) {
@@ -140,7 +139,7 @@ static group *split(const printer *self, int *cases, aspect by) {
     int node = self->entrant->outcomes[*index].node;
     if (by != FILES && node < 0)
       continue;
-    char *name = by == FILES ? strdup(corpus->files[corpus->tests[described->test].file].name)
+    char *name = by == FILES ? strdup(lp_corpus_file_of(corpus, described)->name)
                              : (by == FORMATS ? formats_of : operator_of)(described,
                                                                           &described->nodes[node]);
     add_to_group(&groups, name, *index);

@@ -16,9 +16,8 @@ static json_t *details_to_json(const lp_case *described, const lp_outcome *outco
   if (outcome->known)
     json_object_set_new(object, "known", json_true());
   if (outcome->node >= 0) {
-    const lp_node *node = &described->nodes[outcome->node];
     json_object_set_new(object, "node",
-                        json_sprintf("%s%s", node->op, node->gradients ? " gradient" : ""));
+                        json_string(lp_node_name(&described->nodes[outcome->node]).text));
     json_object_set_new(object, "node_number", json_integer(outcome->node + 1));
   }
   return object;

@@ -132,8 +132,8 @@ static void add_backend(xmlTextWriter *xml, const lp_contest *contest, const lp_
     const lp_outcome *outcome = &entrant->outcomes[i];
     /* GitLab drops a second case with the same two names, and Jenkins makes a package of what
      * precedes the dot. */
-    char *class_name = lp_print("%s.%s", entrant->target.label,
-                                corpus->files[corpus->tests[described->test].file].name);
+    char *class_name =
+        lp_print("%s.%s", entrant->target.label, lp_corpus_file_of(corpus, described)->name);
     open_case(xml, class_name, described->id);
     free(class_name);
     if (outcome->verdict == LP_FAILED_CASE)

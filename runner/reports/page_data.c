@@ -65,7 +65,7 @@ static json_t *cell_of(const lp_case *described, const lp_node *node) {
       lp_node_reads(node, reads) ? &described->tensors[reads[0]].format : result;
   if (is_valid && width_of(result) < width_of(format))
     format = result;
-  return json_sprintf("%s%s/%s", node->op, node->gradients ? " gradient" : "", format->name);
+  return json_sprintf("%s/%s", lp_node_name(node).text, format->name);
 }
 
 /* A node of -1 stands for all. So does any node of a fused run, which is one call. */

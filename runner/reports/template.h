@@ -8,8 +8,7 @@
  *
  *   {{key}}             a text, cleaned and escaped, or an integer
  *   {{&key}}            a text as it is, which must be lprun's own
- *   {{#key}}...{{/key}} once for each object of a list, or once for true or a text that is not
- * empty
+ *   {{#key}}...{{/key}} once for each object of a list, or once for true or a non-empty text
  *   {{^key}}...{{/key}} once if that would give nothing
  */
 char *lp_template_fill(const char *source, json_t *values);

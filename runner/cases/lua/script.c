@@ -55,16 +55,16 @@ static int native_test(lua_State *L) {
 
 static void check_reached(lua_State *L, int test_line) {
   const lp_case *built = lp_built(L);
-  bool checks = built->expectations || lp_script_of(L)->corpus->takes_unchecked;
+  bool checks = arrlen(built->expectations) || lp_script_of(L)->corpus->takes_unchecked;
   LP_EACH(note, built->notes) { checks |= note->is_reached; }
   if (!checks)
     lp_mistake(L, "%s:%d: the case checks nothing: pass a result to lp.check", built->path,
                test_line);
   for (ptrdiff_t i = 0; i < arrlen(built->notes); i++)
     if (!built->notes[i].is_reached)
-      lp_mistake(L, "%s:%d: no check reaches this %s%s", built->path,
-                 built->notes[i].line ? built->notes[i].line : test_line, built->nodes[i].op,
-                 built->nodes[i].gradients ? " gradient" : "");
+      lp_mistake(L, "%s:%d: no check reaches this %s", built->path,
+                 built->notes[i].line ? built->notes[i].line : test_line,
+                 lp_node_name(&built->nodes[i]).text);
 }
 
 static void claim_id(lua_State *L, const char *id, int line) {
@@ -90,13 +90,14 @@ static int native_case(lua_State *L) {
   if (!lp_selection_wants(script->selection, id, luaL_checkstring(L, 6), tier))
     return 0;
 
-  script->built = (lp_case){strdup(id),
-                            script->path,
-                            (int)arrlen(corpus->tests) - 1,
-                            tier,
-                            .is_fused = lua_toboolean(L, 4),
-                            .repeats = (int)luaL_checkinteger(L, 5)};
-  script->built.axes = strdup(lua_tostring(L, 6));
+  lp_case *built = &script->built;
+  built->id = strdup(id);
+  built->axes = strdup(lua_tostring(L, 6));
+  built->path = script->path;
+  built->test = (int)arrlen(corpus->tests) - 1;
+  built->tier = tier;
+  built->is_fused = lua_toboolean(L, 4);
+  built->repeats = (int)luaL_checkinteger(L, 5);
   script->is_building = true;
   script->serial++;
   script->ordinal = 0;
@@ -106,10 +107,8 @@ static int native_case(lua_State *L) {
   check_reached(L, line);
 
   script->is_building = false;
-  lp_case_trim(&script->built);
-  arrput(corpus->cases, script->built);
+  arrput(corpus->cases, lp_case_take(built));
   arrlast(corpus->tests).selected_count++;
-  script->built = (lp_case){0};
   return 0;
 }
 

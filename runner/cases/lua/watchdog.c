@@ -8,14 +8,14 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { MAX_SECONDS = 5, GRACE_MICROSECONDS = 100000, EXIT_BROKEN_CASE = 2 };
+enum { MAX_SECONDS = 5, TICKS_A_SECOND = 10, EXIT_BROKEN_CASE = 2 };
 
 static lua_State *volatile watched;
-static volatile sig_atomic_t is_overdue;
+static volatile sig_atomic_t ticks; /* since the last renewal, which thus takes no system call */
 
 /* Processor time, so that a busy machine breaks no case. */
-static void set_timer(struct timeval time) {
-  setitimer(ITIMER_PROF, &(struct itimerval){.it_value = time}, NULL);
+static void set_timer(struct timeval period) {
+  setitimer(ITIMER_PROF, &(struct itimerval){period, period}, NULL);
 }
 
 /* It may run in a signal handler, so it allocates nothing. */
@@ -38,24 +38,22 @@ static void stop(lua_State *L, lua_Debug *event) {
 
 /* A signal may come while Lua's stack is half changed, so a hook is asked to do the work. If none
  * fires, the stack is at rest, beneath a coroutine or one long call such as a pattern match. */
-static void on_timer(int signal_number) {
+static void on_tick(int signal_number) {
   (void)signal_number;
-  if (!watched)
+  if (!watched || ++ticks <= MAX_SECONDS * TICKS_A_SECOND)
     return;
-  if (is_overdue)
+  if (lua_gethook(watched))
     stop(watched, NULL);
-  is_overdue = true;
   lua_sethook(watched, stop, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, 1);
-  set_timer((struct timeval){.tv_usec = GRACE_MICROSECONDS});
 }
 
-void lp_watchdog_renew(void) { set_timer((struct timeval){.tv_sec = MAX_SECONDS}); }
+void lp_watchdog_renew(void) { ticks = 0; }
 
 void lp_watchdog_start(lua_State *L) {
   watched = L;
-  is_overdue = false;
-  sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_timer, .sa_flags = SA_RESTART}, NULL);
   lp_watchdog_renew();
+  sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, NULL);
+  set_timer((struct timeval){.tv_usec = 1000000 / TICKS_A_SECOND});
 }
 
 void lp_watchdog_stop(void) {

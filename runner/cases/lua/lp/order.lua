@@ -23,11 +23,14 @@ local function ordered(key)
 end
 
 local function sorted_keys(t)
-  local keys = {}
+  local keys, is_list = {}, true
   for key in raw_next, t do
     keys[#keys + 1] = ordered(key)
+    is_list = is_list and key == #keys
   end
-  sort(keys, precedes)
+  if not is_list then
+    sort(keys, precedes)
+  end
   return keys
 end
 
