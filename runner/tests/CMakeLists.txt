@@ -101,5 +101,6 @@ add_script_test(install/pip CONFIGURATIONS Long)
 set(build_options -DLPRUN_WERROR=${LPRUN_WERROR} -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}
   -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
 add_script_test(install/clang ARGUMENTS ${build_options} CONFIGURATIONS Long)
+add_script_test(manual SUFFIX -checkout ARGUMENTS ${PROJECT_BINARY_DIR} checkout CONFIGURATIONS Long)
 add_script_test(install/aarch64 ARGUMENTS ${PROJECT_BINARY_DIR}/aarch64-whole ${build_options}
   CONFIGURATIONS Long)

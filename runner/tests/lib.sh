@@ -18,6 +18,9 @@ exits() {
   [ $status = "$1" ] || fail "lprun ${*:2} gave status $status, not $1"
 }
 
+# succeeds COMMAND...: keeps what it prints in `out` and `err`.
+succeeds() { "$@" >out 2>err || fail "$* failed"; }
+
 says() { grep -qF -- "$1" out err || fail "it did not say: $1"; }
 never_says() { ! grep -qF -- "$1" out err || fail "it said: $1"; }
 ends_with() { [ "$(tail -n 1 out)" = "$1" ] || fail "its last line is not: $1"; }
@@ -25,6 +28,16 @@ prints() { [ "$(cat out)" = "$(printf '%s\n' "$@")" ] || fail "it did not print 
 
 # holds FILTER [FILE]: a jq filter is true of the JSON that lprun printed, or of a file.
 holds() { jq -e "$1" "${2:-out}" >/dev/null || fail "not true: $1"; }
+
+# publish: sets `url` to a git repository that holds the source as it is now, without ignored files.
+publish() {
+  local git=(git --git-dir "$scratch/lprun.git" --work-tree "$SOURCE" -c user.name=test -c user.email=)
+  git init --quiet --bare lprun.git
+  "${git[@]}" add --all
+  "${git[@]}" commit --quiet --no-verify --no-gpg-sign --message Snapshot
+  # shellcheck disable=SC2034 # for the caller
+  url=file://$scratch/lprun.git
+}
 
 # cases FILE: writes standard input to a Lua file, whose second line is its first.
 cases() {

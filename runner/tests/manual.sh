@@ -7,6 +7,7 @@ source "$(dirname "$0")/lib.sh"
 need=${2:-}
 
 # Commands get a small corpus and a small `core`, but transcripts the real ones.
+export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache}
 export HOME=$PWD PATH=$PWD/small/bin:$PATH
 cmake --install "$1" --prefix ~/lprun >out
 cp -a --link ~/lprun small
@@ -40,6 +41,27 @@ furnish() {
   printf '%s\n' 'import lprun' 'backend = lprun.Backend("mine")' \
     'backend.operator("mul")(lambda x, y: x * y)' >my_kernels.py
 }
+
+# A clone, whose bootstrap builds everything but then does a small part of each long job.
+check_out() {
+  publish
+  succeeds git clone "$url" clone
+  mv clone/bootstrap{,-whole}
+  cat >clone/bootstrap <<'END'
+#!/bin/sh
+case $1 in
+run) set -- "$@" --tier quick ;;
+test) set -- "$@" --tests-regex '^command-line$' ;;
+bench) set -- "$@" start ;;
+esac
+exec ./bootstrap-whole "$@"
+END
+  chmod +x clone/bootstrap
+  succeeds python3 -m venv venv
+  export PATH=~/venv/bin:$PATH CCACHE_BASEDIR=~/clone
+}
+[ "$need" != checkout ] || check_out
+
 minisign() { command minisign -W -f "$@"; } # nobody is here to type a password
 python3() { "$LPRUN_PYTHON" -W ignore "$@"; }
 
@@ -48,6 +70,7 @@ run_command() {
   local status=0 expected=0
   eval "$1" </dev/null >out 2>&1 || status=$?
   [[ $1 != *"# fails"* ]] || expected=1
+  [[ $1 != *lprun-check-gpu* ]] || nvidia-smi -L >/dev/null 2>&1 || expected=1
   [[ $status = "$expected" || ($need = python && $status = 1 && $1 = lprun*) ]] ||
     fail "$page: status $status from: $1"
 }
@@ -56,7 +79,7 @@ run_commands() {
   ln -sfn "$small" ~/"$page"/corpus
   while read -r line; do
     run_command "$line"
-  done < <(sed -e :a -e '/\\$/N; s/\\\n//; ta' "$1")
+  done < <(sed -e :a -e '/\\$/N; s/\\\n//; ta' -e "s|git+URL|git+${url:-}|; s/x86_64/$(uname -m)/" "$1")
 }
 
 # Each line that is shown must be printed, in that order.
@@ -108,8 +131,8 @@ for path in "$SOURCE/README.md" "$SOURCE"/docs/*.md; do
       next }
     /^```/ { is_inside = 0; file = "" } file { print >file }' "$path" || fail "$page names an unknown need"
   compgen -G 'example-*' >/dev/null || continue
-  furnish
-  for example in "$PWD"/example-*; do
+  if [ "$need" = checkout ]; then cd ~/clone; else furnish; fi
+  for example in ~/"$page"/example-*; do
     run_example "$example"
     count=$((count + 1))
   done

@@ -8,21 +8,8 @@ needs() {
   for name; do command -v "$name" >/dev/null || exit 77; done
 }
 
-# succeeds COMMAND...: keeps what it prints in `out` and `err`.
-succeeds() { "$@" >out 2>err || fail "$* failed"; }
-
 # check_installation PREFIX [certify]
 check_installation() { bash "$SOURCE/runner/tests/install/installed.sh" "$@"; }
-
-# publish: sets `url` to a git repository that holds the source as it is now, without ignored files.
-publish() {
-  local git=(git --git-dir "$scratch/lprun.git" --work-tree "$SOURCE" -c user.name=test -c user.email=)
-  git init --quiet --bare lprun.git
-  "${git[@]}" add --all
-  "${git[@]}" commit --quiet --no-verify --no-gpg-sign --message Snapshot
-  # shellcheck disable=SC2034 # for the caller
-  url=file://$scratch/lprun.git
-}
 
 # same_hashes PROGRAM [OPTION...]: another build of lprun has this one's bits on the quick tier.
 same_hashes() {
