@@ -121,11 +121,20 @@ bool lp_check_not_newer(const char *path, json_int_t format, int newest) {
 
 /* ---- Lines ---- */
 
+/* As in Lua, a line ends with LF, CRLF or CR. */
+static char *cut_line(char **rest) {
+  bool has_pair = lp_begins_with(*rest ? strpbrk(*rest, "\r\n") : NULL, "\r\n");
+  char *line = strsep(rest, "\r\n");
+  if (has_pair)
+    ++*rest;
+  return line;
+}
+
 char *lp_next_line(char **rest, int *line_number) {
-  for (char *line; (line = strsep(rest, "\n"));) {
+  for (char *line; (line = cut_line(rest));) {
     ++*line_number;
-    line += strspn(line, " \t\r");
-    for (char *end = line + strlen(line); end > line && strchr(" \t\r", end[-1]);)
+    line += strspn(line, " \t");
+    for (char *end = line + strlen(line); end > line && strchr(" \t", end[-1]);)
       *--end = '\0';
     if (*line && *line != '#')
       return line;

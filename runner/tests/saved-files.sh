@@ -56,6 +56,13 @@ done
 use "$saved" >actual
 diff expected actual || fail "files saved on Windows gave other results"
 
+cp -r clean returns
+for file in $texts; do
+  [[ $file = */lengths.lua ]] || tr '\n' '\r' <"clean/$file" >"returns/$file"
+done
+use returns >actual
+diff expected actual || fail "files whose lines end with CR gave other results"
+
 # PowerShell's > writes UTF-16.
 echo 'import lprun' >clean/mine.py
 for file in $texts ./mine.py; do
