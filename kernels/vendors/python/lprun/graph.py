@@ -95,7 +95,6 @@ class Graph:
     def __init__(self, backend: Backend, framework: Framework, program: Program) -> None:
         self.framework = framework
         self.formats = [tensor.format for tensor in program.tensors]
-        self.ranks = [len(tensor.shape) for tensor in program.tensors]
         self.steps = [_bind(backend, framework, node, self.formats) for node in program.nodes]
         self.dtypes = [_dtype(framework, format) for format in self.formats]
         self.inputs: list[int] = []

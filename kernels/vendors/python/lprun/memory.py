@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .errors import Unsupported
 
-READ, WRITTEN = 1, 2
+WRITTEN = 2  # LP_BUFFER_WRITTEN
 
 _ADDRESS_SPACE = ctypes.c_ubyte * (1 << 48)
 # Of each guard, around packed elements. It is a whole number of them, and keeps their alignment.

@@ -98,6 +98,29 @@ def test_compiled_mode_never_runs_eagerly(judge):
     assert set(run.verdicts().values()) == {"passed"}
 
 
+def test_compiled_arithmetic_is_asked_only_for_its_own_overflow(judge):
+    """Inductor has a division of e4m3fn, which ends in torch's saturating conversion."""
+    quotient = 'lp.check(lp.tensor("e4m3fn", {{ 448 }}):div(0.125, {{ saturate = {} }}))'.format
+    run = judge(
+        backend="torch,mode=compiled",
+        arguments=["--timeout", "300"],
+        held=quotient("true"),
+        over=quotient("false"),
+    )
+    assert run.verdicts() == {"held": "passed", "over": "skipped"}
+
+
+def test_torch_declares_short_fp8_sums_before_blackwell(monkeypatch):
+    import torch
+    from lprun.adapters.torch.operators import backend
+
+    monkeypatch.setattr(backend, "settings", {"device": "cuda:1", "mode": "eager"})
+    for capability, bits in {(8, 9): [14], (9, 0): [14], (10, 0): [None]}.items():
+        monkeypatch.setattr(torch.cuda, "get_device_capability", {"cuda:1": capability}.get)
+        of_fp8 = [each for each in backend.profile() if "e4m3fn" in each.get("formats", ())]
+        assert [each.get("accumulator_bits") for each in of_fp8] == bits
+
+
 def test_jax_on_a_second_device(judge, tmp_path):
     (tmp_path / "two.py").write_text('import jax\njax.config.update("jax_num_cpu_devices", 2)')
     run = judge(

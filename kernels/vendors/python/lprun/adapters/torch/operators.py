@@ -1,6 +1,5 @@
 """lprun's operators as PyTorch calls."""
 
-import math
 from typing import Any
 
 import torch
@@ -11,6 +10,14 @@ from .. import limits
 from .tensors import DTYPES
 
 
+def _tensor_cores(device: str) -> list[dict[str, Any]]:
+    """They cut and do not round, and before Blackwell NVIDIA's keep 14 bits of an fp8 sum."""
+    cut = {"operators": ["product"], "accumulator_rounding": "any"}
+    is_short = not torch.version.hip and torch.cuda.get_device_capability(device) < (10, 0)
+    bits = {"accumulator_bits": 14} if is_short else {}
+    return [{**cut, "formats": ["f16", "bf16"]}, {**cut, "formats": ["e4m3fn", "e5m2"], **bits}]
+
+
 def _profile() -> list[dict[str, Any]]:
     departures = [limits.SAVED_STEPS]
     if backend.settings["device"].startswith("cpu"):
@@ -18,10 +25,7 @@ def _profile() -> list[dict[str, Any]]:
         flushed = ["product", "gelu"]
         departures.append({"operators": flushed, "formats": ["bf16"], "flush_subnormals": True})
     if backend.settings["device"].startswith("cuda"):
-        narrow = ["f16", "bf16", "e4m3fn", "e5m2"]  # these go to the tensor cores
-        departures.append(
-            {"operators": ["product"], "formats": narrow, "accumulator_rounding": "any"}
-        )
+        departures += _tensor_cores(backend.settings["device"])
     if backend.settings["mode"] == "compiled":
         # Inductor keeps a fused chain of 16-bit operators in f32 (see emulate_precision_casts).
         departures.append({"formats": ["f16", "bf16"], "excess_precision": True})
@@ -60,6 +64,11 @@ def _plain(name: str, function: Any) -> None:
     backend.operator(name)(lambda *operands, out=None: function(*operands, out=out))
 
 
+def _divide(x: Any, y: Any, out: Any) -> Any:
+    return torch.div(x, y, rounding_mode=None if x.is_floating_point() else "trunc", out=out)
+
+
+_arithmetic("div", _divide)
 for _name in ("add", "sub", "mul", "neg", "abs", "sqrt"):
     _arithmetic(_name, getattr(torch, _name))
 for _name in ("minimum", "maximum", "eq", "ne", "lt", "le", "gt", "ge", "where"):
@@ -69,11 +78,6 @@ for _name in ("exp", "log", "tanh", "sigmoid", "erf", "rsqrt"):
 backend.operator("relu")(lambda x: functional.relu(x))
 backend.operator("silu")(lambda x: functional.silu(x))
 backend.operator("gelu")(lambda x, approximate="none": functional.gelu(x, approximate=approximate))
-
-
-@backend.operator("div")
-def div(x: Any, y: Any, *, out: Any = None) -> Any:
-    return torch.div(x, y, rounding_mode=None if x.is_floating_point() else "trunc", out=out)
 
 
 @backend.operator("cast")
@@ -160,7 +164,8 @@ def matmul(x: Any, y: Any, *, dtype: Any, saturate: bool = False, out: Any = Non
 
 
 @backend.operator("bmm")
-def bmm(x: Any, y: Any, *, dtype: Any, out: Any = None) -> Any:
+def bmm(x: Any, y: Any, *, dtype: Any, saturate: bool = False, out: Any = None) -> Any:
+    _require_policy(saturate, dtype, x, y)
     if dtype == x.dtype:
         return torch.bmm(x, y, out=out)
     return torch.bmm(x, y, out_dtype=_wider(x, dtype), out=out)
@@ -177,8 +182,7 @@ def gemm(
     x: Any, y: Any, c: Any, *, dtype: Any, alpha: float = 1, beta: float = 1, out: Any = None
 ) -> Any:
     _require_policy(False, dtype)
-    if not (math.isfinite(alpha) and math.isfinite(beta)):
-        raise Unsupported("torch.addmm takes any alpha and beta")
+    limits.require_finite(alpha, beta)
     if not x.is_floating_point():
         if alpha % 1 or beta % 1:
             raise Unsupported("torch.addmm truncates alpha and beta for integers")
