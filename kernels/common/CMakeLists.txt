@@ -1,6 +1,6 @@
 add_library(lprun-kernels-common STATIC
-  attributes.c codings.c formats.c fuse.c lower.c nest.c operators.c overlap.c plan.c quantization.c
-  scaled_node.c scaled_product.c shapes.c)
+  abi.c attributes.c codings.c formats.c fuse.c lower.c nest.c operators.c overlap.c plan.c
+  quantization.c scaled_node.c scaled_product.c shapes.c)
 target_include_directories(lprun-kernels-common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(lprun-kernels-common PUBLIC lprun-abi m)
 

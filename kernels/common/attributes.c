@@ -22,12 +22,6 @@ static lp_status read_rounding(lp_operation *operation, const char *text) {
   return lp_status_explain(LP_UNSUPPORTED, operation->message, "no rounding mode '%s'", text);
 }
 
-static double real_or(const lp_attribute *real, double absent) {
-  if (!real)
-    return absent;
-  return real->type == LP_ATTRIBUTE_REAL ? real->value.real : (double)real->value.integers[0];
-}
-
 /* An unsigned format's bound comes as the bits of a uint64_t. */
 static __int128 integer_bound(const lp_attribute *bound, const lp_format *format) {
   int64_t value = bound->value.integers[0];
@@ -52,7 +46,7 @@ static lp_status read_bounds(lp_operation *operation, const lp_attribute *min,
   const lp_format *format = &operation->operands[0]->format;
   if (format->kind != LP_FLOAT)
     return read_integer_bounds(operation, min, max);
-  double low = real_or(min, -INFINITY), high = real_or(max, INFINITY);
+  double low = lp_real_or(min, -INFINITY), high = lp_real_or(max, INFINITY);
   if (isnan(low) || isnan(high))
     return lp_status_explain(LP_INVALID, operation->message, "a bound is NaN");
   if (low > high)
@@ -63,7 +57,7 @@ static lp_status read_bounds(lp_operation *operation, const lp_attribute *min,
 }
 
 static lp_status read_eps(lp_operation *operation, const lp_attribute *attribute) {
-  double eps = real_or(attribute, 1e-5);
+  double eps = lp_real_or(attribute, 1e-5);
   operation->eps = operation->operands[0]->format.bits == 64 ? eps : (float)eps;
   if (!(eps >= 0) || isinf(operation->eps))
     return lp_status_explain(LP_INVALID, operation->message, "eps is %g", eps);
@@ -79,7 +73,7 @@ static lp_status read_approximate(lp_operation *operation, const char *text) {
 
 static lp_status read_random_bits(lp_operation *operation, const lp_attribute *attribute) {
   int width = operation->operands[1]->format.bits;
-  operation->random_bits = attribute ? attribute->value.integers[0] : width;
+  operation->random_bits = lp_integer_or(attribute, width);
   if (operation->random_bits < 1 || operation->random_bits > width)
     return lp_status_explain(LP_INVALID, operation->message,
                              "random_bits is %" PRId64 ", outside 1 to %d", operation->random_bits,
@@ -110,10 +104,6 @@ static const struct {
     [BITS] = {"random_bits", LP_TAKES_RANDOM_BITS},
 };
 
-static int64_t integer_or(const lp_attribute *integer, int64_t absent) {
-  return integer ? integer->value.integers[0] : absent;
-}
-
 lp_status lp_attributes_read(lp_operation *operation, const lp_program *program,
                              const lp_node *node, unsigned accepted) {
   static const lp_attribute zero = {.type = LP_ATTRIBUTE_INTEGERS, .count = 1};
@@ -131,10 +121,10 @@ lp_status lp_attributes_read(lp_operation *operation, const lp_program *program,
   }
   operation->rounding =
       operation->result->format.kind == LP_FLOAT ? LP_TO_NEAREST_EVEN : LP_TOWARD_ZERO;
-  operation->saturate = integer_or(given[SATURATE], 0);
-  operation->keepdims = integer_or(given[KEEPDIMS], 0);
-  operation->align = integer_or(given[ALIGN], -1);
-  operation->axis = integer_or(given[AXIS], -1);
+  operation->saturate = lp_integer_or(given[SATURATE], 0);
+  operation->keepdims = lp_integer_or(given[KEEPDIMS], 0);
+  operation->align = lp_integer_or(given[ALIGN], -1);
+  operation->axis = lp_integer_or(given[AXIS], -1);
   operation->axes = given[AXES];
 
   /* No operator takes two of these. */

@@ -11,10 +11,6 @@ typedef struct lowering {
   lp_space space;
 } lowering;
 
-static bool has_shape(const lp_tensor *tensor, int rank, const int64_t *shape) {
-  return tensor->rank == rank && memcmp(tensor->shape, shape, rank * sizeof *shape) == 0;
-}
-
 static bool takes_formats(const lowering *call, bool gradient) {
   const lp_operation *operation = &call->operation;
   if (gradient && (!call->entry->gradients[X].count || operation->result->format.kind != LP_FLOAT ||
@@ -49,7 +45,7 @@ static lp_status check_node(lowering *call, const lp_program *program, const lp_
   if (status == LP_DONE)
     status = call->entry->find_space(&call->space, operation);
   if (status == LP_DONE &&
-      !has_shape(operation->result, call->space.result_rank, call->space.result_shape))
+      !lp_tensor_has_shape(operation->result, call->space.result_rank, call->space.result_shape))
     return lp_status_explain(LP_INVALID, operation->message, "the %s lacks the shape that %s gives",
                              node->gradients ? "upstream value" : "result", node->op);
   return status;
@@ -172,7 +168,7 @@ lp_status lp_node_lower(lp_task tasks[LP_NODE_OPERANDS], int *task_count, const 
     int role = __builtin_ctz(roles_left);
     const lp_tensor *output = &program->tensors[node->results[i]];
     const lp_tensor *model = node->gradients ? call.operation.operands[role] : output;
-    if (!has_shape(output, model->rank, model->shape) ||
+    if (!lp_tensor_has_shape(output, model->rank, model->shape) ||
         !lp_formats_match(&output->format, &model->format))
       return lp_status_explain(LP_INVALID, message,
                                "a gradient lacks its operand's shape or format");

@@ -1,18 +1,7 @@
 /* Builds a plan: lowers each node, copies operands that it would overwrite, fuses, simplifies. */
 #include "scaled_node.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-lp_status lp_status_explain(lp_status status, char *message, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): clang-tidy 14 misses va_start
-  vsnprintf(message, LP_MESSAGE_SIZE, format, arguments);
-  va_end(arguments);
-  return status;
-}
 
 /* Adds a task that copies a slot's bytes to scratch, and makes the slot read them there. */
 static void read_from_copy(lp_plan *plan, lp_task *reader, int slot) {
@@ -107,21 +96,22 @@ lp_status lp_plan_build(lp_plan *plan, const lp_program *program, char *message)
   return LP_DONE;
 }
 
-lp_status lp_plan_check(const lp_plan *plan, const lp_program *program, lp_repertoire known,
-                        char *message) {
-  for (const lp_task *task = plan->tasks; task < plan->tasks + plan->task_count; task++) {
-    bool knows = known.kinds >> task->kind & 1;
-    for (int i = 0; i < task->step_count; i++)
-      knows &= known.terms >> task->steps[i].term & 1;
-    if (!knows)
-      return lp_status_explain(LP_UNSUPPORTED, message, "no kernel for %s%s",
-                               task->step_count > 1 ? "a chain that ends in " : "",
-                               program->nodes[task->node].op);
-  }
-  return LP_DONE;
+lp_status lp_plan_allocate(lp_plan *plan, const lp_program *program, char *message) {
+  plan->buffers = calloc(plan->buffer_count + 1, sizeof *plan->buffers);
+  bool fits = plan->buffers != NULL;
+  for (int i = 0; fits && i < plan->buffer_count; i++)
+    if (plan->scratch_sizes[i])
+      fits = (plan->buffers[i] = malloc(plan->scratch_sizes[i])) != NULL;
+    else if (i < program->buffer_count)
+      plan->buffers[i] = program->buffers[i].data;
+  return fits ? LP_DONE : lp_status_explain(LP_FAILED, message, "out of memory");
 }
 
 void lp_plan_free(lp_plan *plan) {
+  for (int i = 0; plan->buffers && i < plan->buffer_count; i++)
+    if (plan->scratch_sizes[i])
+      free(plan->buffers[i]);
+  free(plan->buffers);
   free(plan->tasks);
   free(plan->scratch_sizes);
   *plan = (lp_plan){0};

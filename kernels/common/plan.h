@@ -5,10 +5,9 @@
 #ifndef LPRUN_COMMON_PLAN_H
 #define LPRUN_COMMON_PLAN_H
 
+#include "abi.h"
+#include "formats.h"
 #include "scaling.h"
-
-#include <lprun/backend.h>
-#include <stdbool.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -176,6 +175,7 @@ typedef struct lp_task {
 typedef struct lp_plan {
   lp_task *tasks;
   uint64_t *scratch_sizes; /* for each buffer, the bytes that the back end must allocate, or 0 */
+  uint8_t **buffers;       /* for each buffer, its address once lp_plan_allocate has run */
   int32_t task_count;
   int32_t buffer_count; /* at least the program's */
 } lp_plan;
@@ -184,21 +184,8 @@ typedef struct lp_plan {
 lp_status lp_plan_build(lp_plan *plan, const lp_program *program, char *message);
 void lp_plan_free(lp_plan *plan);
 
-/* What a back end can run: a bit for each lp_task_kind, and one for each lp_term. */
-typedef struct lp_repertoire {
-  uint32_t kinds;
-  uint64_t terms;
-} lp_repertoire;
-
-#define LP_BITS_THROUGH(last) ((UINT64_C(2) << (last)) - 1)
-
-/* Casts, + - * /, clip, sums and plain products. */
-#define LP_ARITHMETIC_REPERTOIRE                                                                   \
-  ((lp_repertoire){LP_BITS_THROUGH(LP_TASK_PRODUCT), LP_BITS_THROUGH(LP_TERM_SHARE)})
-
-/* LP_UNSUPPORTED if a task needs what is not in `known`. */
-lp_status lp_plan_check(const lp_plan *plan, const lp_program *program, lp_repertoire known,
-                        char *message);
+/* For a back end that works in host memory: gives the plan its scratch, and fills `buffers`. */
+lp_status lp_plan_allocate(lp_plan *plan, const lp_program *program, char *message);
 
 /* The format of one of a step's `arguments`. */
 static inline const lp_format *lp_task_format_of(const lp_task *task, int argument) {
@@ -212,23 +199,6 @@ int64_t lp_task_granule(const lp_task *task);
 
 /* The number of points. */
 int64_t lp_nest_size(const lp_nest *nest);
-
-extern const lp_format lp_f64, lp_f32, lp_tf32, lp_bf16, lp_f16, lp_e5m2, lp_e4m3fn, lp_e8m0;
-
-/* Whether two formats give their codes the same meaning. */
-bool lp_formats_match(const lp_format *a, const lp_format *b);
-
-/* Of a float format: the code of the largest finite value, without padding, and that value. */
-uint64_t lp_format_largest_code(const lp_format *format);
-double lp_format_largest_real(const lp_format *format);
-
-/* Of an integer format or bool. */
-int64_t lp_format_least_integer(const lp_format *format);
-uint64_t lp_format_largest_integer(const lp_format *format);
-
-/* Writes `message` as printf would, and returns `status`. */
-__attribute__((format(printf, 3, 4))) lp_status lp_status_explain(lp_status status, char *message,
-                                                                  const char *format, ...);
 
 #ifdef __cplusplus
 }

@@ -78,12 +78,7 @@ lp_status lp_scaled_node_lower(lp_scaled_node *call) {
 }
 
 const lp_attribute *lp_scaled_node_attribute(const lp_scaled_node *call, const char *name) {
-  for (int i = 0; i < call->node->attribute_count; i++) {
-    const lp_attribute *attribute = &call->program->attributes[call->node->first_attribute + i];
-    if (strcmp(attribute->name, name) == 0)
-      return attribute;
-  }
-  return NULL;
+  return lp_find_attribute(call->program, call->node, name);
 }
 
 lp_step lp_scaled_node_rounding(const lp_scaled_node *call, int argument) {
@@ -92,7 +87,7 @@ lp_step lp_scaled_node_rounding(const lp_scaled_node *call, int argument) {
                    .argument_count = 1,
                    .arguments = {argument},
                    .rounding = LP_TO_NEAREST_EVEN,
-                   .saturate = saturate && saturate->value.integers[0],
+                   .saturate = lp_integer_or(saturate, false),
                    .format = call->results[0]->format};
 }
 

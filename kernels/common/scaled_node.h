@@ -2,7 +2,6 @@
 #ifndef LPRUN_COMMON_SCALED_NODE_H
 #define LPRUN_COMMON_SCALED_NODE_H
 
-#include "codings.h"
 #include "stages.h"
 
 typedef struct lp_scaled_node {

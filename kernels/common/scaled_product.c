@@ -60,12 +60,8 @@ static void leave_out(lp_task *task, int slot) {
 }
 
 static lp_status read_factor(double *factor, const lp_scaled_node *call, const char *name) {
-  const lp_attribute *given = lp_scaled_node_attribute(call, name);
-  if (!given)
-    return LP_DONE;
   const lp_format *x = &call->operands[0]->format;
-  double real =
-      given->type == LP_ATTRIBUTE_REAL ? given->value.real : (double)given->value.integers[0];
+  double real = lp_real_or(lp_scaled_node_attribute(call, name), 1);
   *factor = x->kind == LP_FLOAT && x->bits == 64 ? real : (float)real;
   if (x->kind == LP_FLOAT ? !isfinite(*factor) : real != trunc(real) || fabs(real) > 0x1p24)
     return lp_status_explain(LP_INVALID, call->message, "%s cannot be %g for %s", name, real,

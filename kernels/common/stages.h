@@ -50,9 +50,6 @@ typedef struct lp_space {
 lp_status lp_attributes_read(lp_operation *operation, const lp_program *program,
                              const lp_node *node, unsigned accepted);
 
-/* The value of a float format that lies nearest to `real`. */
-double lp_format_nearest_real(const lp_format *format, double real);
-
 /* Counts a negative axis from the end. LP_INVALID if there is no such axis. */
 lp_status lp_axis_resolve(int *resolved, int64_t axis, int rank, char *message);
 

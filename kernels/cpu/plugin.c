@@ -15,14 +15,6 @@ typedef struct session_state {
   char device[128];
 } session_state;
 
-typedef struct call_state {
-  lp_plan plan;
-  char **buffers;
-} call_state;
-
-static const lp_repertoire repertoire = {LP_BITS_THROUGH(LP_TASK_SCALED_PRODUCT),
-                                         LP_BITS_THROUGH(LP_TERM_RMS_NORM_WEIGHT_GRADIENT)};
-
 static lp_status apply_setting(session_state *state, const lp_setting *setting, char *message) {
   if (strcmp(setting->key, "threads") == 0) {
     char *end;
@@ -89,31 +81,20 @@ static lp_status check_formats(const lp_program *program, char *message) {
   return LP_DONE;
 }
 
-static bool find_buffers(call_state *state, const lp_program *program) {
-  state->buffers = calloc(state->plan.buffer_count, sizeof *state->buffers);
-  for (int i = 0; state->buffers && i < state->plan.buffer_count; i++) {
-    uint64_t scratch_size = state->plan.scratch_sizes[i];
-    state->buffers[i] = scratch_size ? malloc(scratch_size) : program->buffers[i].data;
-    if (scratch_size && !state->buffers[i])
-      return false;
-  }
-  return state->buffers != NULL;
-}
-
 static lp_status prepare_call(lp_call *call) {
   session_state *session = call->session->state;
-  call_state *state = call->state = calloc(1, sizeof *state);
-  if (!state)
+  lp_plan *plan = call->state = malloc(sizeof *plan);
+  if (!plan)
     return lp_status_explain(LP_FAILED, call->message, "out of memory");
-  lp_status status = lp_plan_build(&state->plan, call->program, call->message);
+  lp_status status = lp_plan_build(plan, call->program, call->message);
   if (status == LP_DONE)
     status = check_formats(call->program, call->message);
   if (status == LP_DONE)
-    status = lp_plan_check(&state->plan, call->program, repertoire, call->message);
+    status = lp_plan_allocate(plan, call->program, call->message);
   if (status != LP_DONE)
     return status;
   int threads = session->threads ? session->threads : (int)lp_max(call->threads, 1);
-  if (!find_buffers(state, call->program) || !lp_engine_reserve(&session->engine, threads))
+  if (!lp_engine_reserve(&session->engine, threads))
     return lp_status_explain(LP_FAILED, call->message, "out of memory");
   return LP_DONE;
 }
@@ -129,29 +110,23 @@ static lp_status run_call(lp_call *call) {
       [LP_TASK_SCALED_PRODUCT] = lp_product_run,
   };
   session_state *session = call->session->state;
-  const call_state *state = call->state;
-  session->engine.buffers = state->buffers;
-  for (int i = 0, taken; i < state->plan.task_count; i += taken) {
-    const lp_task *task = &state->plan.tasks[i];
+  const lp_plan *plan = call->state;
+  session->engine.buffers = (char *const *)plan->buffers;
+  for (int i = 0, taken; i < plan->task_count; i += taken) {
+    const lp_task *task = &plan->tasks[i];
     taken = 1;
     if (task->kind != LP_TASK_ROWS || task->steps[0].term < LP_TERM_LAYER_NORM)
       runners[task->kind](&session->engine, task);
-    else if (!(taken = lp_norm_run(&session->engine, task, state->plan.task_count - i)))
+    else if (!(taken = lp_norm_run(&session->engine, task, plan->task_count - i)))
       return lp_status_explain(LP_FAILED, call->message, "out of memory");
   }
   return LP_DONE;
 }
 
 static void release_call(lp_call *call) {
-  call_state *state = call->state;
-  if (!state)
-    return;
-  for (int i = 0; state->buffers && i < state->plan.buffer_count; i++)
-    if (state->plan.scratch_sizes[i])
-      free(state->buffers[i]);
-  free(state->buffers);
-  lp_plan_free(&state->plan);
-  free(state);
+  if (call->state)
+    lp_plan_free(call->state);
+  free(call->state);
 }
 
 const lp_backend *lp_backend_entry(void) {

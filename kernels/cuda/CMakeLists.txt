@@ -5,7 +5,7 @@ if(LPRUN_KERNELS_ONLY)
 endif()
 
 set(host_sources
-  backend.c map.c product.c quantize.c reduce.c rows.c scaled.c schedule.c stream.c teams.c)
+  backend.c map.c product.c quantize.c reduce.c rows.c scaled.c schedule.c slots.c stream.c teams.c)
 set(kernel_sources
   copy.cu map.cu mma.cu quantize.cu reduce.cu rows.cu scaled.cu small.cu stream.cu tiles.cu)
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
@@ -23,7 +23,7 @@ if(with_cuda)
   enable_language(CUDA)
 
   # The runtime is linked in, so that the plug-in loads without a toolkit, and kept to itself.
-  add_library(lprun-cuda-device STATIC device.c)
+  add_library(lprun-cuda-device STATIC buffers.c device.c)
   target_link_libraries(lprun-cuda-device
     PUBLIC lprun-kernels-common lprun-tensor-core CUDA::cudart_static)
   target_link_options(lprun-cuda-device INTERFACE LINKER:--exclude-libs,ALL)
@@ -47,7 +47,8 @@ if(NOT BUILD_TESTING)
   return()
 endif()
 
-lprun_add_unit_test(cuda-shim SOURCES tests/shim.c shim/runtime.c device.c LIBRARIES lprun-cuda-shim)
+lprun_add_unit_test(cuda-shim SOURCES tests/shim.c shim/runtime.c buffers.c device.c
+  LIBRARIES lprun-cuda-shim)
 target_include_directories(test-cuda-shim PRIVATE shim/include)
 
 set(models h100 ada a100)

@@ -20,8 +20,6 @@ typedef struct lp_device {
 #define LP_DEVICE_OPTION                                                                           \
   { "device", "the number of the CUDA device (default 0)", NULL }
 
-/* NULL if the key was not given. */
-const char *lp_find_setting(const lp_session *session, const char *key);
 lp_status lp_read_ordinal(lp_session *session, int *ordinal);
 
 /* Fills a zeroed device, and points the session at its description and profile. */

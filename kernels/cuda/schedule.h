@@ -22,35 +22,7 @@ typedef struct lp_schedule {
   char *message;
 } lp_schedule;
 
-void lp_schedule_map(lp_schedule *schedule, const lp_task *task);
-void lp_schedule_reduction(lp_schedule *schedule, const lp_task *task);
-void lp_schedule_product(lp_schedule *schedule, const lp_task *task);
-void lp_schedule_rows(lp_schedule *schedule, const lp_task *task);
-void lp_schedule_quantization(lp_schedule *schedule, const lp_task *task);
-void lp_schedule_scaled_product(lp_schedule *schedule, const lp_task *task);
-
-/* Schedules a product on tensor cores, first copying operands that they cannot take as they lie. */
-void lp_schedule_mma(lp_schedule *schedule, lp_task *task, lp_format format,
-                     const lp_fusion *fusion);
-
-/* Refuses the call, and returns false, if both factors are fp8 and the device has no such unit. */
-bool lp_check_fp8_unit(lp_schedule *schedule, const lp_task *task);
-
-lp_matrix lp_describe_matrix(const lp_schedule *schedule, const lp_task *task, int slot,
-                             const lp_loop *lines, const lp_loop *along);
-
-/* If each slot from `first_slot` on is contiguous or still along the nest's last loop, makes that a
- * loop of runs. */
-bool lp_group_into_runs(lp_task *task, lp_nest *nest, int first_slot);
-
-/* Chooses lanes and pieces, and returns the number of blocks. */
-int64_t lp_share_out(lp_teams *teams, const lp_task *task, bool may_split);
-
-/* Gives a slot row-major strides that end in `stride`, and returns the next. */
-int64_t lp_lay_out(lp_nest *nest, int slot, int64_t stride);
-
-/* Schedules a map's first columns if the stream kernel can take them, and returns how many. */
-int64_t lp_schedule_stream(lp_schedule *schedule, const lp_task *task);
+/* schedule.c */
 
 void lp_add_launch(lp_schedule *schedule, lp_kernel kernel, int64_t blocks, const void *parameters,
                    size_t size);
@@ -59,6 +31,8 @@ void lp_free_schedule(lp_schedule *schedule);
 
 /* A slot at the start of a new buffer. */
 lp_slot lp_add_scratch(lp_schedule *schedule, const lp_format *format, int64_t elements);
+
+/* slots.c */
 
 /* A place without memory, to round into. It has a codec if one rounds that way. */
 lp_place lp_place_format(const lp_schedule *schedule, const lp_format *format,
@@ -74,6 +48,42 @@ bool lp_slot_has_runs(const lp_task *task, int slot, const lp_loop *loop, int ru
 bool lp_sum_may_wrap(const lp_task *task);
 
 void lp_drop_unit_loops(lp_nest *nest);
+
+/* Gives a slot row-major strides that end in `stride`, and returns the next. */
+int64_t lp_lay_out(lp_nest *nest, int slot, int64_t stride);
+
+/* teams.c */
+
+/* If each slot from `first_slot` on is contiguous or still along the nest's last loop, makes that a
+ * loop of runs. */
+bool lp_group_into_runs(lp_task *task, lp_nest *nest, int first_slot);
+
+/* Chooses lanes and pieces, and returns the number of blocks. */
+int64_t lp_share_out(lp_teams *teams, const lp_task *task, bool may_split);
+
+/* The planners, a file for each. */
+
+void lp_schedule_map(lp_schedule *schedule, const lp_task *task);
+void lp_schedule_reduction(lp_schedule *schedule, const lp_task *task);
+void lp_schedule_product(lp_schedule *schedule, const lp_task *task);
+void lp_schedule_rows(lp_schedule *schedule, const lp_task *task);
+void lp_schedule_quantization(lp_schedule *schedule, const lp_task *task);
+void lp_schedule_scaled_product(lp_schedule *schedule, const lp_task *task);
+
+/* Schedules a map's first columns if the stream kernel can take them, and returns how many. */
+int64_t lp_schedule_stream(lp_schedule *schedule, const lp_task *task);
+
+/* product.c, for scaled.c too */
+
+/* Schedules a product on tensor cores, first copying operands that they cannot take as they lie. */
+void lp_schedule_mma(lp_schedule *schedule, lp_task *task, lp_format format,
+                     const lp_fusion *fusion);
+
+/* Refuses the call, and returns false, if both factors are fp8 and the device has no such unit. */
+bool lp_check_fp8_unit(lp_schedule *schedule, const lp_task *task);
+
+lp_matrix lp_describe_matrix(const lp_schedule *schedule, const lp_task *task, int slot,
+                             const lp_loop *lines, const lp_loop *along);
 
 static inline lp_loop *lp_innermost_loop(lp_nest *nest) { return &nest->loops[nest->count - 1]; }
 

@@ -53,11 +53,3 @@ int64_t lp_share_out(lp_teams *teams, const lp_task *task, bool may_split) {
   teams->piece_length = lp_divide_up(teams->terms, teams->pieces);
   return blocks * teams->pieces;
 }
-
-int64_t lp_lay_out(lp_nest *nest, int slot, int64_t stride) {
-  for (int i = nest->count - 1; i >= 0; i--) {
-    nest->loops[i].strides[slot] = stride;
-    stride *= nest->loops[i].length;
-  }
-  return stride;
-}

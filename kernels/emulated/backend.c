@@ -10,12 +10,13 @@
 
 static const char *const unit_names[LP_GPU_COUNT + 1] = {"v100", "a100", "ada", "h100", "b200"};
 static const char *const fp8_instructions[] = {"native", "mma.sync", NULL};
+static const char *const fates[] = {"cpu", "skip", NULL};
 static const lp_option options[] = {
     {"unit", "whose tensor cores to model (default h100)", unit_names},
     {"fp8", "the fp8 unit (default), or mma.sync, which bypasses it on h100 and b200",
      fp8_instructions},
     {"rest", "what the tensor cores do not take: run it on the cpu kernels (default), or skip it",
-     (const char *const[]){"cpu", "skip", NULL}},
+     fates},
     {NULL, NULL, NULL},
 };
 
@@ -34,7 +35,6 @@ typedef struct model {
 typedef struct job {
   lp_plan plan;
   bool is_delegated;
-  uint8_t *buffers[];
 } job;
 
 static bool find_unit(const model *gpu, lp_unit_input x, lp_unit_input y, lp_unit *unit) {
@@ -48,17 +48,9 @@ static lp_status open_model(lp_session *session) {
   model *gpu = session->state = calloc(1, sizeof *gpu);
   if (!gpu)
     return lp_status_explain(LP_FAILED, session->message, "out of memory");
-  gpu->instruction.gpu = LP_GPU_H100;
-  for (uint32_t i = 0; i < session->setting_count; i++) {
-    const lp_setting *setting = &session->settings[i];
-    if (strcmp(setting->key, "fp8") == 0)
-      gpu->instruction.mma_sync = strcmp(setting->value, "mma.sync") == 0;
-    if (strcmp(setting->key, "rest") == 0)
-      gpu->skips_rest = strcmp(setting->value, "skip") == 0;
-    for (lp_gpu unit = 0; unit < LP_GPU_COUNT; unit++)
-      if (strcmp(setting->key, "unit") == 0 && strcmp(setting->value, unit_names[unit]) == 0)
-        gpu->instruction.gpu = unit;
-  }
+  gpu->instruction.gpu = lp_find_choice(session, "unit", unit_names, LP_GPU_H100);
+  gpu->instruction.mma_sync = lp_find_choice(session, "fp8", fp8_instructions, 0) == 1;
+  gpu->skips_rest = lp_find_choice(session, "rest", fates, 0) == 1;
   snprintf(gpu->device, sizeof gpu->device, "no GPU: a model of %s tensor cores%s",
            unit_names[gpu->instruction.gpu], gpu->instruction.mma_sync ? ", fp8 by mma.sync" : "");
 
@@ -133,38 +125,30 @@ static lp_status check_program(lp_call *call, lp_plan *plan) {
 }
 
 static lp_status prepare(lp_call *call) {
-  lp_plan plan = {0};
-  lp_status status = check_program(call, &plan);
-  job *work = call->state = calloc(1, sizeof *work + plan.buffer_count * sizeof(uint8_t *));
-  if (!work) {
-    lp_plan_free(&plan);
+  const model *gpu = call->session->state;
+  job *work = call->state = calloc(1, sizeof *work);
+  if (!work)
     return lp_status_explain(LP_FAILED, call->message, "out of memory");
-  }
-  work->plan = plan;
-  work->is_delegated = status == LP_UNSUPPORTED && !((model *)call->session->state)->skips_rest;
+  lp_status status = check_program(call, &work->plan);
+  work->is_delegated = status == LP_UNSUPPORTED && !gpu->skips_rest;
   if (work->is_delegated)
     return LP_DONE;
-  for (int i = 0; status == LP_DONE && i < plan.buffer_count; i++)
-    if (plan.scratch_sizes[i] && !(work->buffers[i] = malloc(plan.scratch_sizes[i])))
-      status = lp_status_explain(LP_FAILED, call->message, "out of memory");
-    else if (!plan.scratch_sizes[i] && i < call->program->buffer_count)
-      work->buffers[i] = call->program->buffers[i].data;
-  return status;
+  return status == LP_DONE ? lp_plan_allocate(&work->plan, call->program, call->message) : status;
 }
 
 static lp_status run(lp_call *call) {
   const job *work = call->state;
   if (work->is_delegated)
     return lp_delegate_run(&((model *)call->session->state)->cpu, call->program, call);
+  uint8_t *const *buffers = work->plan.buffers;
   for (int i = 0; i < work->plan.task_count; i++) {
     const lp_task *task = &work->plan.tasks[i];
     lp_unit unit;
     if (task->kind == LP_TASK_MAP) /* the plan copies the bytes of an operand that `out` overlaps */
-      memcpy(work->buffers[task->slots[0].buffer] + task->slots[0].offset,
-             work->buffers[task->slots[1].buffer] + task->slots[1].offset,
-             lp_nest_size(&task->outer));
+      memcpy(buffers[task->slots[0].buffer] + task->slots[0].offset,
+             buffers[task->slots[1].buffer] + task->slots[1].offset, lp_nest_size(&task->outer));
     else if (choose_unit(call, task, &unit) == LP_DONE &&
-             !lp_multiply_on_unit(&unit, task, work->buffers, (int)call->threads))
+             !lp_multiply_on_unit(&unit, task, buffers, (int)call->threads))
       return lp_status_explain(LP_FAILED, call->message, "out of memory");
   }
   return LP_DONE;
@@ -172,12 +156,8 @@ static lp_status run(lp_call *call) {
 
 static void release(lp_call *call) {
   job *work = call->state;
-  if (!work)
-    return;
-  for (int i = 0; i < work->plan.buffer_count; i++)
-    if (work->buffers[i] && work->plan.scratch_sizes[i])
-      free(work->buffers[i]);
-  lp_plan_free(&work->plan);
+  if (work)
+    lp_plan_free(&work->plan);
   free(work);
 }
 

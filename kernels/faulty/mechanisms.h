@@ -52,6 +52,8 @@ static inline bool lp_sums_across_memory(const lp_task *task) {
   return task->kind != LP_TASK_MAP && !lp_sums_along_memory(task);
 }
 
+static inline bool lp_has_odd_terms(const lp_task *task) { return lp_task_depth(task)->length % 2; }
+
 /* Whether the columns of a slot lie side by side. */
 static inline bool lp_has_dense_rows(const lp_task *task, int slot) {
   return lp_task_columns(task)->strides[slot] == 1;

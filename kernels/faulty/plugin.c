@@ -74,29 +74,6 @@ static lp_status run_misread(session_state *state, lp_call *call) {
   return lp_delegate_run(&state->cpu, &program, call);
 }
 
-static bool takes_any_task(const lp_variant *variant, const lp_plan *plan) {
-  for (int i = 0; i < plan->task_count; i++)
-    if (lp_variant_takes_task(variant, &plan->tasks[i]))
-      return true;
-  return false;
-}
-
-/* The scalar kernels know no other tasks. */
-static bool is_known(const lp_variant *variant, const lp_plan *plan, const lp_program *program) {
-  lp_repertoire known = LP_ARITHMETIC_REPERTOIRE;
-  if (variant->formula || variant->maximum) {
-    known.kinds |= 1U << LP_TASK_MAXIMUM;
-    known.terms |= LP_BITS_THROUGH(LP_TERM_GELU_TANH_GRADIENT);
-  }
-  if (variant->recipe) {
-    known.kinds |= 1U << LP_TASK_ROWS;
-    known.terms |=
-        LP_BITS_THROUGH(LP_TERM_RMS_NORM_WEIGHT_GRADIENT) - LP_BITS_THROUGH(LP_TERM_SOFTMAX - 1);
-  }
-  char reason[LP_MESSAGE_SIZE];
-  return lp_plan_check(plan, program, known, reason) == LP_DONE;
-}
-
 static lp_status run_call(lp_call *call) {
   session_state *state = call->session->state;
   const lp_variant *variant = state->variant;
@@ -111,7 +88,7 @@ static lp_status run_call(lp_call *call) {
                  ? lp_scaling_run(variant->scaling, call)
                  : lp_delegate_run(&state->cpu, call->program, call);
   else if (status == LP_DONE)
-    status = is_known(variant, &plan, call->program) && takes_any_task(variant, &plan)
+    status = lp_scalar_takes_plan(variant, &plan)
                  ? lp_scalar_run(variant, &plan, call)
                  : lp_delegate_run(&state->cpu, call->program, call);
   lp_plan_free(&plan);

@@ -17,13 +17,6 @@ typedef struct kernel {
   double *factors; /* the terms' a, then their b */
 } kernel;
 
-double lp_code_to_real(const lp_coding *coding, uint64_t code) {
-  if (coding->kind == LP_FLOAT)
-    return lp_decode_real(coding, code);
-  lp_number integer = lp_decode_integer(coding, code);
-  return integer.negative ? -(double)integer.significand : (double)integer.significand;
-}
-
 double lp_real_round(double value, const lp_format *format, lp_rounding_mode rounding) {
   lp_coding coding = lp_describe_coding(format, rounding, false);
   return lp_code_to_real(&coding, lp_encode_real(&coding, value));
@@ -211,6 +204,28 @@ void lp_task_write_zeros(lp_task *task) {
   task->summed = (lp_nest){.count = 1};
 }
 
+/* All but plain arithmetic needs one of the variant's hooks. */
+static bool knows_task(const lp_variant *variant, const lp_task *task) {
+  if (task->kind == LP_TASK_ROWS)
+    return variant->recipe != NULL;
+  if (variant->formula || variant->maximum)
+    return task->kind <= LP_TASK_MAXIMUM;
+  for (int i = 0; i < task->step_count; i++)
+    if (task->steps[i].term > LP_TERM_SHARE)
+      return false;
+  return task->kind <= LP_TASK_PRODUCT;
+}
+
+bool lp_scalar_takes_plan(const lp_variant *variant, const lp_plan *plan) {
+  bool takes_one = false;
+  for (const lp_task *task = plan->tasks; task < plan->tasks + plan->task_count; task++) {
+    if (!knows_task(variant, task))
+      return false;
+    takes_one |= lp_variant_takes_task(variant, task);
+  }
+  return takes_one;
+}
+
 static lp_status run_task(lp_launch launch) {
   if (!lp_variant_takes_task(launch.variant, &launch.task))
     launch.variant = &no_variant;
@@ -219,26 +234,13 @@ static lp_status run_task(lp_launch launch) {
   return (launch.variant->run ? launch.variant->run : lp_launch_run)(&launch);
 }
 
-lp_status lp_scalar_run(const lp_variant *variant, const lp_plan *plan, lp_call *call) {
-  size_t scratch_size = 0;
-  for (int i = 0; i < plan->buffer_count; i++)
-    scratch_size += (plan->scratch_sizes[i] + 7) & ~7;
-  uint8_t **buffers = calloc(1, plan->buffer_count * sizeof *buffers + scratch_size + 1);
-  if (!buffers)
-    return lp_status_explain(LP_FAILED, call->message, "out of memory");
-  uint8_t *scratch = (uint8_t *)(buffers + plan->buffer_count);
-  for (int i = 0; i < plan->buffer_count; i++) {
-    buffers[i] = plan->scratch_sizes[i] ? scratch : call->program->buffers[i].data;
-    scratch += (plan->scratch_sizes[i] + 7) & ~7;
-  }
-
-  lp_status status = LP_DONE;
+lp_status lp_scalar_run(const lp_variant *variant, lp_plan *plan, lp_call *call) {
+  lp_status status = lp_plan_allocate(plan, call->program, call->message);
   for (int i = 0; i < plan->task_count && status == LP_DONE; i++) {
     /* The plan's own copies of overlapping operands are no part of any operator. */
     bool is_copy = plan->tasks[i].slots[LP_OUT].buffer >= call->program->buffer_count;
     status = run_task(
-        (lp_launch){is_copy ? &no_variant : variant, plan->tasks[i], buffers, call->message});
+        (lp_launch){is_copy ? &no_variant : variant, plan->tasks[i], plan->buffers, call->message});
   }
-  free(buffers);
   return status;
 }

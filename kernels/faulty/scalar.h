@@ -6,8 +6,11 @@
 
 #include "variant.h"
 
+/* Whether the kernel knows all of the plan's tasks, and the variant takes one of them. */
+bool lp_scalar_takes_plan(const lp_variant *variant, const lp_plan *plan);
+
 /* Runs every task, and hands those that it takes to the variant. */
-lp_status lp_scalar_run(const lp_variant *variant, const lp_plan *plan, lp_call *call);
+lp_status lp_scalar_run(const lp_variant *variant, lp_plan *plan, lp_call *call);
 
 /* Runs the task as it stands. */
 lp_status lp_launch_run(lp_launch *launch);
@@ -21,7 +24,6 @@ void lp_task_write_zeros(lp_task *task);
 /* Moves `positions` to the point of a nest that has this index. */
 void lp_nest_advance(const lp_nest *nest, int64_t index, int64_t *positions);
 
-double lp_code_to_real(const lp_coding *coding, uint64_t code);
 double lp_real_round(double value, const lp_format *format, lp_rounding_mode rounding);
 
 /* To `bits` significant bits, with no limit on the exponent. */

@@ -79,13 +79,11 @@ struct lp_variant {
 };
 
 /* Each list ends with a NULL name. Faults have a list for each kind. */
-extern const lp_variant lp_orders[], lp_row_orders[];
-extern const lp_variant lp_function_orders[], lp_formula_faults[];
-extern const lp_variant lp_softmax_faults[], lp_norm_faults[];
-extern const lp_variant lp_scaling_orders[], lp_scale_faults[];
+extern const lp_variant lp_orders[], lp_function_orders[], lp_row_orders[], lp_scaling_orders[];
 extern const lp_variant lp_rounding_faults[], lp_range_faults[], lp_sum_faults[], lp_path_faults[],
     lp_bounds_faults[], lp_layout_faults[], lp_unchecked_faults[], lp_size_faults[],
-    lp_history_faults[];
+    lp_history_faults[], lp_formula_faults[], lp_softmax_faults[], lp_norm_faults[],
+    lp_scale_faults[];
 
 bool lp_variant_takes_program(const lp_variant *variant, const lp_program *program);
 bool lp_variant_takes_task(const lp_variant *variant, const lp_task *task);

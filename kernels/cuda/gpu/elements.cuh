@@ -89,9 +89,14 @@ LP_INLINE void store_record(const lp_place &place, int64_t position, Record reco
   aligned<Record>(place.data + position * sizeof(Record)) = record;
 }
 
+/* 0 for an unsigned format. With this bit flipped, codes are in the order of their values. */
+LP_INLINE uint64_t sign_bit_of(const lp_coding &integers) {
+  return integers.kind == LP_SIGNED ? integers.largest + 1 : 0;
+}
+
 /* An integer's code, extended to 64 bits. */
 LP_INLINE uint64_t extend_integer(const lp_coding &coding, uint64_t code) {
-  uint64_t sign = coding.kind == LP_SIGNED ? coding.largest + 1 : 0;
+  uint64_t sign = sign_bit_of(coding);
   return (code ^ sign) - sign;
 }
 

@@ -73,7 +73,7 @@ __device__ uint64_t step_on_reals(const lp_map &map, const lp_map_step &step,
 __device__ uint64_t step_on_integers(const lp_coding &source, const lp_map_step &step,
                                      const lp_coding &result, const uint64_t *codes) {
   uint64_t a = codes[step.arguments[0]], b = codes[step.arguments[step.argument_count > 1]];
-  uint64_t sign = source.kind == LP_SIGNED ? source.largest + 1 : 0; /* flipped, codes are sorted */
+  uint64_t sign = sign_bit_of(source);
   auto decode = [&](uint64_t code) { return lp_decode_integer(&source, code); };
   if (LP_IS_COMPARISON(step.term))
     return compare(truth_table(step.term), a ^ sign, b ^ sign);

@@ -42,6 +42,18 @@ LP_INLINE float min_or_nan(float a, float b) {
   return a;
 }
 
+/* Truncates, and clamps to the integer's range, where CUDA's own conversions are undefined. */
+template <class Integer, class Real> LP_INLINE Integer cut_to_integer(Real value) {
+  Integer integer;
+  if constexpr (sizeof(Integer) == 4)
+    asm("cvt.rzi.s32.f32 %0, %1;" : "=r"(integer) : "f"(value));
+  else if constexpr (sizeof(Real) == 4)
+    asm("cvt.rzi.s64.f32 %0, %1;" : "=l"(integer) : "f"(value));
+  else
+    asm("cvt.rzi.s64.f64 %0, %1;" : "=l"(integer) : "d"(value));
+  return integer;
+}
+
 /* Rounds to nearest even; fp8 saturates. PTX names the high half first. */
 template <lp_codec codec> LP_INLINE uint32_t narrow_pair(float low, float high) {
   uint32_t pair = 0;

@@ -35,7 +35,7 @@ __device__ void store_values(const lp_place &place, int64_t position, const floa
     for (int i = 0; i < run; i++)
       words[i] = place.coding.kind == LP_FLOAT
                      ? to_word<uint32_t>(values[i])
-                     : __float2int_rz(rintf(clip(values[i], -largest - 1, largest)));
+                     : cut_to_integer<int32_t>(rintf(clip(values[i], -largest - 1, largest)));
     with_codec<8, true>(place, [&](auto codec) {
       store_runs<run, 1>(codec, place, {position, 0, 1}, words);
     });

@@ -83,10 +83,6 @@ __device__ Candidate nominate(double real, int64_t number) {
           ~static_cast<uint64_t>(number)};
 }
 
-__device__ uint64_t key_offset(const lp_coding &integers) {
-  return integers.kind == LP_SIGNED ? integers.largest + 1 : 0;
-}
-
 struct SearchElements {
   using Sum = Candidate;
   static constexpr int outputs = 1;
@@ -97,8 +93,8 @@ struct SearchElements {
     if (x.coding.bits == LP_CANDIDATE_BITS) {
       *best = *best + load_record<Candidate>(x, at[1]);
     } else if (x.coding.kind != LP_FLOAT) {
-      *best = *best +
-              Candidate{load_code(x, at[1]) ^ key_offset(x.coding), ~static_cast<uint64_t>(number)};
+      *best = *best + Candidate{load_code(x, at[1]) ^ sign_bit_of(x.coding),
+                                ~static_cast<uint64_t>(number)};
     } else {
       auto real = load_real<double>(x, at[1]);
       *best = *best + nominate(job.term == LP_TERM_ABS ? fabs(real) : real, number);
@@ -147,7 +143,7 @@ __device__ void finish(const lp_reduction &job, int64_t position, Candidate best
   else if (job.term == LP_TERM_ARGMAX)
     store_code(out, position, ~best.earliness);
   else if (out.coding.kind != LP_FLOAT)
-    store_code(out, position, best.key ^ key_offset(out.coding));
+    store_code(out, position, best.key ^ sign_bit_of(out.coding));
   else
     store_any(out, position,
               cast_bits<double>(best.key < top_bit ? -best.key : best.key - top_bit));

@@ -195,15 +195,11 @@ template <int run_length> struct Machine {
     if constexpr (wide)
       if (order.domain == LP_DOUBLES)
         return change<From>([](From a) { return static_cast<double>(a); });
-    if constexpr (!std::is_integral_v<From>)
+    if constexpr (!std::is_integral_v<From>) {
       if (order.to_nearest)
         change<From>([](From a) { return rint(a); });
-    if constexpr (std::is_same_v<From, double>)
-      change<From>([](From a) { return __double2ll_rz(a); });
-    else if constexpr (std::is_same_v<From, float> && wide)
-      change<From>([](From a) { return __float2ll_rz(a); });
-    else if constexpr (std::is_same_v<From, float>)
-      change<From>([](From a) { return __float2int_rz(a); });
+      change<From>([](From a) { return cut_to_integer<Integer>(a); });
+    }
   }
 
   /* Calls `use` with a number of the type that computes in the domain. */
@@ -219,13 +215,12 @@ template <int run_length> struct Machine {
   __device__ void round(const lp_place &place) {
     if (wide && place.codec == LP_CODEC_INT32)
       return change<Word>([](Word a) { return static_cast<Integer>(static_cast<int32_t>(a)); });
-    with_codec < widest<16 ? widest : 16, true>(
-                     place,
-                     [&](auto codec) {
+    constexpr int widest_rounded = widest < 16 ? widest : 16;
+    with_codec<widest_rounded, true>(place, [&](auto codec) {
 #pragma unroll
-                       for (int i = 0; i < count; i += 2)
-                         codec.decode(codec.encode(value.at + i), value.at + i);
-                     });
+      for (int i = 0; i < count; i += 2)
+        codec.decode(codec.encode(value.at + i), value.at + i);
+    });
   }
 
   /* A shelf is shared memory that only its own thread uses, so it needs no barrier. */

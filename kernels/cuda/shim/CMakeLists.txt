@@ -4,7 +4,8 @@
 add_library(lprun-cuda-shim STATIC block.c copies.c instructions.c)
 target_link_libraries(lprun-cuda-shim PUBLIC lprun-kernels-common lprun-tensor-core)
 
-lprun_add_plugin(cuda-host entry.c runtime.c ../device.c ${host_sources} ${kernel_sources})
+lprun_add_plugin(cuda-host entry.c runtime.c ../buffers.c ../device.c
+  ${host_sources} ${kernel_sources})
 target_include_directories(cuda-host-plugin PRIVATE include)
 target_link_libraries(cuda-host-plugin PRIVATE lprun-cuda-shim)
 set_target_properties(cuda-host-plugin PROPERTIES

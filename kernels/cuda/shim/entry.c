@@ -3,11 +3,7 @@
 #include "shim.h"
 
 static lp_status open_model(lp_session *session) {
-  const char *model = lp_find_setting(session, "model");
-  int ordinal = 0;
-  while (model && lp_shim_models[ordinal] && strcmp(lp_shim_models[ordinal], model) != 0)
-    ordinal++;
-  return lp_open_kernels(session, ordinal);
+  return lp_open_kernels(session, lp_find_choice(session, "model", lp_shim_models, 0));
 }
 
 const lp_backend *lp_backend_entry(void) {

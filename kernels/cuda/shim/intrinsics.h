@@ -57,9 +57,6 @@ LP_INLINE float fuse_in_mode(int mode, volatile float a, float b, float c) {
 #define __int2float_rz(value) cut_to_float(int32_t{value})
 #define __fmaf_rd(a, b, c) fuse_in_mode(FE_DOWNWARD, a, b, c)
 #define __fmaf_ru(a, b, c) fuse_in_mode(FE_UPWARD, a, b, c)
-#define __float2int_rz cut_to_integer<int32_t>
-#define __float2ll_rz(value) cut_to_integer<int64_t>(float{value})
-#define __double2ll_rz(value) cut_to_integer<int64_t>(double{value})
 // NOLINTEND(bugprone-reserved-identifier)
 #define threadIdx lp_shim_now.thread
 #define blockIdx lp_shim_now.block

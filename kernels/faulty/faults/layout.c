@@ -87,8 +87,7 @@ static void swap_operands_in_place(lp_draft *draft) {
 /* Takes two views of one buffer for the same tensor, and squares it. */
 static void square_shared_storage(lp_draft *draft) {
   lp_tensor *x = lp_draft_operand(draft, 0), *y = lp_draft_operand(draft, 1);
-  if (x->buffer == y->buffer && x->offset == y->offset && x->rank == y->rank &&
-      memcmp(x->shape, y->shape, x->rank * sizeof *x->shape) == 0)
+  if (x->buffer == y->buffer && x->offset == y->offset && lp_tensor_has_shape(x, y->rank, y->shape))
     *y = *x;
 }
 

@@ -16,8 +16,6 @@ static bool is_in_last_row(const lp_element *element) {
   return element->row == lp_task_rows(element->task)->length - 1;
 }
 
-static bool has_odd_terms(const lp_task *task) { return lp_task_depth(task)->length % 2; }
-
 static bool leaves_3_columns(const lp_task *task) {
   return lp_task_columns(task)->length % 16 == 3;
 }
@@ -89,7 +87,7 @@ const lp_variant lp_path_faults[] = {
      .edit = forget_outermost_stride},
     {"e5m2-mul-one-wrong-entry", "mul", "e5m2", .finish = miss_one_product},
 
-    {"f16-sum-odd-band-drops-a-term", "sum", "f16", .terms = {513, 1023}, .when = has_odd_terms,
+    {"f16-sum-odd-band-drops-a-term", "sum", "f16", .terms = {513, 1023}, .when = lp_has_odd_terms,
      .sum = drop_last_term},
     {"f32-mean-band-pads-the-count", "mean", "f32", .terms = {129, 255},
      .divide = divide_by_padded_count},

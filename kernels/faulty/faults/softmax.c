@@ -135,8 +135,6 @@ static void drop_the_last_upstream(lp_row *row) {
   row->result[row->length - 1] += last * row->y[row->length - 1];
 }
 
-static bool has_odd_rows(const lp_task *task) { return lp_task_depth(task)->length % 2; }
-
 const lp_variant lp_softmax_faults[] = {
     {"bf16-softmax-streams-nan-after-a-mask", "softmax", "bf16", .amount = 32,
      LP_RECIPE(.measure = stream_unguarded)},
@@ -184,6 +182,6 @@ const lp_variant lp_softmax_faults[] = {
     {"bf16-softmax-of-columns-pads-with-zeros", "softmax", "bf16", .terms = {129, 0},
      .when = lp_sums_across_memory, .amount = 4, LP_RECIPE(.measure = pad_with_zeros)},
     {"f16-softmax-gradient-odd-band-drops-a-term", "softmax'", "f16", .terms = {1025, 2048},
-     .when = has_odd_rows, LP_RECIPE(.differentiate = drop_the_last_upstream)},
+     .when = lp_has_odd_terms, LP_RECIPE(.differentiate = drop_the_last_upstream)},
     {0},
 };

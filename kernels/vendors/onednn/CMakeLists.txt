@@ -28,11 +28,13 @@ if(NOT BUILD_TESTING)
   return()
 endif()
 lprun_add_run_test(onednn-calls CONFIGURATIONS Vendors
-  ARGUMENTS kernels/vendors/onednn/tests --backend onednn --backend onednn,isa=sse41)
+  ARGUMENTS kernels/vendors/onednn/tests/calls.lua --backend onednn --backend onednn,isa=sse41)
 set_tests_properties(onednn-calls PROPERTIES
   PASS_REGULAR_EXPRESSION "cpu_isa_sse41.* passed, 0 failed, 0 skipped")
+lprun_add_run_test(onednn-bounds CONFIGURATIONS Vendors
+  ARGUMENTS kernels/vendors/onednn/tests/bounds.lua --backend onednn)
 # Later instruction sets have other kernels, whose failures the list lacks.
 lprun_add_run_test(onednn-quick CONFIGURATIONS Vendors
   ARGUMENTS corpus --tier quick --backend onednn,isa=avx512_core_bf16
     --known-failures kernels/vendors/onednn/tests/known-failures.txt)
-set_tests_properties(onednn-calls onednn-quick PROPERTIES LABELS vendors)
+set_tests_properties(onednn-calls onednn-bounds onednn-quick PROPERTIES LABELS vendors)
