@@ -339,6 +339,8 @@ static void take_tile(void *context, lp_tile *tile) {
     if (memcmp(loaded, tile->codes, bytes) != 0)
       note_differences(judge, tile, loaded);
   }
+  if (results && judge->request->before_replacing)
+    judge->request->before_replacing(judge->request->context);
   lp_view_store(&plan->result, tile->first, tile->count, tile->codes);
 }
 

@@ -20,6 +20,9 @@ typedef struct lp_request {
   bool is_plain;         /* use no fast path */
   int64_t most_verdicts; /* a wrong result of up to this many elements gets `verdicts` */
   lp_survey *survey;     /* to fill, or NULL */
+  /* May be NULL. Called, from several threads at once, before any judged code is replaced. */
+  void (*before_replacing)(void *context);
+  void *context;
 } lp_request;
 
 /* A wrong element, as the plain definitions see it. */

@@ -254,11 +254,12 @@ void lp_view_store_words(const lp_view *view, int64_t first, int count, const ui
   store_in_turn(view, first, count, (void *)codes, 32);
 }
 
-void lp_view_copy(const lp_view *to, const lp_view *from) {
-  for (int64_t first = 0; first < from->count; first += LP_TILE) {
+void lp_view_copy(const lp_view *to, int64_t to_first, const lp_view *from, int64_t from_first,
+                  int64_t count) {
+  for (int64_t done = 0; done < count; done += LP_TILE) {
     uint64_t codes[LP_TILE] = {0};
-    int count = (int)lp_min(from->count - first, LP_TILE);
-    lp_view_load(from, first, count, codes);
-    lp_view_store(to, first, count, codes);
+    const int length = (int)lp_min(count - done, LP_TILE);
+    lp_view_load(from, from_first + done, length, codes);
+    lp_view_store(to, to_first + done, length, codes);
   }
 }

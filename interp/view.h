@@ -41,7 +41,8 @@ void lp_view_store(const lp_view *view, int64_t first, int count, const uint64_t
 /* The same for formats of up to 32 bits. */
 void lp_view_load_words(const lp_view *view, int64_t first, int count, uint32_t *codes);
 void lp_view_store_words(const lp_view *view, int64_t first, int count, const uint32_t *codes);
-/* All elements, between views that have as many. */
-void lp_view_copy(const lp_view *to, const lp_view *from);
+/* Any number of elements, from a logical index of each view on. */
+void lp_view_copy(const lp_view *to, int64_t to_first, const lp_view *from, int64_t from_first,
+                  int64_t count);
 
 #endif

@@ -8,7 +8,7 @@ pkg_check_modules(runner_libraries REQUIRED IMPORTED_TARGET lua5.4 libxml-2.0 li
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
 add_library(lprun-runner STATIC
-  digest.c hash.c installation.c reading.c spelling.c support.c writing.c
+  digest.c hash.c installation.c mapping.c reading.c spelling.c support.c writing.c
   cases/case.c cases/corpus.c cases/digest.c cases/selection.c cases/shard.c cases/suite.c
   cases/lua/arguments.c cases/lua/builder.c cases/lua/calls.c cases/lua/checks.c cases/lua/formats.c
   cases/lua/generators.c cases/lua/gradients.c cases/lua/load.c cases/lua/modules.c
@@ -22,7 +22,8 @@ add_library(lprun-runner STATIC
   diagnosis/accumulator.c diagnosis/lab.c diagnosis/listing.c diagnosis/literal.c diagnosis/probe.c
   diagnosis/replay.c diagnosis/shrink.c diagnosis/specimen.c
   exchange/packing.c exchange/part.c exchange/replies.c exchange/safetensors.c exchange/tour.c
-  execution/evidence.c execution/inspection.c execution/job.c execution/judging.c
+  execution/evidence.c execution/footprint.c execution/inspection.c execution/job.c
+  execution/judging.c
   execution/outcome.c execution/schedule.c execution/staging.c execution/trial.c
   inputs/awkward.c inputs/generator.c inputs/normal.c
   reports/baseline.c reports/console.c reports/failure.c reports/findings.c reports/json.c

@@ -11,10 +11,18 @@ void lp_digester_start(lp_digester *digester) {
   crypto_generichash_init(digester, NULL, 0, crypto_generichash_BYTES);
 }
 
-void lp_digester_add(lp_digester *digester, const void *data, size_t size) {
-  crypto_generichash_update(digester, (const uint8_t *)&(uint64_t){size}, sizeof(uint64_t));
+void lp_digester_announce(lp_digester *digester, uint64_t size) {
+  lp_digester_add_piece(digester, &size, sizeof size);
+}
+
+void lp_digester_add_piece(lp_digester *digester, const void *data, size_t size) {
   if (size)
     crypto_generichash_update(digester, data, size);
+}
+
+void lp_digester_add(lp_digester *digester, const void *data, size_t size) {
+  lp_digester_announce(digester, size);
+  lp_digester_add_piece(digester, data, size);
 }
 
 lp_digest lp_digester_finish(lp_digester *digester) {

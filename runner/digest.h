@@ -14,6 +14,9 @@ typedef struct lp_digest {
 void lp_digester_start(lp_digester *digester);
 /* Adds the size too, so that no two lists of parts run together into the same bytes. */
 void lp_digester_add(lp_digester *digester, const void *data, size_t size);
+/* The same in steps: the size, and then pieces that add up to it. */
+void lp_digester_announce(lp_digester *digester, uint64_t size);
+void lp_digester_add_piece(lp_digester *digester, const void *data, size_t size);
 lp_digest lp_digester_finish(lp_digester *digester);
 
 /* Of the bytes alone. On failure, the second says why. */

@@ -1,6 +1,8 @@
 /* Digests all that defines some cases: their IDs, programs, demands and inputs' recipes. */
 #include "case.h"
 
+#include "mapping.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +10,11 @@
 #define ADD_ARRAY(array) lp_digester_add(digester, array, arrlenu(array) * sizeof *(array))
 #define ADD_VALUES(type, ...)                                                                      \
   lp_digester_add(digester, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}))
+
+static void add_stored_piece(void *digester, size_t at, const uint8_t *piece, size_t size) {
+  (void)at;
+  lp_digester_add_piece(digester, piece, size);
+}
 
 static void add_fill(lp_digester *digester, const lp_fill *fill) {
   const lp_generator *generator = &fill->generator;
@@ -19,7 +26,8 @@ static void add_fill(lp_digester *digester, const lp_fill *fill) {
   lp_digester_add(digester, generator->codes,
                   generator->codes ? generator->count * sizeof *generator->codes : 0);
   size_t bytes = (lp_tensor_count(&fill->region) * fill->region.format.bits + 7) / 8;
-  lp_digester_add(digester, generator->stored, generator->stored ? bytes : 0);
+  lp_digester_announce(digester, generator->stored ? bytes : 0);
+  lp_mapping_read(generator->stored, generator->stored ? bytes : 0, add_stored_piece, digester);
 }
 
 static void add_case(lp_digester *digester, const lp_case *described) {

@@ -143,7 +143,10 @@ static bool write_index(const exporter *self) {
 }
 
 int lp_command_export(lp_options *options) {
-  exporter self = {.folder = options->output, .parts = json_array(), .cases = json_object()};
+  exporter self = {.folder = options->output,
+                   .part.inputs.folder = options->output,
+                   .parts = json_array(),
+                   .cases = json_object()};
   /* Outputs that came back for an earlier export may have taken days. */
   bool ok = lp_check_vacant(self.folder) && lp_contest_load(&self.contest, options) &&
             make_folders(&self) && export_cases(&self);
@@ -157,10 +160,10 @@ int lp_command_export(lp_options *options) {
            json_object_size(self.cases) - self.left_out, self.call_count,
            json_array_size(self.parts), json_array_size(self.parts) == 1 ? "" : "s",
            (self.input_bytes + (1 << 20) - 1) >> 20);
+  lp_part_clear(&self.part);
   for (ptrdiff_t i = arrlen(self.made) - 1; !ok && i >= 0; i--)
     remove(self.made[i]);
   lp_free_strings(self.made);
-  lp_part_clear(&self.part);
   json_decref(self.parts);
   json_decref(self.cases);
   lp_contest_close(&self.contest);

@@ -66,7 +66,7 @@ static void start_turn(race *self, lp_outcome *outcome, const lp_profile *profil
     lp_slot *slot = &self->trial.slots[use->buffer];
     if (use->written == LP_NO_TENSOR)
       continue;
-    free(slot->snapshot);
+    lp_slot_forget(slot);
     *slot = self->slots_before[use->buffer];
     slot->is_sealed = false;
   }

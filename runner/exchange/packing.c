@@ -3,16 +3,26 @@
 
 #include "safetensors.h"
 #include "support.h"
+#include "vector.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { ALIGNMENT = 8 };
+enum { ALIGNMENT = 8, COPIED_BYTES = 1 << 17 };
 
 static size_t bytes_of(const lp_tensor *form) {
   return lp_tensor_count(form) * (form->format.bits / 8);
+}
+
+static FILE *open_spool(const char *folder) {
+  char *path = lp_print("%s/.spool-XXXXXX", folder);
+  int fd = mkostemp(path, O_CLOEXEC);
+  FILE *spool = fd >= 0 && unlink(path) == 0 ? fdopen(fd, "w+b") : NULL;
+  free(path);
+  return spool;
 }
 
 void lp_packing_add(lp_packing *packing, const char *name, const lp_tensor *form,
@@ -22,8 +32,14 @@ void lp_packing_add(lp_packing *packing, const char *name, const lp_tensor *form
   if (shgeti(packing->tensors, name) >= 0)
     return;
   size_t size = bytes_of(form);
-  shput(packing->tensors, name, ((lp_packed){*form, memcpy(malloc(size + 1), data, size)}));
+  shput(packing->tensors, name, ((lp_packed){*form, packing->bytes}));
   packing->bytes += size;
+  if (packing->error || size == 0)
+    return;
+  if (!packing->spool)
+    packing->spool = open_spool(packing->folder);
+  if (!packing->spool || fwrite(data, 1, size, packing->spool) < size)
+    packing->error = errno;
 }
 
 json_t *lp_integers_to_json(const int64_t *integers, int count) {
@@ -61,15 +77,30 @@ static void write_header(const lp_packing *packing, ptrdiff_t *order, json_t *he
   free(text);
 }
 
+static bool copy_tensor(FILE *spool, const lp_packed *tensor, FILE *out) {
+  char piece[COPIED_BYTES];
+  for (size_t done = 0, size = bytes_of(&tensor->form); done < size;) {
+    ssize_t length = pread(fileno(spool), piece, lp_min(size - done, sizeof piece),
+                           (off_t)(tensor->start + done));
+    if (length <= 0 || fwrite(piece, length, 1, out) < 1)
+      return false;
+    done += length;
+  }
+  return true;
+}
+
 static bool write_tensors(const lp_packing *packing, json_t *header, FILE *out) {
+  errno = packing->error;
+  if (packing->error || (packing->spool && fflush(packing->spool) != 0))
+    return false;
   ptrdiff_t *order = widest_first(packing);
   write_header(packing, order, header, out);
+  bool ok = true;
   LP_EACH(index, order) {
-    const lp_packed *tensor = &packing->tensors[*index].value;
-    fwrite(tensor->data, 1, bytes_of(&tensor->form), out);
+    ok = ok && copy_tensor(packing->spool, &packing->tensors[*index].value, out);
   }
   arrfree(order);
-  return fflush(out) == 0 && !ferror(out) && fsync(fileno(out)) == 0;
+  return ok && fflush(out) == 0 && !ferror(out) && fsync(fileno(out)) == 0;
 }
 
 bool lp_packing_write(const lp_packing *packing, json_t *metadata, const char *path) {
@@ -81,8 +112,8 @@ bool lp_packing_write(const lp_packing *packing, json_t *metadata, const char *p
 }
 
 void lp_packing_clear(lp_packing *packing) {
-  for (ptrdiff_t i = 0; i < shlen(packing->tensors); i++)
-    free(packing->tensors[i].value.data);
+  if (packing->spool)
+    fclose(packing->spool);
   shfree(packing->tensors);
-  packing->bytes = 0;
+  *packing = (lp_packing){.folder = packing->folder};
 }

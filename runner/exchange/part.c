@@ -123,7 +123,7 @@ static json_t *node_to_json(lp_part_draft *part, const lp_tour *tour, const lp_n
 static json_t *storage_to_json(lp_part_draft *part, const lp_tour *tour, const lp_use *use) {
   const lp_slot *slot = &tour->trial.slots[use->buffer];
   lp_tensor form = lp_tour_storage_form(tour, use);
-  bool is_given = use->flags & LP_BUFFER_READ || (use->flags && slot->snapshot);
+  bool is_given = use->flags & LP_BUFFER_READ || (use->flags && slot->laid_outside);
   lp_hash_text input = {""};
   if (is_given) {
     lp_hash hash = lp_hash_bytes(&form, sizeof form, 0);
@@ -177,5 +177,5 @@ void lp_part_clear(lp_part_draft *part) {
   lp_free_strings(part->calls);
   json_decref(part->formats);
   lp_packing_clear(&part->inputs);
-  *part = (lp_part_draft){0};
+  *part = (lp_part_draft){.inputs = part->inputs};
 }

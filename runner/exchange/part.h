@@ -14,7 +14,8 @@ typedef struct lp_part_draft {
   lp_packing inputs;
 } lp_part_draft;
 
-/* Adds the call at hand, with the storages that it reads. */
+/* A draft starts as zeros, but for its inputs' folder. This adds the call at hand, with the
+ * storages that it reads. */
 void lp_part_add_call(lp_part_draft *part, const lp_tour *tour);
 bool lp_part_write(const lp_part_draft *part, const char *programs_path, const char *inputs_path);
 /* Leaves it empty, and ready for use. */

@@ -1,6 +1,7 @@
 /* Puts returned tensors where a back end would have written them, and has them judged as usual. */
 #include "replies.h"
 
+#include "mapping.h"
 #include "tour.h"
 
 #include <stdlib.h>
@@ -101,21 +102,28 @@ static void deliver_storage(const lp_trial *trial, const delivery *got) {
   uint8_t *data = trial->buffers[got->use->buffer].data;
   int last_bits = (int)(trial->described->storages[got->use->buffer].bits % 8);
   size_t size = got->stored.size - (last_bits != 0);
-  memcpy(data, got->stored.data, size);
+  lp_mapping_copy(data, got->stored.data, size);
   if (last_bits) { /* the spare bits may not be as they were at export, and are nobody's fault */
     uint8_t spare = 0xff << last_bits;
     data[size] = (data[size] & spare) | (got->stored.data[size] & ~spare);
   }
 }
 
-static void deliver_elements(const lp_trial *trial, const delivery *got) {
-  const lp_tensor *result = &trial->described->tensors[got->use->written];
-  void *aligned = memcpy(malloc(got->stored.size + 1), got->stored.data, got->stored.size);
-  lp_view to = lp_view_of(result, trial->buffers[result->buffer].data);
-  lp_view from = lp_view_at(&result->format, aligned, 0);
-  lp_view_append(&from, to.count, 1);
-  lp_view_copy(&to, &from);
+typedef struct destination {
+  const lp_trial *trial;
+  const lp_tensor *result;
+} destination;
+
+static void deliver_piece(void *context, size_t at, const uint8_t *piece, size_t size) {
+  const destination *to = context;
+  void *aligned = memcpy(malloc(size), piece, size);
+  lp_trial_unpack_result(to->trial, to->result, at, aligned, size);
   free(aligned);
+}
+
+static void deliver_elements(const lp_trial *trial, const delivery *got) {
+  lp_mapping_read(got->stored.data, got->stored.size, deliver_piece,
+                  &(destination){trial, &trial->described->tensors[got->use->written]});
 }
 
 /* A call that has no usable reply fails, and the reference goes on alone. */

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Of one call's results, and of those that are kept from the calls before it. */
 enum { MOST_KEPT_BYTES = 64 << 20 };
 
 /* Returns whether there are results to judge. */
@@ -148,6 +149,14 @@ static void keep_results(lp_trial *trial, lp_span span) {
   }
   while (!*copies || arrlen(*copies) < arrlen(trial->described->storages))
     arrput(*copies, NULL);
+  size_t earlier = 0;
+  for (ptrdiff_t buffer = arrlen(*copies) - 1; buffer >= 0; buffer--) {
+    earlier += (*copies)[buffer] ? trial->buffers[buffer].size : 0;
+    if (earlier > MOST_KEPT_BYTES) {
+      free((*copies)[buffer]);
+      (*copies)[buffer] = NULL;
+    }
+  }
   LP_EACH(use, span.uses) {
     const lp_buffer *buffer = &trial->buffers[use->buffer];
     if (!(use->flags & LP_BUFFER_WRITTEN))
@@ -186,9 +195,10 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
   LP_EACH(use, span.uses) {
     const lp_slot *slot = &trial->slots[use->buffer];
     trial->buffers[use->buffer].flags = has_results ? use->flags : 0;
-    trial->sources[use->buffer] = use->flags & LP_BUFFER_READ ? slot->snapshot : NULL;
-    if (slot->snapshot && !has_results) /* whatever a declined call left there goes */
-      memcpy(slot->buffer.data, slot->snapshot, slot->buffer.size);
+    trial->sources[use->buffer] = slot->snapshot;
+    /* Whatever a declined call left in the gaps goes. Old values have been found unchanged. */
+    if (slot->laid_outside && !slot->has_values && !has_results)
+      lp_fill_memory(slot->buffer.data, trial->poison, slot->buffer.size);
   }
   lp_hash outputs = {0};
   if (has_results) {
@@ -203,15 +213,17 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
       lp_hash_extend(&outcome->stable_outputs, outputs);
   }
 
-  lp_packed_result *delivered =
-      has_results && outcome->evidence ? lp_trial_pack_results(trial, span) : NULL;
+  const bool keeps_evidence = has_results && outcome->evidence;
+  lp_delivered delivered = {.trial = trial, .span = span};
   lp_judgement judgement;
   lp_request request = {&program,
                         trial->sources,
                         trial->profile,
                         lp_trial_poison(trial),
                         .audit_seed = trial->key.low + span.first * trial->key.high,
-                        .most_verdicts = trial->keeps_results ? LP_MOST_EXPLAINED_ELEMENTS : 0};
+                        .most_verdicts = trial->keeps_results ? LP_MOST_EXPLAINED_ELEMENTS : 0,
+                        .before_replacing = keeps_evidence ? lp_delivered_copy : NULL,
+                        .context = &delivered};
   if (trial->is_surveyed && has_results)
     request.survey = calloc(1, sizeof *request.survey);
   lp_reference_judge(&request, &judgement);
@@ -224,11 +236,11 @@ static void ask_reference(lp_trial *trial, lp_span span, bool has_results) {
     report_wrong_values(trial, span, &request, &judgement);
   }
   free(judgement.verdicts);
-  if (delivered)
+  if (keeps_evidence)
     json_array_append_new(outcome->evidence, judgement.has_other_values
-                                                 ? lp_evidence_of_outputs(delivered)
+                                                 ? lp_evidence_of_outputs(&delivered)
                                                  : lp_evidence_of_canonical(trial, span));
-  lp_packed_results_free(delivered);
+  lp_delivered_free(&delivered);
   if (described->notes[span.first].demand != LP_CONTROL) {
     outcome->judged += judgement.judged;
     outcome->undetermined += judgement.undetermined;
@@ -254,8 +266,7 @@ void lp_trial_judge(lp_trial *trial, lp_span span, const lp_step *reply) {
     lp_slot *slot = &trial->slots[use->buffer];
     if (use->written == LP_NO_TENSOR)
       continue;
-    free(slot->snapshot);
-    slot->snapshot = NULL;
+    lp_slot_forget(slot);
     slot->has_values |= is_valid;
     if (slot->has_values && use->flags)
       lp_slot_seal(slot);

@@ -2,6 +2,7 @@
  */
 #include "trial.h"
 
+#include "footprint.h"
 #include "workers/serve.h"
 
 #include <stdlib.h>
@@ -77,12 +78,24 @@ static void poison_elements(const lp_trial *trial, const lp_tensor *tensor) {
     lp_view_store(&view, first, (int)lp_min(view.count - first, LP_TILE), codes);
 }
 
-static void prepare_result(lp_trial *trial, int node, const lp_use *use) {
+static bool overwrites_operand(const lp_case *described, lp_span span, const lp_use *use) {
+  for (int node = span.first; node < span.first + span.count; node++) {
+    int reads[LP_MAX_OPERANDS + 1], count = lp_node_reads(&described->nodes[node], reads);
+    for (int i = 0; i < count; i++)
+      if (described->tensors[reads[i]].buffer == use->buffer &&
+          lp_footprints_may_meet(&described->tensors[reads[i]], &described->tensors[use->written],
+                                 lp_storage_bytes(&described->storages[use->buffer])))
+        return true;
+  }
+  return false;
+}
+
+static void prepare_result(lp_trial *trial, lp_span span, const lp_use *use) {
   lp_slot *slot = &trial->slots[use->buffer];
   const lp_buffer *buffer = &slot->buffer;
   /* An input that serves as `out` holds what its case chose, such as NaN that must not leak. */
   bool keeps_old_values = trial->described->storages[use->buffer].origin == LP_ORIGIN_INPUT ||
-                          trial->described->notes[node].demand == LP_MUST_REFUSE;
+                          trial->described->notes[span.first].demand == LP_MUST_REFUSE;
   lp_trial_check_seal(trial, use->buffer);
   slot->is_sealed = false;
   if (!slot->has_values && use->flags)
@@ -90,24 +103,24 @@ static void prepare_result(lp_trial *trial, int node, const lp_use *use) {
   else if (use->flags == LP_BUFFER_WRITTEN && !keeps_old_values)
     poison_elements(trial, &trial->described->tensors[use->written]);
   if (slot->has_values ||
-      !lp_case_is_dense(trial->described, &trial->described->tensors[use->written])) {
-    slot->snapshot = malloc(buffer->size + 1);
-    memcpy(slot->snapshot, buffer->data, buffer->size);
-  }
+      !lp_case_is_dense(trial->described, &trial->described->tensors[use->written]))
+    lp_trial_note_laid(trial, use);
+  if (use->flags & LP_BUFFER_READ && overwrites_operand(trial->described, span, use))
+    slot->snapshot = memcpy(malloc(buffer->size + 1), buffer->data, buffer->size);
 }
 
-static void prepare_buffer(lp_trial *trial, int node, const lp_use *use) {
+static void prepare_buffer(lp_trial *trial, lp_span span, const lp_use *use) {
   lp_slot *slot = &trial->slots[use->buffer];
   const lp_buffer *buffer = &slot->buffer;
   if (use->written != LP_NO_TENSOR)
-    prepare_result(trial, node, use);
+    prepare_result(trial, span, use);
   int guard = lp_slot_guard(slot, use);
   memset((char *)buffer->data - buffer->guard_below, guard, buffer->guard_below);
   memset((char *)buffer->data + buffer->size, guard, buffer->guard_above);
 }
 
 void lp_trial_prepare(lp_trial *trial, lp_span span) {
-  LP_EACH(use, span.uses) { prepare_buffer(trial, span.first, use); }
+  LP_EACH(use, span.uses) { prepare_buffer(trial, span, use); }
 }
 
 /* The part of a case's program that a span needs, numbered afresh. */

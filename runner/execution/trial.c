@@ -34,6 +34,13 @@ void lp_slot_seal(lp_slot *slot) {
   slot->is_sealed = true;
 }
 
+void lp_slot_forget(lp_slot *slot) {
+  free(slot->laid_whole);
+  free(slot->laid_outside);
+  free(slot->snapshot);
+  slot->snapshot = slot->laid_whole = slot->laid_outside = NULL;
+}
+
 bool lp_trial_check_seal(lp_trial *trial, int buffer) {
   const lp_slot *slot = &trial->slots[buffer];
   if (!slot->is_sealed ||
@@ -77,26 +84,58 @@ static uint8_t nan_byte(const lp_format *format) {
   return format->specials == LP_SPECIALS_FNUZ ? lp_format_nan(format) : 0xff;
 }
 
-void lp_trial_begin(lp_trial *trial, lp_arena *arena, uint64_t seed) {
+/* Takes over `buffers`, and generates the inputs there. */
+static void begin_in(lp_trial *trial, lp_buffer *buffers) {
   const lp_case *described = trial->described;
   size_t count = arrlenu(described->storages);
-  lp_outcome_clear(trial->outcome);
-  trial->outcome->evidence = trial->keeps_evidence ? json_array() : NULL;
-  trial->key = lp_hash_bytes(described->id, strlen(described->id), seed);
+  trial->buffers = buffers;
   trial->slots = calloc(count, sizeof *trial->slots);
-  trial->buffers = calloc(count, sizeof *trial->buffers);
   trial->sources = calloc(count, sizeof *trial->sources);
   for (size_t buffer = 0; buffer < count; buffer++) {
     const lp_storage *storage = &described->storages[buffer];
     if (!storage->is_used)
       continue;
-    trial->buffers[buffer] = trial->slots[buffer].buffer =
-        lp_arena_take_slot(arena, lp_storage_bytes(storage));
+    trial->slots[buffer].buffer = buffers[buffer];
     trial->slots[buffer].nan_byte = nan_byte(storage->format);
     if (storage->origin == LP_ORIGIN_INPUT)
       generate(trial, (int)buffer);
   }
   lp_trial_check_expectations(trial, 0);
+}
+
+void lp_trial_begin(lp_trial *trial, lp_arena *arena, uint64_t seed) {
+  const lp_case *described = trial->described;
+  lp_outcome_clear(trial->outcome);
+  trial->outcome->evidence = trial->keeps_evidence ? json_array() : NULL;
+  trial->key = lp_hash_bytes(described->id, strlen(described->id), seed);
+  lp_buffer *buffers = calloc(arrlenu(described->storages), sizeof *buffers);
+  LP_EACH(storage, described->storages) {
+    if (storage->is_used)
+      buffers[storage - described->storages] = lp_arena_take_slot(arena, lp_storage_bytes(storage));
+  }
+  begin_in(trial, buffers);
+}
+
+void lp_trial_rewind(lp_trial *trial, lp_span span) {
+  const size_t count = arrlenu(trial->described->storages);
+  lp_buffer *buffers = calloc(count, sizeof *buffers);
+  for (size_t buffer = 0; buffer < count; buffer++) {
+    buffers[buffer] = trial->slots[buffer].buffer;
+    lp_slot_forget(&trial->slots[buffer]);
+  }
+  lp_outcome unused = {0};
+  lp_trial again = {trial->described, &unused, .poison = trial->poison, .key = trial->key,
+                    .wave = 1};
+  begin_in(&again, buffers);
+  for (lp_span next; again.next_node <= span.first && lp_trial_next_span(&again, &next);
+       again.wave++) {
+    lp_trial_prepare(&again, next);
+    if (next.first < span.first)
+      lp_trial_judge(&again, next, NULL);
+    arrfree(next.uses);
+  }
+  lp_trial_end(&again);
+  lp_outcome_clear(&unused);
 }
 
 static void check_expectation(lp_trial *trial, const lp_expectation *expectation) {
@@ -164,7 +203,7 @@ void lp_trial_conclude(lp_trial *trial) {
 void lp_trial_end(lp_trial *trial) {
   lp_trial_conclude(trial);
   for (ptrdiff_t buffer = 0; buffer < arrlen(trial->described->storages); buffer++)
-    free(trial->slots[buffer].snapshot);
+    lp_slot_forget(&trial->slots[buffer]);
   free(trial->slots);
   free(trial->buffers);
   free(trial->sources);

@@ -18,7 +18,10 @@ typedef struct lp_slot {
   lp_hash seal; /* of its bytes, if `is_sealed` */
   bool is_sealed;
   bool has_values; /* an input's, or an earlier node's */
-  void *snapshot;  /* its bytes before a step that writes only part of it, or over its values */
+  /* Before a step that writes only part of it, or over its values: the hashes of each piece, whole
+   * and outside the result. Otherwise NULL. */
+  lp_hash *laid_whole, *laid_outside;
+  void *snapshot; /* its bytes before a step that writes over its own operands */
   int written_wave;
   uint8_t nan_byte; /* repeated, it is NaN if the format has one */
 } lp_slot;
@@ -67,6 +70,9 @@ size_t lp_trial_slot_bytes(const lp_case *described);
 
 /* Takes slots and generates the inputs. The fields before `key` must be set. */
 void lp_trial_begin(lp_trial *trial, lp_arena *arena, uint64_t seed);
+/* Lays the buffers out again as they were for a span, by running the reference up to it. Every
+ * result in them is lost, so the trial must stop. */
+void lp_trial_rewind(lp_trial *trial, lp_span span);
 /* Gives the outcome its closing verdict, which lp_trial_end does too. */
 void lp_trial_conclude(lp_trial *trial);
 void lp_trial_end(lp_trial *trial);
@@ -79,6 +85,8 @@ void lp_fill_memory(char *data, int byte, size_t size);
 
 /* Records a buffer's bytes, which no back end may change before a node writes them. */
 void lp_slot_seal(lp_slot *slot);
+/* Frees what it kept for the step at hand. */
+void lp_slot_forget(lp_slot *slot);
 /* Fails and stops the trial if some call has changed a sealed buffer that was not its own. */
 bool lp_trial_check_seal(lp_trial *trial, int buffer);
 
@@ -100,21 +108,31 @@ static inline int lp_slot_guard(const lp_slot *slot, const lp_use *use) {
 
 /* ---- inspection.c ---- */
 
+/* Sets a slot's `laid_whole` and `laid_outside`. */
+void lp_trial_note_laid(lp_trial *trial, const lp_use *use);
 /* Fails and stops the trial if the back end wrote what it should not have. */
 void lp_trial_inspect_memory(lp_trial *trial, lp_span span, lp_status status);
 
 /* ---- evidence.c ---- */
 
-typedef struct lp_packed_result {
-  void *data;
-  size_t size;
-} lp_packed_result;
+/* Sets a result's elements from `size` of their packed bytes, which are aligned and begin with an
+ * element at byte `at`. */
+void lp_trial_unpack_result(const lp_trial *trial, const lp_tensor *result, size_t at,
+                            const void *bytes, size_t size);
 
-/* Copies of a span's results as they stand, in an stb_ds array. */
-lp_packed_result *lp_trial_pack_results(const lp_trial *trial, lp_span span);
-void lp_packed_results_free(lp_packed_result *results);
+/* A span's results as the back end left them. Starts as zeros, but for the first two fields. */
+typedef struct lp_delivered {
+  const lp_trial *trial;
+  lp_span span;
+  bool is_copied;
+  void **results; /* an stb_ds array of their packed elements */
+} lp_delivered;
 
-json_t *lp_evidence_of_outputs(const lp_packed_result *results);
+/* Copies them, once. It suits lp_request.before_replacing, so canonical results take no copy. */
+void lp_delivered_copy(void *delivered);
+void lp_delivered_free(lp_delivered *delivered);
+
+json_t *lp_evidence_of_outputs(const lp_delivered *delivered);
 /* For a span that has been judged. */
 json_t *lp_evidence_of_canonical(const lp_trial *trial, lp_span span);
 /* Puts stored outputs where a back end would. Returns false if they do not fit. */

@@ -3,6 +3,7 @@
 
 #include "awkward.h"
 #include "fast/fast.h"
+#include "mapping.h"
 #include "normal.h"
 
 #include <Random123/philox.h>
@@ -271,7 +272,7 @@ static void fill_tile(const void *context, int64_t first, int count) {
 void lp_generator_fill(const lp_generator *generator, const lp_tensor *tensor, void *data,
                        lp_hash key, uint64_t ordinal) {
   if (generator->kind == LP_GENERATE_STORED) {
-    memcpy(data, generator->stored, lp_tensor_count(tensor) * tensor->format.bits / 8);
+    lp_mapping_copy(data, generator->stored, lp_tensor_count(tensor) * tensor->format.bits / 8);
     return;
   }
   lp_tensor distinct = *tensor;

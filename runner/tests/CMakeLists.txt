@@ -10,6 +10,7 @@ add_executable(far-side far_side.c)
 target_link_libraries(far-side PRIVATE lprun-runner ${CMAKE_DL_LIBS})
 
 lprun_add_unit_test(generators SOURCES generators.c LIBRARIES lprun-runner)
+lprun_add_unit_test(footprint SOURCES footprint.c LIBRARIES lprun-runner)
 lprun_add_unit_test(hash SOURCES hash.c LIBRARIES lprun-runner)
 
 # A script that uses lprun as its users do.
@@ -51,6 +52,11 @@ if(LPRUN_SANITIZE)
   lprun_add_run_test(corpus-small ARGUMENTS corpus --exclude *large* --backend cpu CONFIGURATIONS Long)
   return()
 endif()
+add_executable(peak-memory peak_memory.c)
+set(memory_tools $<TARGET_FILE:peak-memory> $<TARGET_FILE:far-side>)
+add_script_test(memory ARGUMENTS ${memory_tools} 72 64)
+add_script_test(memory SUFFIX -large ARGUMENTS ${memory_tools} 640 512 CONFIGURATIONS Long)
+
 # A test for each file that declares cases of the standard tier.
 file(GLOB_RECURSE case_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   ${PROJECT_SOURCE_DIR}/corpus/*.lua)

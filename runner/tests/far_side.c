@@ -164,7 +164,7 @@ static void add_elements(lp_packing *outputs, const char *name, const lp_tensor 
   int64_t bytes = (lp_tensor_count(result) * result->format.bits + 7) / 8;
   void *gathered = calloc(bytes + 1, 1);
   lp_view from = lp_view_of(result, data), to = lp_view_of(&form, gathered);
-  lp_view_copy(&to, &from);
+  lp_view_copy(&to, 0, &from, 0, from.count);
   if (form.format.bits < 8)
     form = (lp_tensor){*lp_u8, .rank = 1, .shape = {bytes}};
   else if (!lp_safetensors_dtype(&form.format))
@@ -232,7 +232,7 @@ static void answer(const json_t *spelt, const json_t *formats, const lp_safetens
 static bool answer_part(const json_t *part) {
   json_t *programs = lp_json_read(text(part, "programs")), *notes = json_object(), *call;
   lp_safetensors inputs;
-  lp_packing outputs = {0};
+  lp_packing outputs = {.folder = "."};
   size_t i;
   if (!programs || !lp_safetensors_open(&inputs, text(part, "inputs"), &(lp_text){""}))
     return false;

@@ -43,6 +43,23 @@ fails_as round-up "changed floating-point mode"
 sed 's/lp.check(\(.*\) + \(.*\))$/lp.check(lp.add(\1, \2, { out = lp.empty("f32", { p.n }, { strides = { 2 } }) }))/' \
   sums.lua >strided.lua
 fails_as write-gap "write out of bounds" strided.lua
+says "it wrote byte 92 of the output's storage, outside the output's elements"
+
+# The first changed byte is named whatever lay there: an input, an operand or an earlier result.
+# strays KIND BYTE BODY: in the body, `x` is a vector, and `odd` and `even` are views far into `all`.
+strays() {
+  one_case stray.lua "local x, all = lp.input('f32', { 13 }), lp.input('f32', { 40000 }, lp.fill(2))
+    local even = all:view({ 13 }, { strides = { 2 }, offset = 30000 })
+    local odd = all:view({ 13 }, { strides = { 2 }, offset = 30001 }) $3"
+  exits 1 stray.lua --backend "$MISBEHAVING,does=write-gap" --json report.json
+  holds ".cases[0].kind == \"$1\"" report.json
+  says "it wrote byte $2 of the output's storage"
+}
+strays "write out of bounds" 120095 'lp.check(lp.add(x, x, { out = even }))'
+strays "changed input" 120095 'lp.check(lp.add(even, x, { out = even }))'
+strays "changed input" 120095 'lp.check(lp.add(odd, x, { out = even }))'
+strays "write out of bounds" 120094 'local y = lp.input("f32", { 26 }, lp.fill(0.75))
+  lp.check(lp.add(y, y, { out = all:view({ 26 }, { offset = 30000 }) }), lp.add(x, x, { out = even }))'
 
 fails_as remember "wrong value"
 holds '.cases[1] | .cause == "depends on history" and .history[0] == "sums:add:n=12"' report.json

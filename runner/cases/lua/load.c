@@ -1,6 +1,7 @@
 /* lp.load: an input from a safetensors file. */
 #include "binding.h"
 
+#include "mapping.h"
 #include "spelling.h"
 
 #include <libgen.h>
@@ -62,10 +63,17 @@ static _Noreturn void refuse_name(lua_State *L, const lp_safetensors *file, cons
              names[0]);
 }
 
+static void gather_bits(void *context, size_t at, const uint8_t *piece, size_t size) {
+  (void)at;
+  uint8_t bits = 0;
+  for (size_t i = 0; i < size; i++)
+    bits |= piece[i];
+  *(uint8_t *)context |= bits;
+}
+
 static bool holds_only_bools(const lp_stored *stored) {
   uint8_t bits = 0;
-  for (size_t i = 0; i < stored->size; i++)
-    bits |= stored->data[i];
+  lp_mapping_read(stored->data, stored->size, gather_bits, &bits);
   return bits <= 1;
 }
 
