@@ -1,7 +1,7 @@
 lprun_add_plugin(cpu
-  accumulator.c blocks.c box.c codec.c engine.c factors.c isa.c lines.c map.c maximum.c norm.c
-  packed.c plugin.c port.c product.c quantize.c recipe.c recipe_codes.c reduce.c row_sums.c scales.c
-  sheets.c softmax.c step.c table.c tiling.c wide.c)
+  accumulator.c blocks.c box.c codec.c desk.c desk_passes.c engine.c factors.c isa.c lines.c map.c
+  maximum.c norm.c packed.c plugin.c port.c product.c quantize.c recipe.c recipe_codes.c reduce.c
+  row_sums.c scales.c sheets.c softmax.c step.c table.c tiling.c wide.c)
 target_link_libraries(cpu-plugin PRIVATE lprun-kernels-common OpenMP::OpenMP_C)
 
 # Compiles the kernels for one instruction set, with 32-bit and with 64-bit lanes.

@@ -86,7 +86,7 @@ static void find_strip(lp_box *box, const lp_product *run, const block *at, inte
 
 static void finish_scaled_strip(const lp_product *run, const block *at, interval strip,
                                 char *sums) {
-  const bool adds = run->task->slots[ADDEND].buffer != LP_NO_TENSOR;
+  const bool adds = lp_task_has(run->task, ADDEND);
   for (int slot = X; slot <= Y; slot++) {
     const bool across = slot == run->factors.y.slot;
     lp_scales_apply_to_sums(

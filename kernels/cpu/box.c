@@ -6,7 +6,7 @@
 #define INLINE static inline __attribute__((always_inline))
 
 /* Every target has vectors of this size, and shuffles that interleave them. */
-enum { SQUARE_BYTES = 16 };
+enum { SQUARE_BYTES = 16, SHORT_ROW_BYTES = 4 * SQUARE_BYTES };
 typedef uint8_t square_row __attribute__((vector_size(SQUARE_BYTES)));
 
 /* Steps count bytes. */
@@ -104,6 +104,18 @@ INLINE void gather_rows(char *restrict to, const char *restrict from, copy_axis 
       memcpy(to + i * rows.to + j * bytes, from + i * rows.from + j * step * bytes, bytes);
 }
 
+/* A short row costs less than a call. */
+INLINE void copy_row(char *to, const char *from, int64_t bytes) {
+  if (bytes > SHORT_ROW_BYTES) {
+    memcpy(to, from, bytes);
+    return;
+  }
+  for (int64_t i = 0; i < SHORT_ROW_BYTES; i += SQUARE_BYTES) {
+    const int64_t at = lp_min(i, bytes - SQUARE_BYTES);
+    memcpy(to + at, from + at, SQUARE_BYTES);
+  }
+}
+
 /* Rows of at least SQUARE_BYTES, from rows like them or from one element each. */
 INLINE void copy_rows(char *to, const char *from, copy_axis rows, copy_axis columns, int bytes) {
   const int64_t last = columns.length * bytes - SQUARE_BYTES;
@@ -111,7 +123,7 @@ INLINE void copy_rows(char *to, const char *from, copy_axis rows, copy_axis colu
     char *target = to + i * rows.to;
     const char *source = from + i * rows.from;
     if (columns.from) {
-      memcpy(target, source, columns.length * bytes);
+      copy_row(target, source, columns.length * bytes);
       continue;
     }
     uint64_t code = 0;

@@ -35,7 +35,7 @@ typedef struct lp_line_product {
   bool along;
   const char *codes;
   int64_t row_bytes, length_bytes; /* from one row to the next, and of a line along one */
-  int64_t upcoming;                /* as in lp_arrangement */
+  int64_t upcoming;                /* as in lp_arrangement, across the rows */
   lp_scaled_runs scaled;           /* without lanes; only codes of a byte or less are scaled */
   const void *vector;
   void *sums;

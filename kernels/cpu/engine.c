@@ -7,7 +7,8 @@
 
 enum {
   HUGE_PAGE_BYTES = 2 << 20,
-  WORK_PER_THREAD = 1 << 17, /* about what a thread does while a spinning one is set to work */
+  WORK_PER_THREAD = 3 << 15, /* about what a thread does while a spinning one is set to work */
+  WORK_WORTH_HELP = 1 << 20, /* a thread's; with less, claims cost more than waiting does */
   PIECES_PER_THREAD = 16,    /* at most, so that a slow thread holds up little */
 };
 
@@ -53,13 +54,8 @@ static bool claim(share *from, int64_t least, int64_t *first, int64_t *end) {
 
 /* A thread starts on the same share in every call, whose data its cache may still hold, and then
  * helps with the others. */
-void lp_engine_share(const lp_engine *engine, int threads, lp_jobs *jobs, const void *context,
-                     int64_t count) {
-  char *own = engine->workspaces + LP_WORKSPACE_BYTES;
-  if (threads == 1 || count == 1) {
-    jobs(context, 0, count, own);
-    return;
-  }
+static void share_and_help(int threads, lp_jobs *jobs, const void *context, int64_t count,
+                           char *own) {
   const int64_t piece = lp_divide_up(count, threads * PIECES_PER_THREAD);
   share shares[threads];
   for (int i = 0; i < threads; i++)
@@ -70,4 +66,27 @@ void lp_engine_share(const lp_engine *engine, int threads, lp_jobs *jobs, const 
     for (int64_t first, end; claim(from, piece, &first, &end);)
       jobs(context, first, end, own + (size_t)thread * LP_WORKSPACE_BYTES);
   }
+}
+
+static void share_evenly(int threads, lp_jobs *jobs, const void *context, int64_t count,
+                         char *own) {
+#pragma omp parallel num_threads(threads) firstprivate(jobs, context, count, own)
+  {
+    const int64_t thread = omp_get_thread_num(), team = omp_get_num_threads();
+    const int64_t first = count * thread / team, end = count * (thread + 1) / team;
+    if (first < end)
+      jobs(context, first, end, own + thread * LP_WORKSPACE_BYTES);
+  }
+}
+
+void lp_engine_share(const lp_engine *engine, double work, lp_jobs *jobs, const void *context,
+                     int64_t count) {
+  const int threads = lp_engine_threads_for(engine, work);
+  char *own = engine->workspaces + LP_WORKSPACE_BYTES;
+  if (threads == 1 || count == 1)
+    jobs(context, 0, count, own);
+  else if (work < threads * (double)WORK_WORTH_HELP)
+    share_evenly(threads, jobs, context, count, own);
+  else
+    share_and_help(threads, jobs, context, count, own);
 }

@@ -23,7 +23,9 @@ void lp_engine_free(lp_engine *engine);
 
 /* The threads worth waking for this much work, counted in elements read or written. */
 int lp_engine_threads_for(const lp_engine *engine, double work);
-void lp_engine_share(const lp_engine *engine, int threads, lp_jobs *jobs, const void *context,
+
+/* Has that many threads do `count` jobs, which are `work` in all. */
+void lp_engine_share(const lp_engine *engine, double work, lp_jobs *jobs, const void *context,
                      int64_t count);
 
 /* The kernels with the narrowest lanes that serve. */
@@ -46,7 +48,7 @@ void lp_quantize_run(const lp_engine *engine, const lp_task *task);
 void lp_softmax_run(const lp_engine *engine, const lp_task *task);
 
 /* The way to run the reductions that sum along dense rows. */
-bool lp_row_sums_serve(const lp_task *task);
+bool lp_row_sums_serve(const lp_engine *engine, const lp_task *task);
 void lp_row_sums_run(const lp_engine *engine, const lp_task *task);
 
 /* Another way to run some maps, with the same bits. */

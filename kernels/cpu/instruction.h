@@ -46,8 +46,10 @@ typedef enum lp_opcode {
   LP_OP_STORE_2,
   LP_OP_STORE_4,
   LP_OP_STORE_LANES,
-  LP_OP_STORE_TOP,  /* values that bf16 holds */
-  LP_OP_STORE_BF16, /* these three encode too; for the first, NaN must be tame */
+  LP_OP_STREAM,       /* as many bytes as the strip's codes have, aligned, past the caches */
+  LP_OP_STORE_TOP,    /* values that bf16 holds */
+  LP_OP_STORE_BF16,   /* these four encode too; for the first, NaN must be tame */
+  LP_OP_STORE_NARROW, /* unpadded bytes */
   LP_OP_STORE_HALF,
   LP_OP_STORE_SINGLE,
 

@@ -18,8 +18,7 @@ extern const lp_dots lp_dots_avx512, lp_dots_avx2, lp_dots_neon, lp_dots_plain, 
 /* Intel's cores take longer over a bf16 dot product than over its two multiply-adds. */
 static unsigned avx512_extensions(void) {
   return (__builtin_cpu_supports("avx512vnni") ? LP_BYTE_DOTS : 0) |
-         (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd") ? LP_BF16_DOTS : 0) |
-         (__builtin_cpu_supports("avx512vbmi") ? LP_BYTE_PERMUTES : 0);
+         (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd") ? LP_BF16_DOTS : 0);
 }
 
 static unsigned avx2_extensions(void) {

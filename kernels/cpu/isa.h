@@ -8,9 +8,8 @@ enum { LP_MAX_ISAS = 4 };
 
 /* Instructions that a processor may have on top of a set. None may change a result's bits. */
 typedef enum lp_extension {
-  LP_BYTE_DOTS = 1,     /* AVX512-VNNI, AVX-VNNI or Arm's DotProd */
-  LP_BF16_DOTS = 2,     /* AVX512-BF16, where it is faster than multiply-adds */
-  LP_BYTE_PERMUTES = 4, /* AVX512-VBMI */
+  LP_BYTE_DOTS = 1, /* AVX512-VNNI, AVX-VNNI or Arm's DotProd */
+  LP_BF16_DOTS = 2, /* AVX512-BF16, where it is faster than multiply-adds */
 } lp_extension;
 
 typedef struct lp_isa {

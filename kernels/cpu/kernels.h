@@ -9,8 +9,9 @@
 #include "pass.h"
 
 enum {
-  LP_GROUP = 16,     /* the most lanes in any vector */
-  LP_PANEL_ROWS = 6, /* of the sums that a product keeps in registers */
+  LP_GROUP = 16,      /* the most lanes in any vector */
+  LP_LINE_BYTES = 64, /* of a cache */
+  LP_PANEL_ROWS = 6,  /* of the sums that a product keeps in registers */
 };
 
 /* Pitches count bytes. */

@@ -154,7 +154,7 @@ static void run_tiles(const void *context, int64_t first, int64_t end, char *wor
   }
   for (int64_t number = first; number < end; number++, lp_tile_advance(&tile, &run->tiling))
     run_tile(&at, &tile);
-  if (run->ports[0].streams)
+  if (run->ports[0].streams || run->recipe.streams)
     run->ports->kernels->fence();
 }
 
@@ -216,6 +216,21 @@ static bool is_flat(const map *run) {
   return flat;
 }
 
+/* Whether each tile's output is one run that begins a cache line, and most are whole strips. */
+static bool writes_whole_lines(const map *run) {
+  const lp_tiling *tiling = &run->tiling;
+  const lp_port *output = &run->ports[0];
+  lp_tile first;
+  lp_box box;
+  lp_tile_locate(&first, tiling, 0);
+  find_box(&box, run, &first, 0);
+  uintptr_t starts = address_of(output, &box);
+  for (int i = 0; i < tiling->rank; i++)
+    if (tiling->counts[i] > 1)
+      starts |= tiling->spans[i] * tiling->loops[i]->strides[0] * output->codec.bytes;
+  return is_dense(output, &box) && starts % LP_LINE_BYTES == 0 && first.size % LP_STRIP_BYTES == 0;
+}
+
 /* For one element, in the engine's units. */
 static double work_of(const map *run) {
   double work = run->is_flat ? 0 : 1;
@@ -235,14 +250,15 @@ void lp_map_run(const lp_engine *engine, const lp_task *task) {
   run.task = task;
   cut_tiles(&run.tiling, task);
   lp_ports_open(run.ports, engine, kernels, task);
-  run.ports[0].streams = lp_port_should_stream(&run.ports[0], size);
   int64_t bytes = 0;
   for (int slot = 0; slot < task->slot_count; slot++) {
     run.supplies[slot] = choose_supply(&run, kernels, slot);
     bytes += run.supplies[slot] == LP_SUPPLY_CODES ? size * run.ports[slot].codec.bytes : 0;
   }
+  const bool streams = lp_port_should_stream(&run.ports[0], size);
+  lp_recipe_make(&run.recipe, &engine->isa, task, run.ports, run.supplies,
+                 (lp_traffic){bytes >= FAR_BYTES, streams && writes_whole_lines(&run)});
+  run.ports[0].streams = streams && !run.recipe.streams;
   run.is_flat = is_flat(&run);
-  lp_recipe_make(&run.recipe, &engine->isa, task, run.ports, run.supplies, bytes >= FAR_BYTES);
-  const int threads = lp_engine_threads_for(engine, (double)size * work_of(&run));
-  lp_engine_share(engine, threads, run_tiles, &run, run.tiling.tile_count);
+  lp_engine_share(engine, (double)size * work_of(&run), run_tiles, &run, run.tiling.tile_count);
 }

@@ -1,5 +1,5 @@
 /* Runs max and argmax. A sheet's maximum is found first, and then where it lies. */
-#include "sheets.h"
+#include "desk.h"
 
 #include <string.h>
 
@@ -85,10 +85,9 @@ static void run_argmax(lp_desk *desk) {
 void lp_maximum_run(const lp_engine *engine, const lp_task *task) {
   const bool finds_places = task->steps[0].term == LP_TERM_ARGMAX;
   lp_sheets sheets;
-  sheets.kernels = lp_engine_kernels(engine, lp_lanes_hold(32, &task->slots[1].format));
-  lp_ports_open(sheets.ports, engine, sheets.kernels, task);
+  lp_sheets_open(&sheets, engine, task, lp_lanes_hold(32, &task->slots[1].format));
   if (finds_places)
     sheets.ports[0] = lp_port_of(engine, engine->isa.lanes_64, &task->slots[0], &task->steps[0]);
-  lp_sheets_cut(&sheets, engine, task, LP_SHEETS_READ_ONCE, INT64_MAX);
+  lp_sheets_cut(&sheets, LP_SHEETS_READ_ONCE, INT64_MAX);
   lp_sheets_run(&sheets, finds_places ? run_argmax : run_max);
 }

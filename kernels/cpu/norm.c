@@ -1,6 +1,6 @@
 /* Runs layer_norm, rms_norm and their gradients: a sweep for the mean, one for the deviations from
  * it, and one that writes. The gradients of one node share those sweeps. */
-#include "sheets.h"
+#include "desk.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -166,9 +166,8 @@ int lp_norm_run(const lp_engine *engine, const lp_task *tasks, int count) {
   const bool sums = taken > run.writes_rows;
 
   lp_sheets *sheets = &run.sheets;
-  sheets->kernels = lp_engine_kernels(engine, lp_lanes_hold(32, &tasks->slots[0].format));
-  lp_ports_open(sheets->ports, engine, sheets->kernels, tasks);
-  lp_sheets_cut(sheets, engine, tasks, run.is_gradient ? LP_SHEETS_CROWDED : LP_SHEETS_REVISITED,
+  lp_sheets_open(sheets, engine, tasks, lp_lanes_hold(32, &tasks->slots[0].format));
+  lp_sheets_cut(sheets, run.is_gradient ? LP_SHEETS_CROWDED : LP_SHEETS_REVISITED,
                 sums ? lp_min(lp_divide_up(lp_nest_size(&tasks->outer), LEAST_ROWS), MOST_JOBS)
                      : INT64_MAX);
   run.vector_bytes =

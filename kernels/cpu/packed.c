@@ -2,9 +2,15 @@
  * contiguous run moves by eights. */
 #include "box.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { PATCH_SIZE = 8192, PATCH_ROWS = 256 };
+enum {
+  PATCH_SIZE = 8192,
+  PATCH_ROWS = 256,
+  MOST_STEP = 8, /* between codes, for which moving the gaps too is faster than picking them out */
+  LEAST_STEPPED = 24, /* codes that repay that */
+};
 
 static uint8_t read_code(const uint8_t *tensor, int64_t position, int bits) {
   const uint8_t *byte = tensor + (position * bits >> 3);
@@ -117,15 +123,66 @@ static void pack_run(packed_run run, uint8_t *tensor, const uint8_t *array, int 
                array[run.place + i * run.extent.pitch]);
 }
 
+/* Flips bits atomically, a word at a time where one is aligned. */
+static void flip_bytes(uint8_t *bytes, const uint8_t *flips, int64_t count) {
+  for (int64_t i = 0; i < count;)
+    if ((uintptr_t)(bytes + i) % 8 == 0 && i + 8 <= count) {
+      uint64_t eight;
+      memcpy(&eight, flips + i, 8);
+      if (eight)
+        __atomic_fetch_xor((uint64_t *)(bytes + i), eight, __ATOMIC_RELAXED);
+      i += 8;
+    } else {
+      if (flips[i])
+        __atomic_fetch_xor(bytes + i, flips[i], __ATOMIC_RELAXED);
+      i++;
+    }
+}
+
+/* Codes that lie a few apart go through a patch of bytes, with their gaps. The patch begins a group
+ * of eight. Packing flips the bits that differ, and so leaves the gaps to whoever owns them. */
+static void copy_stepped(lp_extent run, int64_t position, uint8_t *tensor, uint8_t *array, int bits,
+                         bool packs) {
+  uint8_t patch[PATCH_SIZE], changed[PATCH_SIZE], flips[PATCH_SIZE];
+  const int64_t last = position + (run.length - 1) * run.stride;
+  const int64_t first = lp_min(position, last) & -8, span = lp_max(position, last) + 1 - first;
+  lp_box in_patch;
+  lp_box_start(&in_patch, position - first);
+  lp_box_add(&in_patch, run.length, run.stride, run.pitch);
+  unpack_run((packed_run){{span, 1, 1}, first, .eights = span / 8}, tensor, patch, bits);
+  if (!packs) {
+    lp_box_gather(&in_patch, (const char *)patch, (char *)array, 1);
+    return;
+  }
+  const int64_t eights = lp_divide_up(span, 8);
+  memset(patch + span, 0, 8 * eights - span);
+  memcpy(changed, patch, 8 * eights);
+  lp_box_scatter(&in_patch, (char *)changed, (const char *)array, 1);
+  for (int64_t i = 0; i < 8 * eights; i++)
+    changed[i] ^= patch[i];
+  pack_run((packed_run){{8 * eights, 1, 1}, .eights = eights}, flips, changed, bits);
+  flip_bytes(tensor + first / 8 * bits, flips, lp_divide_up(span * bits, 8));
+}
+
+static void copy_run(packed_run run, uint8_t *tensor, uint8_t *array, int bits, bool packs) {
+  enum { PIECE = PATCH_SIZE / MOST_STEP - 2 }; /* with room for a group of eight at each end */
+  const lp_extent whole = run.extent;
+  if (run.eights || whole.length < LEAST_STEPPED || llabs(whole.stride) > MOST_STEP) {
+    packs ? pack_run(run, tensor, array, bits) : unpack_run(run, tensor, array, bits);
+    return;
+  }
+  for (int64_t done = 0; done < whole.length; done += PIECE)
+    copy_stepped((lp_extent){lp_min(PIECE, whole.length - done), whole.stride, whole.pitch},
+                 run.position + done * whole.stride, tensor, array + run.place + done * whole.pitch,
+                 bits, packs);
+}
+
 static void copy_runs(const lp_box *box, uint8_t *tensor, uint8_t *array, int bits, bool packs) {
   lp_cursor cursor;
   lp_cursor_start(&cursor, box);
   do {
     for (int64_t row = 0; row < box->extents[1].length; row++)
-      if (packs)
-        pack_run(run_at(box, &cursor, row), tensor, array, bits);
-      else
-        unpack_run(run_at(box, &cursor, row), tensor, array, bits);
+      copy_run(run_at(box, &cursor, row), tensor, array, bits, packs);
   } while (lp_cursor_advance(&cursor, box));
 }
 

@@ -15,13 +15,14 @@ lp_port lp_port_of(const lp_engine *engine, const lp_kernels *kernels, const lp_
 void lp_ports_open(lp_port *ports, const lp_engine *engine, const lp_kernels *kernels,
                    const lp_task *task) {
   for (int i = 0; i < task->slot_count; i++)
-    if (task->slots[i].buffer != LP_NO_TENSOR)
+    if (lp_task_has(task, i))
       ports[i] = lp_port_of(engine, kernels, &task->slots[i], &task->steps[task->step_count - 1]);
 }
 
-double lp_slot_factor(const lp_engine *engine, const lp_slot *slot) {
+double lp_slot_factor(const lp_engine *engine, const lp_task *task, int number) {
+  const lp_slot *slot = &task->slots[number];
   float factor = 1;
-  if (slot && slot->buffer != LP_NO_TENSOR)
+  if (lp_task_has(task, number))
     memcpy(&factor, engine->buffers[slot->buffer] + slot->offset * sizeof factor, sizeof factor);
   return factor;
 }
@@ -63,17 +64,13 @@ static void code_rows(const lp_port *port, const lp_box *box, char *to, const ch
 }
 
 /* Whether the box is one run of whole groups, which lanes can be laid over. */
-static bool is_lanes(const lp_port *port, const lp_box *box, lp_coding coding) {
-  return coding == LP_CODING_NATIVE && box->rank == 1 && has_whole_rows(port, box) &&
+static bool is_lanes(const lp_port *port, const lp_box *box) {
+  return port->codec.decoding == LP_CODING_NATIVE && box->rank == 1 && has_whole_rows(port, box) &&
          box->extents[0].length % LP_GROUP == 0;
 }
 
 static char *start_of(const lp_port *port, const lp_box *box) {
   return port->data + box->position * port->codec.bytes;
-}
-
-void *lp_port_target(const lp_port *port, const lp_box *box, void *array) {
-  return !port->streams && is_lanes(port, box, port->codec.encoding) ? start_of(port, box) : array;
 }
 
 void lp_port_load_codes(const lp_port *port, const lp_box *box, char *codes) {
@@ -93,6 +90,15 @@ void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *sta
   lp_port_load_codes(port, box, native ? lanes : staging);
   if (!native)
     port->kernels->decode(codec, &(lp_plane){lanes, staging, 0, 0, 1, lp_box_reach(box), {0}});
+}
+
+void lp_port_load_run(const lp_port *port, int64_t position, int64_t stride, int64_t count,
+                      void *lanes) {
+  lp_row_array staging;
+  lp_box box;
+  lp_box_start(&box, position);
+  lp_box_add(&box, count, stride, 1);
+  lp_port_load(port, &box, lanes, staging.lanes);
 }
 
 /* Short rows would leave too many cache lines partly written. */
@@ -117,10 +123,7 @@ void lp_port_store_codes(const lp_port *port, const lp_box *box, const char *cod
 
 void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, char *staging) {
   const lp_codec *codec = &port->codec;
-  const bool streams = streams_rows(port, box);
-  if (is_lanes(port, box, codec->encoding) && lanes == start_of(port, box))
-    return;
-  if (has_whole_rows(port, box) && !streams) {
+  if (has_whole_rows(port, box) && !streams_rows(port, box)) {
     code_rows(port, box, port->data, lanes, false);
     return;
   }
@@ -141,16 +144,14 @@ void lp_reader_start(lp_reader *reader, const lp_port *port, void *lanes, char *
 }
 
 const void *lp_reader_read(lp_reader *reader, const lp_box *box) {
-  if (!is_lanes(reader->port, box, reader->port->codec.decoding))
+  if (!is_lanes(reader->port, box))
     return lp_reader_copy(reader, box);
-  reader->repeats = false;
   reader->loaded.position = -1;
   return start_of(reader->port, box);
 }
 
 const void *lp_reader_copy(lp_reader *reader, const lp_box *box) {
-  reader->repeats = lp_box_keep(&reader->loaded, box);
-  if (!reader->repeats)
+  if (!lp_box_keep(&reader->loaded, box))
     lp_port_load(reader->port, box, reader->lanes, reader->staging);
   return reader->lanes;
 }

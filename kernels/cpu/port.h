@@ -18,12 +18,16 @@ typedef struct lp_port {
 lp_port lp_port_of(const lp_engine *engine, const lp_kernels *kernels, const lp_slot *slot,
                    const lp_step *last);
 
+static inline bool lp_task_has(const lp_task *task, int slot) {
+  return slot < task->slot_count && task->slots[slot].buffer != LP_NO_TENSOR;
+}
+
 /* One for each slot that is not left out. */
 void lp_ports_open(lp_port *ports, const lp_engine *engine, const lp_kernels *kernels,
                    const lp_task *task);
 
-/* The value of an f32 scalar, or 1 if the slot is NULL or left out. */
-double lp_slot_factor(const lp_engine *engine, const lp_slot *slot);
+/* The value of an f32 scalar, or 1 if the slot is left out. */
+double lp_slot_factor(const lp_engine *engine, const lp_task *task, int number);
 
 /* The memory `distance` elements on from a box. */
 static inline lp_upcoming lp_port_upcoming(const lp_port *port, const lp_box *box,
@@ -36,13 +40,16 @@ static inline bool lp_port_should_stream(const lp_port *port, int64_t elements) 
   return elements * port->codec.bytes >= 32 << 20;
 }
 
-/* Where lanes that will be stored are best computed: in the tensor itself, or else in `array`. */
-void *lp_port_target(const lp_port *port, const lp_box *box, void *array);
-
 void lp_port_load(const lp_port *port, const lp_box *box, void *lanes, char *staging);
 void lp_port_store(const lp_port *port, const lp_box *box, const void *lanes, char *staging);
 
-/* The same without coding: the array holds codes, each in whole bytes. */
+enum { LP_PORT_RUN = LP_SHEET_ROWS };
+
+/* Loads up to LP_PORT_RUN elements that lie `stride` apart. */
+void lp_port_load_run(const lp_port *port, int64_t position, int64_t stride, int64_t count,
+                      void *lanes);
+
+/* Loading and storing without coding: the array holds codes, each in whole bytes. */
 void lp_port_load_codes(const lp_port *port, const lp_box *box, char *codes);
 void lp_port_store_codes(const lp_port *port, const lp_box *box, const char *codes);
 
@@ -53,7 +60,6 @@ typedef struct lp_reader {
   void *lanes;
   char *staging;
   lp_box loaded;
-  bool repeats; /* the last read gave the same values as the one before it */
 } lp_reader;
 
 void lp_reader_start(lp_reader *reader, const lp_port *port, void *lanes, char *staging);

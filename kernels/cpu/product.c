@@ -1,6 +1,7 @@
 /* Chooses how a batch of matrix products is computed, and cuts it into blocks. */
 #include "accumulator.h"
 #include "blocks.h"
+#include "wide.h"
 
 enum { OUTPUT = LP_SCALED_OUT, X = LP_SCALED_X, Y = LP_SCALED_Y, ADDEND = LP_SCALED_ADDEND };
 
@@ -79,8 +80,8 @@ static void choose_blocks(lp_product *run, int threads) {
 static bool is_reduction(const lp_product *run) {
   const lp_task *task = run->task;
   const lp_loop *rows = &task->outer.loops[task->outer.count - 2], *columns = rows + 1;
-  if (run->by_lines || (task->kind == LP_TASK_SCALED_PRODUCT &&
-                        task->slots[LP_SCALED_X_SCALES].buffer != LP_NO_TENSOR))
+  if (run->by_lines ||
+      (task->kind == LP_TASK_SCALED_PRODUCT && lp_task_has(task, LP_SCALED_X_SCALES)))
     return false;
   const bool wide_row = run->columns->length >= LP_WIDE_ROW && run->factors.y.line_stride == 1;
   const bool exact_in_any_order =
@@ -111,9 +112,9 @@ static void open_operands(lp_product *run, const lp_engine *engine) {
 
 void lp_product_run(const lp_engine *engine, const lp_task *task) {
   const bool scaled = task->kind == LP_TASK_SCALED_PRODUCT;
-  int accumulator_bits = scaled ? lp_scaled_product_bits(engine, task) : lp_accumulator_bits(task);
+  int accumulator_bits = lp_accumulator_bits(engine, task);
   if (accumulator_bits > 64) {
-    (scaled ? lp_scaled_product_run_wide : lp_reduce_run)(engine, task);
+    (scaled ? lp_wide_gemm_run : lp_reduce_run)(engine, task);
     return;
   }
   lp_product run;
@@ -127,8 +128,8 @@ void lp_product_run(const lp_engine *engine, const lp_task *task) {
   }
   run.output = lp_port_of(engine, run.kernels, &task->slots[OUTPUT], task->steps);
   if (scaled)
-    run.epilogue = lp_scaled_product_epilogue(engine, task);
-  if (scaled && task->slots[ADDEND].buffer != LP_NO_TENSOR)
+    run.epilogue = lp_accumulator_epilogue(engine, task);
+  if (scaled && lp_task_has(task, ADDEND))
     run.addend = lp_port_of(engine, run.kernels, &task->slots[ADDEND], task->steps);
   lp_tiling_start(&run.batches, task->outer.loops, task->outer.count - 2);
   lp_tiling_start(&run.summed_batches, task->summed.loops, task->summed.count - 1);
@@ -137,8 +138,8 @@ void lp_product_run(const lp_engine *engine, const lp_task *task) {
   const double moves = 1 / (double)run.rows->length + 1 / (double)run.columns->length;
   const double term = TERM_WORK / lp_factors_per_lane(run.factors.kind) + MOVE_WORK * moves;
   const double output = (double)lp_nest_size(&task->summed) * term + MOVE_WORK;
-  const int threads = lp_engine_threads_for(engine, (double)lp_nest_size(&task->outer) * output);
-  choose_blocks(&run, threads);
-  lp_engine_share(engine, threads, lp_blocks_run, &run,
+  const double work = (double)lp_nest_size(&task->outer) * output;
+  choose_blocks(&run, lp_engine_threads_for(engine, work));
+  lp_engine_share(engine, work, lp_blocks_run, &run,
                   run.batches.tile_count * run.row_blocks * run.column_blocks);
 }

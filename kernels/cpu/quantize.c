@@ -1,5 +1,5 @@
 /* Runs quantize. Each block is a row: one pass finds its amax, and another divides by its scale. */
-#include "sheets.h"
+#include "desk.h"
 #include "step.h"
 
 #include <string.h>
@@ -26,7 +26,6 @@ static void write_values(lp_desk *desk, lp_totals *totals) {
   const bool divides = sheets->task->quantization.rule == LP_SCALE_NEAREST;
   lp_pass pass = lp_desk_pass(desk, divides ? LP_PASS_DIVIDE : LP_PASS_MULTIPLY, totals);
   pass.lanes.start = desk->output;
-  pass.upcoming[0] = lp_desk_upcoming(desk, LP_QUANTIZED_X);
   sheets->kernels->pass(&pass);
   const lp_step_call cast = {
       &sheets->engine->isa, sheets->kernels,     sheets->task->steps, &lp_f32,
@@ -57,21 +56,19 @@ void lp_quantize_run(const lp_engine *engine, const lp_task *task) {
                                              [LP_SCALE_NEAREST] = LP_CONCLUDE_QUOTIENT};
   static const lp_format byte = {.name = "u8", .kind = LP_UNSIGNED, .bits = 8, .has_zero = 1};
   const lp_slot *slots = task->slots;
-  const bool two_levels = task->slot_count > LP_QUANTIZED_TENSOR_SCALE;
   lp_slot scales = slots[SCALES];
   if (task->quantization.rule != LP_SCALE_NEAREST) /* the lanes hold their codes */
     scales.format = byte;
 
   quantizer run;
-  run.rule = (lp_conclusion){kinds[task->quantization.rule], .largest = task->quantization.largest,
-                             .tensor_scale = lp_slot_factor(
-                                 engine, two_levels ? &slots[LP_QUANTIZED_TENSOR_SCALE] : NULL)};
-  run.sheets.kernels =
-      lp_engine_kernels(engine, lp_lanes_read(32, &slots[LP_QUANTIZED_X].format) &&
-                                    lp_lanes_hold(32, &slots[LP_QUANTIZED_VALUES].format) &&
-                                    lp_lanes_hold(32, &scales.format));
-  lp_ports_open(run.sheets.ports, engine, run.sheets.kernels, task);
+  run.rule =
+      (lp_conclusion){kinds[task->quantization.rule], .largest = task->quantization.largest,
+                      .tensor_scale = lp_slot_factor(engine, task, LP_QUANTIZED_TENSOR_SCALE)};
+  lp_sheets_open(&run.sheets, engine, task,
+                 lp_lanes_read(32, &slots[LP_QUANTIZED_X].format) &&
+                     lp_lanes_hold(32, &slots[LP_QUANTIZED_VALUES].format) &&
+                     lp_lanes_hold(32, &scales.format));
   run.sheets.ports[SCALES] = lp_port_of(engine, run.sheets.kernels, &scales, task->steps);
-  lp_sheets_cut(&run.sheets, engine, task, true, INT64_MAX);
+  lp_sheets_cut(&run.sheets, LP_SHEETS_REVISITED, INT64_MAX);
   lp_sheets_run(&run.sheets, quantize_blocks);
 }

@@ -266,7 +266,7 @@ static void shorten(author *by) {
 }
 
 void lp_recipe_make(lp_recipe *recipe, const lp_isa *isa, const lp_task *task, const lp_port *ports,
-                    const lp_supply *supplies, bool prefetches) {
+                    const lp_supply *supplies, lp_traffic traffic) {
   author by;
   by.recipe = recipe;
   by.isa = isa;
@@ -280,7 +280,7 @@ void lp_recipe_make(lp_recipe *recipe, const lp_isa *isa, const lp_task *task, c
   recipe->count = 0;
   recipe->place_count = LP_TASK_SLOTS;
   recipe->strip = recipe->kernels->strips->lanes;
-  for (int slot = 1; prefetches && slot < task->slot_count; slot++)
+  for (int slot = 1; traffic.prefetches && slot < task->slot_count; slot++)
     if (supplies[slot] == LP_SUPPLY_CODES)
       lp_recipe_add(recipe, LP_OP_PREFETCH, (lp_parameters){.min.integer = PREFETCH_BYTES})
           ->operands[0] = as_supplied(&by, slot);
@@ -288,7 +288,9 @@ void lp_recipe_make(lp_recipe *recipe, const lp_isa *isa, const lp_task *task, c
     add_step_on_codes(&by, task->steps);
   else
     add_steps(&by);
-  shorten(&by);
+  recipe->streams = traffic.streams && lp_recipe_stream(recipe);
+  if (!recipe->streams)
+    shorten(&by);
   lp_recipe_add_coding(recipe, LP_OP_END, NULL);
 }
 
@@ -296,7 +298,8 @@ double lp_recipe_work(const lp_recipe *recipe) {
   double work = 0;
   for (int i = 0; i + 1 < recipe->count; i++) {
     const int opcode = recipe->instructions[i].opcode;
-    const bool codes = opcode == LP_OP_DECODE_GENERAL || opcode == LP_OP_ENCODE_NARROW;
+    const bool codes = opcode == LP_OP_DECODE_GENERAL || opcode == LP_OP_ENCODE_NARROW ||
+                       opcode == LP_OP_STORE_NARROW;
     const bool costly = opcode == LP_OP_ENCODE_GENERAL || opcode == LP_OP_DITHER ||
                         opcode == LP_OP_CALL ||
                         (opcode < LP_OP_INTEGER && opcode >= LP_OP_REAL + LP_TERM_EXP);

@@ -17,11 +17,17 @@ typedef enum lp_supply {
   LP_SUPPLY_SPREAD_ANY,
 } lp_supply;
 
+/* What is worth asking of memory, where the tensors are too large for the caches. */
+typedef struct lp_traffic {
+  bool prefetches, streams;
+} lp_traffic;
+
 /* The first LP_TASK_SLOTS places are the slots'. Each of the others needs LP_STRIP_BYTES. */
 typedef struct lp_recipe {
   const lp_kernels *kernels;
   int count, place_count;
   int64_t strip; /* elements */
+  bool streams;  /* its output, which must then begin a cache line */
   lp_instruction instructions[LP_RECIPE_LENGTH];
 } lp_recipe;
 
@@ -29,7 +35,7 @@ typedef struct lp_recipe {
 bool lp_recipe_keeps_codes(const lp_task *task);
 
 void lp_recipe_make(lp_recipe *recipe, const lp_isa *isa, const lp_task *task, const lp_port *ports,
-                    const lp_supply *supplies, bool prefetches);
+                    const lp_supply *supplies, lp_traffic traffic);
 
 /* Roughly the work of one element in 32-bit lanes, as lp_engine_threads_for counts it. */
 double lp_recipe_work(const lp_recipe *recipe);

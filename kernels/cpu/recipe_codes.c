@@ -59,7 +59,9 @@ void lp_recipe_load(lp_recipe *recipe, const lp_codec *codec, lp_locator from) {
 
 void lp_recipe_store(lp_recipe *recipe, const lp_codec *codec, lp_locator to, bool exact) {
   const lp_coding coding = codec->encoding;
-  const int opcode = lp_codec_is_bf16(codec) && exact                       ? LP_OP_STORE_TOP
+  const bool is_byte = codec->bytes == 1 && !codec->format->padding_bits;
+  const int opcode = coding == LP_CODING_NARROW && is_byte                  ? LP_OP_STORE_NARROW
+                     : lp_codec_is_bf16(codec) && exact                     ? LP_OP_STORE_TOP
                      : lp_codec_is_bf16(codec) && coding == LP_CODING_UPPER ? LP_OP_STORE_BF16
                      : coding == LP_CODING_HALF                             ? LP_OP_STORE_HALF
                      : coding == LP_CODING_SINGLE                           ? LP_OP_STORE_SINGLE
@@ -68,6 +70,22 @@ void lp_recipe_store(lp_recipe *recipe, const lp_codec *codec, lp_locator to, bo
   if (opcode <= LP_OP_STORE_LANES && coding != LP_CODING_NATIVE && !truncates)
     encode(recipe, codec);
   lp_recipe_add_coding(recipe, opcode, codec)->operands[0] = to;
+}
+
+/* Codes narrower than the lanes first become whole vectors, in a place. */
+bool lp_recipe_stream(lp_recipe *recipe) {
+  lp_instruction *last = &recipe->instructions[recipe->count - 1];
+  const lp_locator output = last->operands[0];
+  if (recipe->strip * output.step % LP_LINE_BYTES)
+    return false;
+  if (last->opcode == LP_OP_STORE_LANES) {
+    recipe->count--;
+  } else {
+    last->operands[0] = (lp_locator){recipe->place_count++, 0};
+    lp_recipe_add_coding(recipe, LP_OP_LOAD_LANES, NULL)->operands[0] = last->operands[0];
+  }
+  lp_recipe_add_coding(recipe, LP_OP_STREAM, NULL)->operands[0] = output;
+  return true;
 }
 
 void lp_recipe_round(lp_recipe *recipe, const lp_codec *codec) {

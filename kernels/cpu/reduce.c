@@ -2,7 +2,6 @@
  * in turn to a few rows of partial sums, which are added pairwise at the end. Every size that sets
  * that order comes from the task alone, never from the vector width or the thread count. */
 #include "accumulator.h"
-#include "scales.h"
 #include "tiling.h"
 #include "wide.h"
 
@@ -120,7 +119,7 @@ static void find_outputs(lp_box *box, const reduction *run, const lp_tile *outpu
 }
 
 static void finish_gemm(const reduction *run, const lp_tile *outputs, char *sums, char *staging) {
-  const bool adds = run->task->slots[LP_SCALED_ADDEND].buffer != LP_NO_TENSOR;
+  const bool adds = lp_task_has(run->task, LP_SCALED_ADDEND);
   uint64_t addends[TILE_SIZE];
   lp_box box;
   find_outputs(&box, run, outputs, LP_SCALED_ADDEND);
@@ -199,15 +198,15 @@ static int64_t choose_columns(const reduction *run) {
 }
 
 void lp_reduce_run(const lp_engine *engine, const lp_task *task) {
-  if (lp_row_sums_serve(task)) {
+  if (lp_row_sums_serve(engine, task)) {
     lp_row_sums_run(engine, task);
     return;
   }
   reduction run;
   const bool is_gemm = task->kind == LP_TASK_SCALED_PRODUCT;
-  int accumulator_bits = is_gemm ? lp_scaled_product_bits(engine, task) : lp_accumulator_bits(task);
+  int accumulator_bits = lp_accumulator_bits(engine, task);
   if (is_gemm)
-    run.epilogue = lp_scaled_product_epilogue(engine, task);
+    run.epilogue = lp_accumulator_epilogue(engine, task);
   run.slot_count = is_gemm ? LP_SCALED_Y + 1 : task->slot_count;
   run.task = task;
   run.kernels = lp_engine_kernels(engine, accumulator_bits <= 32);
@@ -235,8 +234,7 @@ void lp_reduce_run(const lp_engine *engine, const lp_task *task) {
   run.pieces = lp_max(1, lp_divide_up(run.terms.tile_count, run.tiles_per_piece));
 
   double work = (double)lp_nest_size(&task->outer) * (double)(term_count + 1) * run.slot_count;
-  lp_engine_share(engine, lp_engine_threads_for(engine, work), run_pieces, &run,
-                  run.outputs.tile_count * run.pieces);
+  lp_engine_share(engine, work, run_pieces, &run, run.outputs.tile_count * run.pieces);
   if (run.pieces > 1)
-    lp_engine_share(engine, 1, join_pieces, &run, run.outputs.tile_count);
+    lp_engine_share(engine, 0, join_pieces, &run, run.outputs.tile_count);
 }

@@ -1,14 +1,14 @@
 /* Runs sum and mean along rows whose terms lie close together, in one sweep. */
 #include "accumulator.h"
-#include "sheets.h"
+#include "desk.h"
 
 #include <stdlib.h>
 
-bool lp_row_sums_serve(const lp_task *task) {
+bool lp_row_sums_serve(const lp_engine *engine, const lp_task *task) {
   const lp_loop *row = task->summed.loops;
   return task->kind == LP_TASK_REDUCE && task->steps[0].term == LP_TERM_COPY &&
          task->summed.count == 1 && row->strides[1] && llabs(row->strides[1]) <= 2 &&
-         row->length >= LP_GROUP && lp_accumulator_bits(task) <= 64;
+         row->length >= LP_GROUP && lp_accumulator_bits(engine, task) <= 64;
 }
 
 static void sum_terms(lp_desk *desk, lp_totals *totals) {
@@ -31,8 +31,7 @@ static void run_rows(lp_desk *desk) {
 
 void lp_row_sums_run(const lp_engine *engine, const lp_task *task) {
   lp_sheets sheets;
-  sheets.kernels = lp_engine_kernels(engine, lp_accumulator_bits(task) <= 32);
-  lp_ports_open(sheets.ports, engine, sheets.kernels, task);
-  lp_sheets_cut(&sheets, engine, task, LP_SHEETS_READ_ONCE, INT64_MAX);
+  lp_sheets_open(&sheets, engine, task, lp_accumulator_bits(engine, task) <= 32);
+  lp_sheets_cut(&sheets, LP_SHEETS_READ_ONCE, INT64_MAX);
   lp_sheets_run(&sheets, run_rows);
 }

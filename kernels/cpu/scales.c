@@ -1,33 +1,15 @@
-/* Applies the scales of a product, and chooses its lanes. */
+/* Reads the scales of a product, and applies them. */
 #include "scales.h"
-
-#include "wide.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { OUT = LP_SCALED_OUT, X = LP_SCALED_X, Y = LP_SCALED_Y, ADDEND = LP_SCALED_ADDEND };
-enum { RUN = LP_SHEET_ROWS }; /* elements that are loaded at once */
-
-static bool has(const lp_task *task, int slot) {
-  return slot < task->slot_count && task->slots[slot].buffer != LP_NO_TENSOR;
-}
-
-static void load_run(const lp_port *port, int64_t position, int64_t stride, int64_t count,
-                     void *lanes) {
-  lp_row_array staging;
-  lp_box box;
-  lp_box_start(&box, position);
-  lp_box_add(&box, count, stride, 1);
-  lp_port_load(port, &box, lanes, staging.lanes);
-}
-
 void lp_scales_open(lp_scales *scales, const lp_engine *engine, const lp_kernels *kernels,
                     const lp_task *task, int slot) {
   const int side = slot - LP_SCALED_X_SCALES;
   scales->with_terms = scales->with_sums = false;
-  if (!has(task, slot))
+  if (!lp_task_has(task, slot))
     return;
   const lp_block_shape block = task->scaling.blocks[side];
   const lp_loop *depth = task->summed.loops;
@@ -48,10 +30,10 @@ static void load_factors(const lp_scales *scales, lp_interval lines, int64_t dep
     int64_t line = lines.start + done;
     count = side == 1 ? lines.length : lp_min(side - line % side, lines.length - done);
     lp_row_array part;
-    load_run(&scales->port,
-             scales->offset + line / side * scales->line_stride +
-                 depth_block * scales->depth_stride,
-             side == 1 ? scales->line_stride : 0, count, count == lines.length ? factors : &part);
+    lp_port_load_run(
+        &scales->port,
+        scales->offset + line / side * scales->line_stride + depth_block * scales->depth_stride,
+        side == 1 ? scales->line_stride : 0, count, count == lines.length ? factors : &part);
     if (count < lines.length)
       memcpy(factors->lanes + done * bytes, &part, count * bytes);
   }
@@ -62,8 +44,9 @@ static void rescale(const lp_scales *scales, const lp_scaled_lanes *sheet, lp_in
   const lp_kernels *kernels = scales->port.kernels;
   const int64_t bytes = kernels->lane_bits / 8;
   lp_row_facts facts;
-  for (int64_t done = 0; done < sheet->lines.length; done += RUN) {
-    lp_interval lines = {sheet->lines.start + done, lp_min(RUN, sheet->lines.length - done)};
+  for (int64_t done = 0; done < sheet->lines.length; done += LP_PORT_RUN) {
+    lp_interval lines = {sheet->lines.start + done,
+                         lp_min(LP_PORT_RUN, sheet->lines.length - done)};
     char *lanes = sheet->lanes + bytes * (sheet->across ? places.start * sheet->pitch + done
                                                         : done * sheet->pitch + places.start);
     load_factors(scales, lines, depth_block, &facts.factor);
@@ -136,18 +119,18 @@ static bool are_moderate(const lp_port *port, int64_t position, lp_extent run) {
       extreme |= (uint8_t)(codes[i] + 1) > 128 + MODERATE_EXPONENT;
     return !extreme;
   }
-  float values[RUN + LP_GROUP];
-  for (int64_t done = 0; done < run.length; done += RUN) {
-    const int64_t count = lp_min(RUN, run.length - done);
-    load_run(port, position + done * run.stride, run.stride, count, values);
+  float values[LP_PORT_RUN + LP_GROUP];
+  for (int64_t done = 0; done < run.length; done += LP_PORT_RUN) {
+    const int64_t count = lp_min(LP_PORT_RUN, run.length - done);
+    lp_port_load_run(port, position + done * run.stride, run.stride, count, values);
     for (int64_t i = 0; i < count; i++)
       extreme |= fabsf(values[i]) > LARGEST_MODERATE_SCALE;
   }
   return !extreme;
 }
 
-static bool has_moderate_scales(const lp_engine *engine, const lp_task *task, int slot) {
-  if (!has(task, slot) ||
+bool lp_scales_are_moderate(const lp_engine *engine, const lp_task *task, int slot) {
+  if (!lp_task_has(task, slot) ||
       lp_format_largest_real(&task->slots[slot].format) <= LARGEST_MODERATE_SCALE)
     return true;
   lp_scales scales;
@@ -163,79 +146,4 @@ static bool has_moderate_scales(const lp_engine *engine, const lp_task *task, in
     if (!are_moderate(&scales.port, scales.offset + i * outer.stride, inner))
       return false;
   return true;
-}
-
-static int magnitude_bits(double whole) { return 64 - __builtin_clzll((uint64_t)fabs(whole) | 1); }
-
-int lp_scaled_product_bits(const lp_engine *engine, const lp_task *task) {
-  const lp_format *result = &task->slots[OUT].format;
-  int bits = lp_lanes_hold(32, result) ? 32 : 64;
-  for (int slot = X; slot <= ADDEND; slot++)
-    if (has(task, slot) && !lp_lanes_read(32, &task->slots[slot].format))
-      bits = 64;
-  if (result->kind == LP_FLOAT) {
-    bool moderate = bits == 32 && has_moderate_scales(engine, task, LP_SCALED_X_SCALES) &&
-                    has_moderate_scales(engine, task, LP_SCALED_Y_SCALES);
-    return moderate ? 32 : 64;
-  }
-  int sum_bits = 2 * task->slots[X].format.bits +
-                 magnitude_bits((double)task->summed.loops->length) +
-                 magnitude_bits(task->scaling.alpha);
-  int exact_bits = 2 + (int)lp_max(sum_bits, result->bits + magnitude_bits(task->scaling.beta));
-  return task->steps[0].saturate && exact_bits > bits ? exact_bits : bits;
-}
-
-lp_epilogue lp_scaled_product_epilogue(const lp_engine *engine, const lp_task *task) {
-  return (lp_epilogue){task->scaling.alpha * lp_slot_factor(engine, &task->slots[LP_SCALED_ALPHA]),
-                       task->scaling.beta,
-                       lp_slot_factor(engine, &task->slots[LP_SCALED_OUT_SCALE]),
-                       task->slots[OUT].format.kind != LP_FLOAT};
-}
-
-typedef struct wide_product {
-  const lp_task *task;
-  lp_port ports[LP_TASK_SLOTS];
-} wide_product;
-
-static int64_t position_of(const lp_task *task, int slot, int64_t output) {
-  const lp_loop *rows = task->outer.loops, *columns = rows + 1;
-  return task->slots[slot].offset + output / columns->length * rows->strides[slot] +
-         output % columns->length * columns->strides[slot];
-}
-
-static void run_wide_outputs(const void *context, int64_t first, int64_t end, char *workspace) {
-  const wide_product *run = context;
-  const lp_task *task = run->task;
-  const lp_loop *depth = task->summed.loops;
-  uint64_t lanes[ADDEND + 1][RUN + LP_GROUP];
-  for (int64_t output = first; output < end; output++) {
-    lp_wide_total total = {0};
-    for (int64_t k = 0; k < depth->length; k += RUN) {
-      int64_t count = lp_min(RUN, depth->length - k);
-      for (int slot = X; slot <= Y; slot++)
-        load_run(&run->ports[slot], position_of(task, slot, output) + k * depth->strides[slot],
-                 depth->strides[slot], count, lanes[slot]);
-      lp_wide_accumulate(&total, lanes[X], lanes[Y], count,
-                         task->slots[X].format.kind == LP_SIGNED);
-    }
-    lanes[ADDEND][0] = 0;
-    if (has(task, ADDEND))
-      load_run(&run->ports[ADDEND], position_of(task, ADDEND, output), 1, 1, lanes[ADDEND]);
-    lanes[OUT][0] =
-        lp_wide_finish(&total, (int64_t)task->scaling.alpha, (int64_t)task->scaling.beta,
-                       lanes[ADDEND], &task->slots[OUT].format);
-    lp_box box;
-    lp_box_start(&box, position_of(task, OUT, output));
-    lp_port_store(&run->ports[OUT], &box, lanes[OUT], workspace);
-  }
-}
-
-void lp_scaled_product_run_wide(const lp_engine *engine, const lp_task *task) {
-  wide_product run = {.task = task};
-  const int64_t outputs = lp_nest_size(&task->outer);
-  lp_ports_open(run.ports, engine, engine->isa.lanes_64, task);
-  lp_engine_share(
-      engine,
-      lp_engine_threads_for(engine, 8.0 * (double)outputs * (double)task->summed.loops->length),
-      run_wide_outputs, &run, outputs);
 }

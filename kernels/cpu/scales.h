@@ -1,4 +1,4 @@
-/* What gemm and scaled_matmul add to a product: the operands' scales, and the lanes they need. */
+/* The scales of scaled_matmul's operands. */
 #ifndef LPRUN_CPU_SCALES_H
 #define LPRUN_CPU_SCALES_H
 
@@ -7,14 +7,6 @@
 typedef struct lp_interval {
   int64_t start, length;
 } lp_interval;
-
-/* As lp_accumulator_bits. Huge scales take 64 bits, lest a product of them overflow. */
-int lp_scaled_product_bits(const lp_engine *engine, const lp_task *task);
-
-lp_epilogue lp_scaled_product_epilogue(const lp_engine *engine, const lp_task *task);
-
-/* A saturating integer gemm whose exact result may pass 64 bits, an output at a time. */
-void lp_scaled_product_run_wide(const lp_engine *engine, const lp_task *task);
 
 /* The scales of x or of y, whose lines are rows or columns. */
 typedef struct lp_scales {
@@ -26,6 +18,9 @@ typedef struct lp_scales {
 
 void lp_scales_open(lp_scales *scales, const lp_engine *engine, const lp_kernels *kernels,
                     const lp_task *task, int slot);
+
+/* Whether the slot, if the task has it, holds no scale that could overflow f32 in a product. */
+bool lp_scales_are_moderate(const lp_engine *engine, const lp_task *task, int slot);
 
 /* Loads the scales of these lines into `lanes`, or only of the first few if those share theirs. */
 lp_scaled_runs lp_scales_load(const lp_scales *scales, lp_interval lines, lp_interval depth,

@@ -31,36 +31,13 @@ typedef struct lp_sheets {
   lp_site sites[LP_SHEET_SLOTS];
   lp_coding coding; /* of the passes */
   bool across;
-  bool stays_cached; /* a tile of rows, from one sweep to the next */
-  int threads;
+  bool stays_cached;                /* a tile of rows, from one sweep to the next */
+  int64_t bytes;                    /* of a whole sheet of lanes */
+  double work;                      /* as the engine counts it */
   int64_t job_count, tiles_per_job; /* of rows; a job's are done in order, by one thread */
   int64_t pieces;                   /* of each sweep, which threads share if rows are few */
-  void (*work)(lp_desk *desk);      /* does all that one tile of rows needs */
+  void (*do_rows)(lp_desk *desk);   /* does all that one tile of rows needs */
 } lp_sheets;
-
-typedef struct lp_totals {
-  lp_row_array of[LP_PASS_TOTALS];
-  int64_t places[LP_SHEET_ROWS];
-} lp_totals;
-
-/* One thread's sheet, and its arrays. */
-struct lp_desk {
-  const lp_sheets *sheets;
-  int64_t job;
-  lp_tile rows, places;
-  int64_t sheet; /* its number among those of the rows */
-  lp_row_facts *facts;
-  lp_totals *totals; /* of the last sweep */
-  char *lanes;       /* for a pass's own sheet; one for each sheet of rows that stay cached */
-  char *output;      /* a sheet of results that cannot go straight into the tensor */
-
-  lp_totals *sheet_totals;
-  lp_reader readers[LP_SHEET_SLOTS];
-  lp_grid loaded[LP_SHEET_SLOTS];
-  const void *vectors[LP_SHEET_SLOTS];
-  uintptr_t upcoming[LP_SHEET_SLOTS];
-  char *staging;
-};
 
 typedef enum lp_sheet_use {
   LP_SHEETS_READ_ONCE,
@@ -68,60 +45,13 @@ typedef enum lp_sheet_use {
   LP_SHEETS_CROWDED,   /* the same, and with other arrays as large that must share the cache */
 } lp_sheet_use;
 
-/* The caller has set `kernels` and `ports`. There will be at most `most_jobs` jobs. */
-void lp_sheets_cut(lp_sheets *sheets, const lp_engine *engine, const lp_task *task,
-                   lp_sheet_use use, int64_t most_jobs);
-void lp_sheets_run(lp_sheets *sheets, void (*work)(lp_desk *desk));
-
-/* Deals with the desk's present sheet, and gives its totals if it has any. */
-typedef void lp_visit(lp_desk *desk, lp_totals *totals);
-typedef void lp_merge(const lp_desk *desk, lp_totals *totals, const lp_totals *later);
-
-/* Visits each sheet of the desk's rows. `merge` is NULL if there are no totals. */
-void lp_desk_sweep(lp_desk *desk, lp_visit *visit, lp_merge *merge);
-
-/* The present sheet of an input, or its part of a vector that all rows share. */
-lp_grid lp_desk_read(lp_desk *desk, int slot);
-const void *lp_desk_read_vector(lp_desk *desk, int slot);
-
-/* A pass over the present sheet of slot 1. */
-lp_pass lp_desk_pass(lp_desk *desk, lp_pass_kind kind, lp_totals *totals);
-
-/* What a pass may fetch: the next sheet of an input that was read, or for slot 0 the output's. */
-uintptr_t lp_desk_upcoming(const lp_desk *desk, int slot);
-
-/* Runs a pass into the output. */
-void lp_desk_write(lp_desk *desk, lp_pass *pass);
-
-/* Stores a sheet of lanes. */
-void lp_desk_write_lanes(const lp_desk *desk, const void *lanes);
-
-/* Stores one lane for each row. */
-void lp_desk_write_rows(const lp_desk *desk, const lp_port *port, int slot, const void *lanes);
-
-/* Adds the first `count` totals. */
-void lp_desk_merge_sums(const lp_desk *desk, int count, lp_totals *totals, const lp_totals *later);
-
-/* Keeps the greater of each row's first totals, which are values of `format`. */
-void lp_desk_merge_maxima(const lp_desk *desk, const lp_format *format, lp_totals *totals,
-                          const lp_totals *later);
+/* Chooses the kernels and opens the ports, which the caller may replace before the cut. */
+void lp_sheets_open(lp_sheets *sheets, const lp_engine *engine, const lp_task *task,
+                    bool fits_32_bits);
+void lp_sheets_cut(lp_sheets *sheets, lp_sheet_use use, int64_t most_jobs);
 
 static inline lp_coding lp_sheets_vector_coding(const lp_sheets *sheets) {
   return sheets->across ? LP_CODING_NATIVE : sheets->coding;
-}
-
-/* Of an array with a lane for each row, in whole groups. */
-static inline size_t lp_desk_row_bytes(const lp_desk *desk) {
-  return lp_round_up(desk->rows.size, LP_GROUP) * desk->sheets->kernels->lane_bits / 8;
-}
-
-static inline int64_t lp_desk_pitch(const lp_desk *desk) {
-  return desk->sheets->across ? lp_round_up(desk->rows.size, LP_GROUP) : desk->places.size;
-}
-
-/* The lanes of the present sheet, with its padding. */
-static inline int64_t lp_desk_lanes(const lp_desk *desk) {
-  return lp_desk_pitch(desk) * (desk->sheets->across ? desk->places.size : desk->rows.size);
 }
 
 #endif

@@ -1,6 +1,6 @@
 /* Runs softmax, log_softmax and their gradients: a sweep for the maximum, one for the sum of
  * exponentials, and one that writes. */
-#include "sheets.h"
+#include "desk.h"
 
 #include <string.h>
 
@@ -63,8 +63,7 @@ static void run_rows(lp_desk *desk) {
 
 void lp_softmax_run(const lp_engine *engine, const lp_task *task) {
   lp_sheets sheets;
-  sheets.kernels = lp_engine_kernels(engine, lp_lanes_hold(32, &task->slots[0].format));
-  lp_ports_open(sheets.ports, engine, sheets.kernels, task);
-  lp_sheets_cut(&sheets, engine, task, LP_SHEETS_CROWDED, INT64_MAX);
+  lp_sheets_open(&sheets, engine, task, lp_lanes_hold(32, &task->slots[0].format));
+  lp_sheets_cut(&sheets, LP_SHEETS_CROWDED, INT64_MAX);
   lp_sheets_run(&sheets, run_rows);
 }

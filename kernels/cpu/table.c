@@ -7,7 +7,6 @@
 enum {
   TILE_SIZE = 2048,
   LEAST_USES = 16, /* of each entry, on average, that repay making the table */
-  LINE_BYTES = 64,
   PREFETCH_BYTES = 2048,
 };
 
@@ -25,11 +24,11 @@ static inline void look_up(char *to, const char *from, const char *table, size_t
 }
 
 static inline void look_up_range(table_run run, int64_t at, int64_t end, size_t bytes) {
-  for (; at + LINE_BYTES <= end; at += LINE_BYTES) {
+  for (; at + LP_LINE_BYTES <= end; at += LP_LINE_BYTES) {
     __builtin_prefetch(run.from + at + PREFETCH_BYTES);
     __builtin_prefetch(run.to + at + PREFETCH_BYTES, 1);
 #pragma GCC unroll 64
-    for (size_t i = 0; i < LINE_BYTES; i += bytes)
+    for (size_t i = 0; i < LP_LINE_BYTES; i += bytes)
       look_up(run.to + at + i, run.from + at + i, run.table, bytes);
   }
   for (; at < end; at += (int64_t)bytes)
@@ -85,6 +84,5 @@ void lp_table_run(const lp_engine *engine, const lp_task *task) {
 
   const table_run run = {table, engine->buffers[input->buffer] + input->offset * bytes,
                          engine->buffers[output->buffer] + output->offset * bytes, size, bytes};
-  lp_engine_share(engine, lp_engine_threads_for(engine, 3.0 * (double)size), run_tiles, &run,
-                  lp_divide_up(size, TILE_SIZE));
+  lp_engine_share(engine, 3.0 * (double)size, run_tiles, &run, lp_divide_up(size, TILE_SIZE));
 }

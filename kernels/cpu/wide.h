@@ -2,7 +2,7 @@
 #ifndef LPRUN_CPU_WIDE_H
 #define LPRUN_CPU_WIDE_H
 
-#include "kernels.h"
+#include "port.h"
 
 /* The value high * 2^64 + low. */
 typedef struct lp_wide_total {
@@ -17,5 +17,8 @@ void lp_wide_accumulate(lp_wide_total *total, const void *a, const void *b, int6
 /* alpha * total + beta * addend[0], clamped. Neither factor may pass 2^24 in magnitude. */
 uint64_t lp_wide_finish(const lp_wide_total *total, int64_t alpha, int64_t beta, const void *addend,
                         const lp_format *format);
+
+/* A saturating integer gemm, an output at a time. */
+void lp_wide_gemm_run(const lp_engine *engine, const lp_task *task);
 
 #endif

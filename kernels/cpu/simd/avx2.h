@@ -13,9 +13,9 @@ INLINE void narrow(void *to, words value, int bytes) {
   typedef char half_vector __attribute__((vector_size(16)));
   const half_vector places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   half_vector sources = places / (char)bytes * (char)LANE_BYTES + places % (char)bytes;
-  __m256i halves =
+  __m256i parts =
       _mm256_shuffle_epi8((__m256i)value, _mm256_broadcastsi128_si256((__m128i)sources));
-  __m128i low = _mm256_castsi256_si128(halves), high = _mm256_extracti128_si256(halves, 1);
+  __m128i low = _mm256_castsi256_si128(parts), high = _mm256_extracti128_si256(parts, 1);
   if (bytes * LANES == 4)
     _mm_storeu_si32(to, _mm_unpacklo_epi16(low, high));
   else if (bytes * LANES == 8)
@@ -26,6 +26,35 @@ INLINE void narrow(void *to, words value, int bytes) {
 
 #if LP_LANE_BITS == 32
 #define LP_CONVERTS_HALF
+#define LP_JOINS_HALVES
+
+/* Packing too works within each half of a register, and so interleaves the two vectors' fours. */
+INLINE __m256i pack_halves(words first, words second) {
+  return _mm256_permute4x64_epi64(_mm256_packus_epi32((__m256i)first, (__m256i)second),
+                                  _MM_SHUFFLE(3, 1, 2, 0));
+}
+INLINE words join_tops(words first, words second) {
+  return (words)pack_halves(first >> 16, second >> 16);
+}
+INLINE halves join_bottoms(words first, words second) {
+  return (halves)pack_halves(first & 0xffff, second & 0xffff);
+}
+
+INLINE words lesser_halves(words a, words b) {
+  return (words)_mm256_min_epi16((__m256i)a, (__m256i)b);
+}
+INLINE words if_halves_exceed(words a, words b, words then, words otherwise) {
+  return (words)_mm256_blendv_epi8((__m256i)otherwise, (__m256i)then,
+                                   _mm256_cmpgt_epi16((__m256i)a, (__m256i)b));
+}
+INLINE void narrow_halves(void *to, words value) {
+  _mm_storeu_si128(to, _mm_packus_epi16(_mm256_castsi256_si128((__m256i)value),
+                                        _mm256_extracti128_si256((__m256i)value, 1)));
+}
+INLINE reals at_least_in_magnitude(reals a, reals least) {
+  const words sign = (words)a & SIGN;
+  return (reals)_mm256_max_epu32((__m256i)a, (__m256i)((words)least | sign));
+}
 
 INLINE words widen(const void *from, int bytes) {
   return (words)(bytes == 1 ? _mm256_cvtepu8_epi32(_mm_loadu_si64(from))

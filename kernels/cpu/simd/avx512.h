@@ -14,29 +14,49 @@ INLINE void stream_fence(void) { _mm_sfence(); }
 enum {
   DOWNWARD = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC,
   UPWARD = _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC,
+  GREATER_MAGNITUDE_FIRST_SIGN = 3,
   FIX_NAN_ONLY = 0x11111100, /* for each class of value: 0 takes the replacement, 1 the value */
 };
 
 #if LP_LANE_BITS == 32
 #define LP_CONVERTS_HALF
 #define LP_PERMUTES_HALVES
+#define LP_JOINS_HALVES
+
+static const words PLACES = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 INLINE words widen_top(const void *from) {
-  const words places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return (words)_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, (__m512i)(places << 16),
+  return (words)_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, (__m512i)(PLACES << 16),
                                                _mm512_castsi256_si512(_mm256_loadu_si256(from)));
 }
 
 INLINE words join_tops(words first, words second) {
-  const words places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return (words)_mm512_permutex2var_epi16((__m512i)first, (__m512i)(places * 0x40004 + 0x30001),
+  return (words)_mm512_permutex2var_epi16((__m512i)first, (__m512i)(PLACES * 0x40004 + 0x30001),
                                           (__m512i)second);
 }
 
+INLINE halves join_bottoms(words first, words second) {
+  return (halves)_mm512_permutex2var_epi16((__m512i)first, (__m512i)(PLACES * 0x40004 + 0x20000),
+                                           (__m512i)second);
+}
+
+INLINE words lesser_halves(words a, words b) {
+  return (words)_mm512_min_epi16((__m512i)a, (__m512i)b);
+}
+INLINE words if_halves_exceed(words a, words b, words then, words otherwise) {
+  return (words)_mm512_mask_mov_epi16(
+      (__m512i)otherwise, _mm512_cmpgt_epi16_mask((__m512i)a, (__m512i)b), (__m512i)then);
+}
+INLINE void narrow_halves(void *to, words value) {
+  _mm256_storeu_si256(to, _mm512_cvtepi16_epi8((__m512i)value));
+}
+INLINE reals at_least_in_magnitude(reals a, reals least) {
+  return _mm512_range_ps(a, least, GREATER_MAGNITUDE_FIRST_SIGN);
+}
+
 INLINE void narrow_top(void *to, words value) {
-  const words places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   const __m512i tops =
-      _mm512_permutexvar_epi16((__m512i)(places * 0x40004 + 0x30001), (__m512i)value);
+      _mm512_permutexvar_epi16((__m512i)(PLACES * 0x40004 + 0x30001), (__m512i)value);
   _mm256_storeu_si256(to, _mm512_castsi512_si256(tops));
 }
 

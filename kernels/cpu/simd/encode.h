@@ -137,6 +137,83 @@ INLINE void encode_vector(const encoder *format, char *to, words value, lp_codin
   store_codes(to, encode_lane(format, value, coding) << format->padding_bits, bytes);
 }
 
+#ifdef LP_JOINS_HALVES
+/* Two vectors in LP_CODING_NARROW share the later steps, in 16-bit lanes. Those steps' constants
+ * fill both halves of a word. All are data, which a strip loads faster than it could make them. */
+typedef struct byte_encoder {
+  word binade_mask, least_normal, factor;
+  word magnitude_mask, infinite, overflow, sign, zero_sign, nan;
+  uint64_t exponent_shift;
+} byte_encoder;
+
+INLINE byte_encoder byte_encoder_of(const lp_codec *codec) {
+  const encoder format = float_encoder(codec);
+  const int shift = format.fraction_shift;
+  const word least_anchor = format.least_normal + ((word)shift << FRACTION_BITS), both = 0x10001;
+  return (byte_encoder){.binade_mask = SIGN | INFINITE,
+                        .least_normal = format.least_normal,
+                        .factor = power_of_two(shift) + (uint16_t) - (least_anchor >> shift),
+                        .magnitude_mask = INT16_MAX * both,
+                        .infinite = (INFINITE >> 16) * both,
+                        .overflow = format.overflow * both,
+                        .sign = format.sign * both,
+                        .zero_sign = format.zero_sign * both,
+                        .nan = format.nan * both,
+                        .exponent_shift = shift - 16};
+}
+
+/* Adds an anchor, as encode_narrow does. The high half of this sum has its sign and exponent, and
+ * the low half the rounded significand less the least anchor's share of the code. */
+INLINE words anchored(const byte_encoder *format, words value) {
+  const reals binade = at_least_in_magnitude((reals)(value & format->binade_mask),
+                                             (reals)splat(format->least_normal));
+  return (words)multiply_add(binade, (reals)splat(format->factor), (reals)value);
+}
+
+INLINE void encode_bytes(const byte_encoder *format, char *to, words first, words second) {
+  first = anchored(format, first);
+  second = anchored(format, second);
+  const words top = join_tops(first, second), magnitude = top & format->magnitude_mask;
+  const halves sum = ((halves)magnitude >> format->exponent_shift) + join_bottoms(first, second);
+  const words code = lesser_halves((words)sum, splat(format->overflow));
+  const words sign =
+      if_halves_exceed(code, splat(0), splat(format->sign), splat(format->zero_sign));
+  narrow_halves(to, if_halves_exceed(magnitude, splat(format->infinite), splat(format->nan),
+                                     code | (sign & (words)((signed_halves)top >> 15))));
+}
+#else
+typedef encoder byte_encoder;
+
+INLINE byte_encoder byte_encoder_of(const lp_codec *codec) { return float_encoder(codec); }
+
+INLINE void encode_bytes(const byte_encoder *format, char *to, words first, words second) {
+  narrow(to, encode_narrow(format, first), 1);
+  narrow(to + LANES, encode_narrow(format, second), 1);
+}
+#endif
+
+/* For a last, lone vector. */
+INLINE void encode_bytes_of_one(const byte_encoder *format, char *to, words value) {
+  char codes[2 * LANES];
+  encode_bytes(format, codes, value, value);
+  memcpy(to, codes, LANES);
+}
+
+INLINE void encode_byte_plane(byte_encoder format, lp_plane plane) {
+  for (int64_t row = 0; row < plane.rows; row++) {
+    const char *from = plane.from + row * plane.from_pitch;
+    char *to = plane.to + row * plane.to_pitch;
+    int64_t i = 0;
+    for (; i + LANES < plane.columns; i += 2 * LANES) {
+      prefetch(&plane, row, i);
+      prefetch(&plane, row, i + LANES);
+      encode_bytes(&format, to + i, load(from, i), load(from, i + LANES));
+    }
+    if (i < plane.columns)
+      encode_bytes_of_one(&format, to + i, load(from, i));
+  }
+}
+
 INLINE void encode_plane(encoder format, lp_plane plane, lp_coding coding, int bytes) {
   for (int64_t row = 0; row < plane.rows; row++) {
     const char *from = plane.from + row * plane.from_pitch;
@@ -162,9 +239,7 @@ static inline void encode(const lp_codec *codec, const lp_plane *plane) {
   } else if (codec->encoding == LP_CODING_GENERAL) {
     encode_plane(float_encoder(codec), *plane, LP_CODING_GENERAL, codec->bytes);
   } else if (codec->bytes == 1 && !codec->format->padding_bits) {
-    encoder unpadded = float_encoder(codec);
-    unpadded.padding_bits = 0;
-    encode_plane(unpadded, *plane, LP_CODING_NARROW, 1);
+    encode_byte_plane(byte_encoder_of(codec), *plane);
   } else {
     encode_plane(float_encoder(codec), *plane, LP_CODING_NARROW, codec->bytes);
   }

@@ -29,21 +29,9 @@ INLINE words neutral_of(joint how) {
 /* Of two vectors: a lane whose number has the bit `d` takes one of the second's, and any other one
  * of the first's. `flip` is 0 for the lower of two lanes that lie d apart, and d for the upper. */
 #define SOURCE(i, d, flip) (((i) & (d) ? LANES - (d) : 0) + (i) + (flip))
-#define TWO(i, ...) SOURCE(i, __VA_ARGS__), SOURCE((i) + 1, __VA_ARGS__)
-#define FOUR(i, ...) TWO(i, __VA_ARGS__), TWO((i) + 2, __VA_ARGS__)
-#define EIGHT(i, ...) FOUR(i, __VA_ARGS__), FOUR((i) + 4, __VA_ARGS__)
-#if LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 16
-#define SOURCES(...) EIGHT(0, __VA_ARGS__), EIGHT(8, __VA_ARGS__)
-#elif LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 8
-#define SOURCES(...) EIGHT(0, __VA_ARGS__)
-#elif LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 4
-#define SOURCES(...) FOUR(0, __VA_ARGS__)
-#else
-#define SOURCES(...) TWO(0, __VA_ARGS__)
-#endif
 #define JOINED(d)                                                                                  \
-  join(how, __builtin_shufflevector(a, b, SOURCES((d) % LANES, 0)),                                \
-       __builtin_shufflevector(a, b, SOURCES((d) % LANES, (d) % LANES)))
+  join(how, __builtin_shufflevector(a, b, ALL_LANES(SOURCE, (d) % LANES, 0)),                      \
+       __builtin_shufflevector(a, b, ALL_LANES(SOURCE, (d) % LANES, (d) % LANES)))
 
 /* Joins lanes that lie `distance` apart, and puts the results of both vectors in one. */
 INLINE reals join_lanes(joint how, reals a, reals b, int distance) {

@@ -7,9 +7,10 @@
 
 enum {
   LINE_VECTORS = LP_LINE_SUMS / LANES,
-  LINES_AT_ONCE = LANES == 16 ? 2 : 1, /* which share the loads of the vector */
-  CACHE_LINE_BYTES = 64,
-  STEPS_AT_ONCE = 8, /* of depth, across the lines: their rows fit one set of a cache */
+  LINES_AT_ONCE = LANES == 16 ? 4 : 1, /* as the registers allow */
+  BAND_LINES = 64,                     /* which are cut into that many streams */
+  LONE_PREFETCH_BYTES = 2048, /* for one stream; a processor follows several better alone */
+  STEPS_AT_ONCE = 8,          /* of depth, across the lines: their rows fit one set of a cache */
 };
 
 /* A loop's constants. Codes of a byte or less are always scaled, if only by 1. */
@@ -18,6 +19,10 @@ typedef struct line_form {
   lp_coding coding;
   int bits; /* for each lane */
 } line_form;
+
+INLINE joint sum_of(line_form form) {
+  return form.kind == LP_FACTORS_REAL ? REAL_SUM : INTEGER_SUM;
+}
 
 /* Leaves the higher nibbles above each, where a look-up ignores them. */
 INLINE words widen_nibbles(const char *from) {
@@ -63,11 +68,11 @@ INLINE void add_terms(line_sums sums, const lp_line_product *product, const deco
     for (int j = 0; j < LINE_VECTORS; j++) {
       const int64_t run =
           lp_min(k + j * LANES / LP_GROUP * LP_GROUP, product->scaled.length - 1) >> shift;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (int i = 0; i < LINES_AT_ONCE; i++) {
         const char *from = codes[i] + byte + j * LANES * form.bits / 8;
-        if (j * LANES * form.bits / 8 % CACHE_LINE_BYTES == 0 && product->upcoming)
-          fetch_ahead(from, product->upcoming);
+        if (LINES_AT_ONCE == 1 && j * LANES * form.bits / 8 % LP_LINE_BYTES == 0)
+          fetch_soon(from, LONE_PREFETCH_BYTES);
         words factors = read_factors(product, format, from, form);
         if (form.bits <= 8)
           factors = (words)((reals)factors * scales[i][run * product->scaled.run_pitch]);
@@ -78,21 +83,23 @@ INLINE void add_terms(line_sums sums, const lp_line_product *product, const deco
   }
 }
 
-/* Leaves a vector of partial sums for each of up to LANES lines. A ragged end is copied first. */
+/* Leaves a vector of partial sums for each line of a band. Lines that are summed together lie far
+ * apart, so that each begins where the last of its stream ended. A ragged end is copied first. */
 INLINE void sum_lines(reals *partial, const lp_line_product *product, const decoder *format,
                       int64_t first, line_form form) {
   const int64_t round_bytes = LP_LINE_SUMS * form.bits / 8;
   const int64_t rounds = product->length_bytes / round_bytes;
   const int64_t rest = product->length_bytes % round_bytes;
   char ends[LINES_AT_ONCE][LP_LINE_SUMS * LANE_BYTES];
-  for (int64_t line = first; line < lp_min(first + LANES, product->scaled.lines);
-       line += LINES_AT_ONCE) {
+  const int64_t apart =
+      lp_divide_up(lp_min(BAND_LINES, product->scaled.lines - first), LINES_AT_ONCE);
+  for (int64_t line = first; line < first + apart; line++) {
     const char *codes[LINES_AT_ONCE];
     const real *scales[LINES_AT_ONCE];
     line_sums sums;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (int i = 0; i < LINES_AT_ONCE; i++) {
-      const int64_t own = lp_min(line + i, product->scaled.lines - 1);
+      const int64_t own = lp_min(line + i * apart, product->scaled.lines - 1);
       codes[i] = product->codes + own * product->row_bytes;
       scales[i] = (const real *)product->scaled.scales + own * product->scaled.line_pitch;
 #pragma GCC unroll 16
@@ -107,14 +114,13 @@ INLINE void sum_lines(reals *partial, const lp_line_product *product, const deco
       add_terms(sums, product, format, codes, scales, k, end, form);
       k = end;
       end += LP_LINE_SUMS;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (int i = 0; i < LINES_AT_ONCE; i++)
         codes[i] = ends[i];
     }
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (int i = 0; i < LINES_AT_ONCE; i++)
-      partial[line - first + i] =
-          fold_vectors(sums[i], form.kind == LP_FACTORS_REAL ? REAL_SUM : INTEGER_SUM);
+      partial[line - first + i * apart] = fold_vectors(sums[i], sum_of(form));
   }
 }
 
@@ -131,12 +137,12 @@ static word excess_of(const lp_line_product *product) {
 
 INLINE void multiply_along(const lp_line_product *product, const decoder *format, line_form form) {
   const word excess = form.kind == LP_FACTORS_I8 ? excess_of(product) : 0;
-  reals partial[LANES] = {{0}};
-  for (int64_t first = 0; first < product->scaled.lines; first += LANES) {
-    sum_lines(partial, product, format, first, form);
-    store(product->sums, first,
-          (words)join_each(form.kind == LP_FACTORS_REAL ? REAL_SUM : INTEGER_SUM, partial) -
-              excess);
+  reals partial[BAND_LINES] = {{0}};
+  for (int64_t line = 0; line < product->scaled.lines; line += LANES) {
+    if (line % BAND_LINES == 0)
+      sum_lines(partial, product, format, line, form);
+    const reals sums = join_each(sum_of(form), partial + line % BAND_LINES);
+    store(product->sums, line, (words)sums - excess);
   }
 }
 

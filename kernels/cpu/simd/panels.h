@@ -14,12 +14,6 @@ INLINE void *next_row(const void *row, int64_t bytes) {
   return next;
 }
 
-/* That memory need not be valid. */
-INLINE void fetch_ahead(const char *from, int64_t bytes) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch((const void *)((uintptr_t)from + bytes), 0, 2);
-}
-
 INLINE words add_factors(words sum, words x, words y, lp_factor_kind kind) {
   switch (kind) {
 #if LP_LANE_BITS == 32

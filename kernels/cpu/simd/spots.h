@@ -81,9 +81,8 @@ INLINE int fetch_count(const lp_pass *pass) {
 INLINE void fetch_upcoming(const lp_pass *pass, spot at) {
   const int64_t step = pass->coding == LP_CODING_NATIVE ? pass->upcoming_step : 2;
 #pragma GCC unroll 2
-  for (int k = 0; k < fetch_count(pass); k++) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch((const void *)(pass->upcoming[k] + index_in(pass, pass->x, at) * step), 0,
-                       2);
+  for (int k = 0; k < fetch_count(pass); k++)
+    fetch_later(pass->upcoming[k], index_in(pass, pass->x, at) * step);
 }
 
 INLINE reals result_at(const lp_pass *pass, row_facts row, spot at) {
@@ -121,8 +120,8 @@ INLINE void write_at(const lp_pass *pass, row_facts row, spot at) {
   else if (pass->coding == LP_CODING_NATIVE)
     store(pass->to.start, index, (words)result);
   else
-    encode_vector(&(encoder){.fraction_shift = 16, .nan = 0x7fff},
-                  (char *)pass->to.start + 2 * index, (words)result, pass->coding, 2);
+    encode_vector(&BF16_ENCODER, (char *)pass->to.start + 2 * index, (words)result, pass->coding,
+                  2);
 }
 
 INLINE int total_count(const lp_pass *pass) {

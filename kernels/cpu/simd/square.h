@@ -16,18 +16,6 @@ INLINE words load_up_to(const void *from, int64_t bytes) {
   return bytes >= LP_VECTOR_BYTES ? load(from, 0) : load_bytes(from, bytes);
 }
 
-#define FOUR_LANES(f, i, ...)                                                                      \
-  f(i, __VA_ARGS__), f((i) + 1, __VA_ARGS__), f((i) + 2, __VA_ARGS__), f((i) + 3, __VA_ARGS__)
-#if LP_VECTOR_BYTES == 16
-#define ALL_LANES(f, ...) FOUR_LANES(f, 0, __VA_ARGS__)
-#elif LP_VECTOR_BYTES == 32
-#define ALL_LANES(f, ...) FOUR_LANES(f, 0, __VA_ARGS__), FOUR_LANES(f, 4, __VA_ARGS__)
-#else
-#define ALL_LANES(f, ...)                                                                          \
-  FOUR_LANES(f, 0, __VA_ARGS__), FOUR_LANES(f, 4, __VA_ARGS__), FOUR_LANES(f, 8, __VA_ARGS__),     \
-      FOUR_LANES(f, 12, __VA_ARGS__)
-#endif
-
 /* Two shuffles that take one instruction everywhere. The first interleaves the low or the high
  * halves of each four lanes, and the second takes the even or the odd fours. */
 #define INTERLEAVED(i, high) ((i) % 2 * LANES + (i) / 4 * 4 + (high)*2 + (i) % 4 / 2)

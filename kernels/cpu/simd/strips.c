@@ -9,11 +9,12 @@
 #include "select.h"
 #include "terms.h"
 
-enum { STRIP = LP_STRIP_VECTORS, LINE_BYTES = 64, NO_CODE = INT32_MIN };
+enum { STRIP = LP_STRIP_VECTORS, NO_CODE = INT32_MIN };
 
 typedef union __attribute__((may_alias)) constants {
   decoder out_of;
   encoder into;
+  byte_encoder into_bytes;
   term_constants term;
   integer_limits limits;
   dither_rule dither;
@@ -59,7 +60,7 @@ __attribute__((unused)) INLINE words cheap_term(lp_term term, const term_constan
 
 #if LP_LANE_BITS == 32
 INLINE void store_tops(char *to, const words *strip) {
-#if defined(LP_PERMUTES_HALVES) && LP_STRIP_VECTORS > 1
+#if defined(LP_JOINS_HALVES) && LP_STRIP_VECTORS > 1
 #pragma GCC unroll 8
   for (int i = 0; i < STRIP; i += 2)
     store(to, i / 2 * LANES, join_tops(strip[i], strip[i + 1]));
@@ -71,9 +72,25 @@ INLINE void store_tops(char *to, const words *strip) {
 }
 #endif
 
+INLINE void store_narrow(char *to, byte_encoder format, const words *strip) {
+#pragma GCC unroll 4
+  for (int i = 0; i + 1 < STRIP; i += 2)
+    encode_bytes(&format, to + i * LANES, strip[i], strip[i + 1]);
+  if (STRIP == 1)
+    encode_bytes_of_one(&format, to, *strip);
+}
+
+INLINE void stream_strip(char *to, const words *strip, int64_t bytes) {
+  find_pages_ahead(to, bytes);
+#pragma GCC unroll 8
+  for (int i = 0; i < STRIP; i++)
+    if (i * LP_VECTOR_BYTES < bytes)
+      stream_store(to + i * LP_VECTOR_BYTES, strip[i]);
+}
+
 INLINE void prefetch_lines(const char *codes, int64_t bytes) {
-  for (int64_t i = 0; i < bytes; i += LINE_BYTES)
-    __builtin_prefetch(codes + i, 0, 2);
+  for (int64_t i = 0; i < bytes; i += LP_LINE_BYTES)
+    fetch_ahead(codes, i);
 }
 
 static __attribute__((noinline)) const char *call_out(const lp_instruction *instruction,
@@ -147,8 +164,7 @@ static __attribute__((noinline)) const char *call_out(const lp_instruction *inst
 #define WITH_SPREAD(name)                                                                          \
   COMPUTE(LP_OP_WITH_SPREAD + (name), cheap_term(name, &K->term, A, SPREAD(1, false), A))
 
-typedef uint8_t parts_1 __attribute__((vector_size(LP_VECTOR_BYTES)));
-typedef uint16_t parts_2 __attribute__((vector_size(LP_VECTOR_BYTES)));
+typedef uint8_t quarters __attribute__((vector_size(LP_VECTOR_BYTES)));
 
 /* Runs a list or, without one, finds where an opcode's code lies. Each piece of code jumps straight
  * to the next, which a processor predicts sooner than one jump with many targets.
@@ -209,6 +225,7 @@ static void prepare(lp_instruction *instruction, const lp_parameters *given) {
   case LP_OP_TAME_NAN:
   case LP_OP_ROUND_UPPER:
   case LP_OP_ENCODE_UPPER ... LP_OP_PAD: made->into = float_encoder(given->codec); break;
+  case LP_OP_STORE_NARROW: made->into_bytes = byte_encoder_of(given->codec); break;
   case LP_OP_TRUNCATE:
   case LP_OP_ROUND_TO_EVEN: made->limits = limits_of(given->format); break;
   case LP_OP_DITHER:

@@ -12,6 +12,7 @@
 static void stream(void *to, const void *from, int64_t bytes) {
   char *target = to;
   const char *source = from;
+  find_pages_ahead(target, bytes);
   int64_t done = lp_min(bytes, (int64_t)(-(uintptr_t)to % LP_VECTOR_BYTES));
   if (done)
     memcpy(target, source, done);

@@ -15,8 +15,11 @@
  *   widen_half, narrow_half      f16 conversions, if it defines LP_CONVERTS_HALF
  *   if_exceeds, replace_nan      as defined below, if it defines LP_HAS_MASKS; and then also
  *   add_where_any                value + addend in the lanes that have any of some bits
- *   widen_top, narrow_top        as defined below, if it defines LP_PERMUTES_HALVES; and then also
- *   join_tops                    the high halves of two vectors' lanes, in one
+ *   widen_top, narrow_top        as defined below, if it defines LP_PERMUTES_HALVES
+ *   join_tops, join_bottoms      the high or the low halves of two vectors' lanes, in one, if it
+ *                                defines LP_JOINS_HALVES; and then also
+ *   at_least_in_magnitude        the first real's sign, and the greater magnitude
+ *   lesser_halves, if_halves_exceed and narrow_halves, for 16-bit lanes; the last takes 0 to 255
  *   widen_single, narrow_single  as defined below, if it defines LP_CONVERTS_SINGLE
  *   multiply_add_to_odd          as in terms.h, if it defines LP_DIRECTS_ROUNDING
  *   smaller, larger              as defined below, if it defines LP_ORDERS_REALS
@@ -45,6 +48,8 @@ enum { FRACTION_BITS = 52, BIAS = 1023 };
 typedef real reals __attribute__((vector_size(LP_VECTOR_BYTES)));
 typedef word words __attribute__((vector_size(LP_VECTOR_BYTES)));
 typedef signed_word signed_words __attribute__((vector_size(LP_VECTOR_BYTES)));
+typedef uint16_t halves __attribute__((vector_size(LP_VECTOR_BYTES)));
+typedef int16_t signed_halves __attribute__((vector_size(LP_VECTOR_BYTES)));
 typedef word stored_words __attribute__((vector_size(LP_VECTOR_BYTES), aligned(1), may_alias));
 typedef word stored_word __attribute__((may_alias));
 
@@ -65,11 +70,29 @@ INLINE void store(void *lanes, int64_t index, words value) {
   *(stored_words *)((char *)lanes + index * LANE_BYTES) = value;
 }
 
+/* Into the second-level cache, and the first. That memory need not be valid. */
+// NOLINTBEGIN(performance-no-int-to-ptr)
+INLINE void fetch_later(uintptr_t from, int64_t bytes) {
+  __builtin_prefetch((const void *)(from + bytes), 0, 2);
+}
+INLINE void fetch_soon(const char *from, int64_t bytes) {
+  __builtin_prefetch((const void *)((uintptr_t)from + bytes), 0, 3);
+}
+// NOLINTEND(performance-no-int-to-ptr)
+
+INLINE void fetch_ahead(const char *from, int64_t bytes) { fetch_later((uintptr_t)from, bytes); }
+
+/* A store that bypasses the caches stalls until its page is looked up. Fetching one line of each
+ * page does that early. */
+INLINE void find_pages_ahead(const char *to, int64_t bytes) {
+  enum { PAGE_BYTES = 4096 };
+  for (int64_t i = (int64_t)(-(uintptr_t)to % PAGE_BYTES); i < bytes; i += PAGE_BYTES)
+    fetch_ahead(to + i, 2 * PAGE_BYTES);
+}
+
 INLINE void prefetch(const lp_plane *plane, int64_t row, int64_t column) {
-  uintptr_t address =
-      plane->upcoming.address + row * plane->from_pitch + column * plane->upcoming.step;
   if (plane->upcoming.address)
-    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+    fetch_later(plane->upcoming.address, row * plane->from_pitch + column * plane->upcoming.step);
 }
 
 /* `mask` comes from a comparison. */
@@ -147,6 +170,20 @@ INLINE words normalized(reals a) {
   return if_exceeds(splat(power_of_two(1 - BIAS)), (words)a,
                     raised - ((word)FRACTION_BITS << FRACTION_BITS), (words)a);
 }
+
+/* Lists f(i, ...) for each lane i, as a shuffle takes its constants. */
+#define LANES_2(f, i, ...) f(i, __VA_ARGS__), f((i) + 1, __VA_ARGS__)
+#define LANES_4(f, i, ...) LANES_2(f, i, __VA_ARGS__), LANES_2(f, (i) + 2, __VA_ARGS__)
+#define LANES_8(f, i, ...) LANES_4(f, i, __VA_ARGS__), LANES_4(f, (i) + 4, __VA_ARGS__)
+#if LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 16
+#define ALL_LANES(f, ...) LANES_8(f, 0, __VA_ARGS__), LANES_8(f, 8, __VA_ARGS__)
+#elif LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 8
+#define ALL_LANES(f, ...) LANES_8(f, 0, __VA_ARGS__)
+#elif LP_VECTOR_BYTES * 8 / LP_LANE_BITS == 4
+#define ALL_LANES(f, ...) LANES_4(f, 0, __VA_ARGS__)
+#else
+#define ALL_LANES(f, ...) LANES_2(f, 0, __VA_ARGS__)
+#endif
 
 /* Each lane's number. */
 INLINE words lane_places(void) {

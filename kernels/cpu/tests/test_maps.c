@@ -53,6 +53,101 @@ static void broadcasts_equal_copies(void **state) {
   }
 }
 
+/* Every set rounds two vectors as the plain one rounds each: all ties, and their neighbours. */
+static void bytes_round_alike(void **state) {
+  (void)state;
+  static const char *const formats[] = {"e5m2", "e3m4", "e4m3fn", "e5m2fnuz", "e3m2", "e2m1"};
+  static const uint16_t bottoms[] = {0, 1, 0xffff};
+  const shape size = {1, {COUNT(bottoms) << 16}};
+  for (int trial = 0; trial < 2 * COUNT(formats); trial++) {
+    sketch draft;
+    sketch_start(&draft, trial);
+    const int x = sketch_tensor(&draft, format_named("f32"), size);
+    const int y = sketch_tensor(&draft, format_named(formats[trial / 2]), size);
+    const int plain = sketch_tensor(&draft, format_named(formats[trial / 2]), size);
+    for (int64_t i = 0; i < size.lengths[0]; i++)
+      sketch_set_code(&draft, x, i, i << 16 | bottoms[i >> 16]);
+    sketch_node(&draft, "cast", x, LP_NO_TENSOR, plain);
+    sketch_integer(&draft, "saturate", trial % 2);
+    run(&draft, "plain");
+    draft.nodes->results[0] = y;
+    for (const char *const *isa = plugin->options[0].values; *isa; isa++) {
+      run(&draft, *isa);
+      if (sketch_difference(&draft, y, &draft, plain) >= 0)
+        fail_msg("trial %d differs on %s", trial, *isa);
+    }
+    sketch_free(&draft);
+  }
+}
+
+/* The output is large enough to bypass the caches. It has a ragged end, and its start is on a cache
+ * line or not. Each half of it is too small for that. */
+static void streams_equal_stores(void **state) {
+  (void)state;
+  static const char *const formats[] = {"f32", "bf16", "e4m3fn"};
+  for (int trial = 0; trial < COUNT(formats); trial++) {
+    const lp_format *format = format_named(formats[trial]);
+    const int64_t half = (128 << 20) / format->bits + 77, bytes = format->bits / 8;
+    sketch draft;
+    sketch_start(&draft, trial);
+    const int x = sketch_tensor(&draft, format_named("i8"), (shape){1, {2 * half}});
+    const int y = sketch_tensor(&draft, format, (shape){1, {2 * half + 1}});
+    const int halves = sketch_tensor(&draft, format, (shape){1, {2 * half}});
+    sketch_node(&draft, "cast", x, LP_NO_TENSOR, halves);
+    draft.tensors[x].shape[0] = draft.tensors[halves].shape[0] = half;
+    for (int64_t start = half; start >= 0; start -= half) {
+      draft.tensors[x].offset = draft.tensors[halves].offset = start;
+      run(&draft, plugin->options[0].values[0]);
+    }
+    draft.nodes->results[0] = y;
+    draft.tensors[x].shape[0] = draft.tensors[y].shape[0] = 2 * half;
+    char *codes = draft.buffers[y].data;
+    for (const char *const *isa = plugin->options[0].values; strcmp(*isa, "plain") != 0; isa++)
+      for (int64_t start = 0; start < 2; start++) {
+        draft.tensors[y].offset = start;
+        memset(codes, 0x55, draft.buffers[y].size);
+        run(&draft, *isa);
+        assert_true(memcmp(codes + start * bytes, draft.buffers[halves].data, 2 * half * bytes) ==
+                    0);
+        assert_int_equal(codes[start ? 0 : 2 * half * bytes], 0x55);
+      }
+    sketch_free(&draft);
+  }
+}
+
+/* Codes under a byte, copied between views whose elements lie a few apart. */
+static void steps_keep_their_gaps(void **state) {
+  (void)state;
+  enum { MOST_STEP = 9 };
+  for (int trial = 0; trial < 200; trial++) {
+    const lp_format *format = format_named(trial % 2 ? "e3m2" : "u4");
+    sketch draft;
+    sketch_start(&draft, trial);
+    const int64_t length = 1 + sketch_random(&draft, trial % 4 < 2 ? 60 : 2500);
+    const shape whole = {1, {MOST_STEP * length + 8}};
+    enum { FROM, TO, EXPECTED, FROM_VIEW, TO_VIEW, EXPECTED_VIEW };
+    for (int tensor = FROM; tensor <= EXPECTED; tensor++)
+      sketch_tensor(&draft, format, whole);
+    for (int tensor = FROM; tensor <= TO; tensor++) {
+      lp_tensor *view = &draft.tensors[sketch_view(&draft, tensor)];
+      const int64_t step = tensor == TO ? 1 + sketch_random(&draft, MOST_STEP)
+                                        : sketch_random(&draft, MOST_STEP + 1);
+      view->shape[0] = length;
+      view->strides[0] = sketch_random(&draft, 2) ? step : -step;
+      view->offset = sketch_random(&draft, 8) + (view->strides[0] < 0 ? step * (length - 1) : 0);
+    }
+    draft.tensors[sketch_view(&draft, TO_VIEW)].buffer = EXPECTED;
+    memcpy(draft.buffers[EXPECTED].data, draft.buffers[TO].data, draft.buffers[TO].size);
+    for (int64_t i = 0; i < length; i++)
+      sketch_set_code(&draft, EXPECTED_VIEW, i, sketch_code(&draft, FROM_VIEW, i));
+    sketch_node(&draft, "cast", FROM_VIEW, LP_NO_TENSOR, TO_VIEW);
+    run(&draft, plugin->options[0].values[0]);
+    assert_memory_equal(draft.buffers[TO].data, draft.buffers[EXPECTED].data,
+                        draft.buffers[TO].size);
+    sketch_free(&draft);
+  }
+}
+
 static __int128 value_at(const sketch *draft, int tensor, int64_t index) {
   const lp_format *format = &draft->tensors[tensor].format;
   const __int128 code = sketch_code(draft, tensor, index), range = (__int128)1 << format->bits;
@@ -124,7 +219,8 @@ int main(int argc, char **argv) {
   }
   plugin = plugin_load(argv[1]);
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(broadcasts_equal_copies),
+      cmocka_unit_test(broadcasts_equal_copies), cmocka_unit_test(bytes_round_alike),
+      cmocka_unit_test(streams_equal_stores),    cmocka_unit_test(steps_keep_their_gaps),
       cmocka_unit_test(wide_integers_are_exact),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
