@@ -129,3 +129,9 @@ bench("judging", { matrix = { work = { "cast", "mul", "gelu" }, n = { 1 << 24 } 
   local x = normal(p.work == "cast" and "f32" or "bf16", { p.n })
   return p.work == "cast" and x:cast("bf16") or p.work == "mul" and x * normal("bf16", { p.n }) or x:gelu()
 end)
+
+bench("wide-judging", { matrix = { work = pairs_of "f32-exp f32-gelu f64-add", n = { 1 << 24 } } }, function(p)
+  local dtype, op = table.unpack(p.work)
+  local x = normal(dtype, { p.n })
+  return op == "add" and x + normal(dtype, { p.n }) or lp[op](x)
+end)
