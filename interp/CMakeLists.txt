@@ -14,7 +14,7 @@ add_library(lprun-interp STATIC
   fast/activations.c fast/block.c fast/corners.c fast/curve.c fast/departures.c fast/functions.c
   fast/lanes.c fast/long_sum.c fast/operands.c fast/panel.c fast/pointwise.c fast/product.c
   fast/quantization.c fast/ranges.c fast/scaled.c fast/screen.c fast/shifts.c fast/steps.c
-  fast/strips.c fast/sums.c fast/tile.c fast/wide_functions.c fast/words.c
+  fast/strips.c fast/sums.c fast/tile.c fast/wide_curve.c fast/wide_functions.c fast/words.c
   rows/bounds.c rows/estimates.c rows/fast.c rows/plain.c rows/rows.c)
 target_include_directories(lprun-interp PUBLIC .)
 # Neither option changes a value. They let the compiler turn selects into blends.

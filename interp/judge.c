@@ -136,6 +136,16 @@ static void mark_several(lp_tile *tile) {
       tile->marks[i] |= LP_MARK_UNPROVEN;
 }
 
+LP_CLONES static void mark_counted(lp_tile *tile) {
+  const int count = tile->count;
+  _Alignas(64) uint64_t counts[LP_TILE];
+  tile->count_values(tile->deferred, tile, counts);
+  for (int i = 0; i < count; i++) {
+    const uint64_t found = counts[i] == 0 ? LP_MARK_UNPROVEN : counts[i] > 1 ? LP_MARK_SEVERAL : 0;
+    tile->marks[i] |= tile->marks[i] & LP_MARK_UNDETERMINED ? 0 : found;
+  }
+}
+
 /* Where a sum may reach its consumers unrounded, it has one value only if that needs no rounding.
  */
 static void mark_unrounded(const walk *at, lp_tile *tile) {
@@ -216,13 +226,15 @@ static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uin
 LP_CLONES static void weigh_differences(const walk *at, lp_tile *tile) {
   const uint64_t open =
       at->is_loose || tile->sums || tile->deferred ? LP_MARK_UNPROVEN : LP_MARK_WRONG;
+  const uint64_t unbounded = at->is_loose ? LP_MARK_UNPROVEN : LP_MARK_UNDETERMINED;
   const uint64_t kinked = at->is_followed ? 0 : LP_MARK_SEVERAL;
   const int count = tile->count;
   for (int i = 0; i < count; i++) {
     uint64_t marks = tile->marks[i];
     bool is_open =
         (marks & (LP_MARK_DIFFERS | LP_MARK_WRONG | LP_MARK_UNDETERMINED)) == LP_MARK_DIFFERS;
-    tile->marks[i] = marks | (is_open ? open : 0) | (marks & LP_MARK_KINK ? kinked : 0);
+    uint64_t verdict = marks & LP_MARK_UNBOUNDED ? unbounded : open;
+    tile->marks[i] = marks | (is_open ? verdict : 0) | (marks & LP_MARK_KINK ? kinked : 0);
   }
 }
 
@@ -270,6 +282,14 @@ LP_CLONES static void condemn(const walk *at, lp_tile *restrict tile,
 
 /* ---- The walk ---- */
 
+/* It looks first, as a write for each tile would pass the cache line to and fro between threads. */
+static void note_difference(lp_judgement *judgement, bool is_other_value) {
+  if (__atomic_load_n(&judgement->is_canonical, __ATOMIC_RELAXED))
+    __atomic_store_n(&judgement->is_canonical, false, __ATOMIC_RELAXED);
+  if (is_other_value && !__atomic_load_n(&judgement->has_other_values, __ATOMIC_RELAXED))
+    __atomic_store_n(&judgement->has_other_values, true, __ATOMIC_RELAXED);
+}
+
 LP_CLONES static void note_differences(const lp_judge *judge, const lp_tile *tile,
                                        const uint64_t *results) {
   const uint64_t zeros = zero_mask(judge->plan->result.format);
@@ -277,9 +297,7 @@ LP_CLONES static void note_differences(const lp_judge *judge, const lp_tile *til
   for (int i = 0; i < tile->count; i++)
     has_other |= difference(results[i], tile->codes[i], zeros) &
                  lp_ones_if(!(tile->marks[i] & LP_MARK_UNDETERMINED));
-  __atomic_store_n(&judge->judgement->is_canonical, false, __ATOMIC_RELAXED);
-  if (has_other)
-    __atomic_store_n(&judge->judgement->has_other_values, true, __ATOMIC_RELAXED);
+  note_difference(judge->judgement, has_other);
 }
 
 static void take_tile(void *context, lp_tile *tile) {
@@ -289,18 +307,21 @@ static void take_tile(void *context, lp_tile *tile) {
   const size_t bytes = tile->count * sizeof(uint64_t);
   _Alignas(64) uint64_t loaded[LP_TILE], inherited[LP_TILE];
   const uint64_t *results = judge->has_results ? loaded : NULL;
-  /* Only the plain definition knows which of such a composite's elements have one value. */
+  /* Its ranges do not tell which of such a composite's elements have one value. */
   bool is_vague = plan->formula->composite && judge->doubts && !tile->sums &&
                   (at->is_loose || tile->deferred || lp_plan_may_skip_rounding(plan));
-  for (int i = 0; (judge->request->is_plain || is_vague) && i < tile->count; i++)
-    tile->marks[i] = LP_MARK_UNPROVEN;
+  if (judge->request->is_plain || (is_vague && !tile->count_values))
+    for (int i = 0; i < tile->count; i++)
+      tile->marks[i] = LP_MARK_UNPROVEN;
+  else if (is_vague)
+    mark_counted(tile);
 
   bool is_stored = false; /* the result's buffer already holds the canonical codes */
   if (results) {
     lp_view_load(&plan->result, tile->first, tile->count, loaded);
     is_stored = memcmp(loaded, tile->codes, bytes) == 0;
   }
-  if (results && !is_stored) {
+  if (results && (!is_stored || (tile->deferred && has_mark(tile, LP_MARK_DIFFERS)))) {
     lp_tile_unify_nans(plan->result.format, tile->count, loaded);
     mark_differences(at, tile, results);
     if (tile->sums && has_mark(tile, LP_MARK_DIFFERS))
@@ -346,15 +367,22 @@ static void take_tile(void *context, lp_tile *tile) {
 
 static bool clear_tile(void *context, int64_t first, int count) {
   const walk *at = context;
-  if (!lp_screen_clears(&at->screen, first, count))
+  const lp_view *view = &at->judge.plan->result;
+  const int audited = find_audited(at, first, count);
+  uint64_t result;
+  if (audited >= 0)
+    lp_view_load(view, first + audited, 1, &result);
+  const lp_clearance clearance = lp_screen_clears(&at->screen, first, count);
+  if (clearance == LP_NOT_CLEARED)
     return false;
-  int audited = find_audited(at, first, count);
+  if (clearance != LP_CANONICAL)
+    note_difference(at->judge.judgement, clearance == LP_OTHER_VALUES);
   if (audited >= 0) {
     lp_tile one;
     lp_tile_start(&one, first + audited, 1, NULL);
     one.marks[0] = 0;
-    lp_view_load(&at->judge.plan->result, one.first, 1, one.codes);
-    audit(at, &one, 0, NULL);
+    lp_view_load(view, one.first, 1, one.codes);
+    audit(at, &one, 0, &result);
   }
   if (at->judge.request->survey)
     lp_survey_add_canonical(at->judge.request->survey, count);
@@ -408,7 +436,7 @@ void lp_judge_result(const lp_judge *judge) {
     lp_survey_begin_result(survey, plan->target);
   bool is_screened = judge->has_results && !judge->request->is_plain && !judge->doubts &&
                      !lp_doubts_may_reach(plan, judge->inherited) &&
-                     lp_screen_open(&at.screen, plan);
+                     lp_screen_open(&at.screen, plan, survey);
   lp_sink sink = {take_tile, &at, is_screened ? clear_tile : NULL};
   if (plan->formula->composite)
     plan->formula->composite->fast(plan, sink);

@@ -4,6 +4,8 @@
 
 #include "blocks.h"
 
+#include <math.h>
+
 typedef enum lp_scale_rule {
   LP_SCALE_FLOOR,
   LP_SCALE_CEIL,
@@ -19,6 +21,11 @@ typedef struct lp_quantization {
   double largest;           /* of the quantized values' format, L */
   const double *maxima;     /* each block's amax, or NULL if it has to be looked for */
 } lp_quantization;
+
+/* What amax is divided by. */
+static inline double lp_scale_divisor(const lp_quantization *how) {
+  return how->rule == LP_SCALE_FLOOR ? ldexp(1, ilogb(how->largest)) : how->largest;
+}
 
 /* To a power of two the rules round down and up. */
 static inline lp_rounding lp_scale_rounding(lp_scale_rule rule) {

@@ -7,8 +7,7 @@
 
 /* Marks that the judge adds to a tile's. An element without any is right, and has one value. */
 enum {
-  LP_MARK_DIFFERS = 8,    /* from the canonical code, and is not yet known to be allowed */
-  LP_MARK_WRONG = 16,     /* proven so */
+  LP_MARK_WRONG = 16,     /* and differs */
   LP_MARK_SEVERAL = 32,   /* values are allowed */
   LP_MARK_CONDEMNED = 64, /* wrong, and no doubt excuses it */
 };

@@ -66,6 +66,7 @@ LP_CLONES static void bound_curve(const lp_plan *plan, lp_side side, int count,
                                   uint64_t *restrict is_doubtful) {
   const double slack = lp_sum_rule_of_estimates(plan).slack;
   const double inner = side == LP_INNER, outer = side == LP_OUTER;
+  const uint64_t is_value = lp_ones_if(!plan->is_gradient);
   lp_sums sums;
   _Alignas(64) uint64_t marks[LP_TILE];
   lp_fast_estimate_curve(plan, count, corner->factors[0], corner->factors[1], &sums, marks);
@@ -73,10 +74,16 @@ LP_CLONES static void bound_curve(const lp_plan *plan, lp_side side, int count,
     const double radius = sums.radius[i], doubt = sums.error[i] + slack * radius;
     const double distance =
         inner * (radius - doubt) + outer * (doubt + fabs(sums.high[i]) * 0x1p-51);
-    corner->exact.low[i] = sums.high[i] + (sums.low[i] - distance);
-    corner->exact.high[i] = sums.high[i] + (sums.low[i] + distance);
-    allowances[i] = outer * radius > allowances[i] ? radius : allowances[i];
-    is_doubtful[i] |= lp_ones_if(marks[i] != 0) | ~lp_ones_if(radius < INFINITY);
+    /* A function has no allowance at its pole, or outside its domain. */
+    const uint64_t is_pole =
+        lp_ones_if(corner->factors[0][i] == 0) & lp_ones_if(fabs(sums.high[i]) == INFINITY);
+    const uint64_t is_bare = is_value & (is_pole | lp_ones_if(sums.high[i] != sums.high[i]));
+    const uint64_t is_known = lp_ones_if(marks[i] == 0) & (lp_ones_if(radius < INFINITY) | is_bare);
+    const double reach = is_known ? (is_bare ? 0 : distance) : NAN;
+    corner->exact.low[i] = sums.high[i] + (sums.low[i] - reach);
+    corner->exact.high[i] = sums.high[i] + (sums.low[i] + reach);
+    allowances[i] = ~is_bare & lp_ones_if(outer * radius > allowances[i]) ? radius : allowances[i];
+    is_doubtful[i] |= ~is_known;
   }
 }
 
@@ -90,19 +97,26 @@ LP_CLONES void lp_corner_evaluate(const lp_plan *plan, lp_side side, int count,
   const bool is_reciprocal =
       plan->formula->pointwise->divides && lp_plan_declares(plan, LP_RECIPROCAL_DIVISION);
   double *low = corner->exact.low, *high = corner->exact.high;
+  _Alignas(64) uint64_t marks[LP_TILE] = {0};
   if (plan->result.format->bits == 64 &&
       (side == LP_INNER || !(is_reciprocal || lp_plan_may_skip_rounding(plan)))) {
-    compute(plan, FE_TONEAREST, count, corner, low, is_doubtful);
+    compute(plan, FE_TONEAREST, count, corner, low, marks);
     memcpy(high, low, count * sizeof *high);
   } else {
     double *down = side == LP_OUTER ? low : high, *up = side == LP_OUTER ? high : low;
-    compute(plan, FE_DOWNWARD, count, corner, down, is_doubtful);
-    compute(plan, FE_UPWARD, count, corner, up, is_doubtful);
+    compute(plan, FE_DOWNWARD, count, corner, down, marks);
+    compute(plan, FE_UPWARD, count, corner, up, marks);
     for (int i = 0; i < count; i++) /* x - x is -0 only when rounding down */
       down[i] = down[i] == up[i] ? up[i] : down[i];
   }
-  for (int i = 0; i < count; i++)
-    is_doubtful[i] = lp_ones_if(is_doubtful[i] != 0);
+  /* A kink allows zero, its canonical value and one between them. */
+  const uint64_t is_inner = lp_ones_if(side == LP_INNER);
+  for (int i = 0; i < count; i++) {
+    const uint64_t is_kink = lp_ones_if(marks[i] == LP_MARK_KINK);
+    low[i] = is_kink & (is_inner | lp_ones_if(low[i] > 0)) ? 0 : low[i];
+    high[i] = is_kink & (is_inner | lp_ones_if(high[i] < 0)) ? 0 : high[i];
+    is_doubtful[i] |= lp_ones_if(marks[i] != 0) & ~is_kink;
+  }
   if (is_reciprocal)
     widen_by_reciprocal(plan, side, count, corner, is_doubtful);
 }

@@ -1,134 +1,190 @@
 /* Transcendental functions with a bound on the error. plain/curve.c is the definition. */
 #include "fast.h"
-#include "pair.h"
+#include "wide_curve.h"
 
 #include <string.h>
 
-typedef struct curve_tile {
-  const double *restrict x, *restrict g;
-  lp_pairs y; /* values, or slopes */
-  double sizes[LP_TILE];
-} curve_tile;
-
 /* The estimates' own error decides nothing this near a limit on a gradient's steps. */
-static const double LIMIT_MARGIN = 1 - 0x1p-20;
+static const double LIMIT_MARGIN = 0x1p-20;
 
-LP_INLINE void bound_values(const lp_plan *plan, const curve_tile *of, int count, lp_sums *sums,
-                            uint64_t *marks) {
+/* A function's radius is unit * (|value| + constant + min(|x|, most_scale)) + underflow. */
+typedef struct radii {
+  double unit, constant, most_scale, underflow;
+} radii;
+
+static radii radii_of(const lp_plan *plan) {
   const lp_allowance allowance = lp_plan_allowance(plan);
-  const double unit = allowance.unit, underflow = allowance.underflow;
-  const double constant = plan->constants.curve->term == LP_UNIT_TERM;
+  const lp_absolute_term term = plan->constants.curve->term;
+  return (radii){2 * allowance.unit, term == LP_UNIT_TERM, term == LP_TERM_OF_X ? INFINITY : 0,
+                 allowance.underflow};
+}
+
+LP_INLINE double radius_at(radii of, double x, double value) {
+  const double scale = fabs(x) < of.most_scale ? fabs(x) : of.most_scale;
+  return of.unit * (fabs(value) + of.constant + scale) + of.underflow;
+}
+
+LP_INLINE void bound_values(const lp_plan *plan, int count, const double *restrict x,
+                            lp_sums *restrict sums, uint64_t *restrict marks) {
+  const radii of = radii_of(plan);
   const double lowest = plan->constants.curve->term == LP_TERM_OF_X ? -INFINITY : NAN;
-  const double most_scale = plan->constants.curve->term == LP_TERM_OF_X ? INFINITY : 0;
   for (int i = 0; i < count; i++) {
-    sums->high[i] = of->y.high[i];
-    double size = fabs(of->y.high[i]), x = fabs(of->x[i]);
-    sums->error[i] = size < INFINITY ? size * LP_CURVE_ERROR : 0;
-    sums->radius[i] = 2 * unit * (size + constant + (x < most_scale ? x : most_scale)) + underflow;
-    marks[i] = of->x[i] == lowest ? LP_MARK_UNPROVEN : 0;
+    sums->radius[i] = radius_at(of, x[i], sums->high[i]);
+    marks[i] = x[i] == lowest ? LP_MARK_UNDETERMINED : 0;
   }
 }
 
-LP_INLINE void bound_gradients(const lp_plan *plan, const curve_tile *of, int count, lp_sums *sums,
-                               uint64_t *marks) {
+LP_INLINE void bound_gradients(const lp_plan *plan, int count, const double *restrict at,
+                               const double *restrict upstream, const double *restrict slopes,
+                               lp_sums *restrict sums, uint64_t *restrict marks) {
   const lp_curve *curve = plan->constants.curve;
   const lp_format *steps = lp_plan_step_format(plan);
   const lp_allowance allowance = lp_plan_allowance(plan);
   const double unit = allowance.unit, underflow = allowance.underflow;
-  const double least = 2 * lp_format_least_normal(steps);
-  const double limit = lp_format_largest(steps) / 8 * LIMIT_MARGIN;
+  const double least = 2 * lp_format_least_normal(steps), limit = lp_format_largest(steps) / 8;
   const double constant = curve->term != LP_NO_TERM, lowest = curve->is_inverted ? 0 : -INFINITY;
   const double by_x = curve->term == LP_TERM_OF_X;
   for (int i = 0; i < count; i++) {
-    double g = fabs(of->g[i]), x = by_x * fabs(of->x[i]), slope = fabs(of->y.high[i]);
-    double value = of->g[i] * of->y.high[i], size = fabs(value), reach = x > 1 ? x : 1;
-    double scale = constant + (x < LP_MOST_SLOPE_SCALE ? x : LP_MOST_SLOPE_SCALE);
-    double cubed = x < LP_MOST_CUBED ? x : LP_MOST_CUBED;
-    double per_g = least + allowance.cubic * cubed * cubed * cubed;
-    bool is_moderate = ((g > 1 ? g : 1) * reach * reach * reach < limit) & (slope < limit) &
-                       (size < limit) & ((g == 0) | (g >= least));
-    bool is_nan = (of->x[i] != of->x[i]) | (g != g);
-    bool is_defined = (of->x[i] > lowest) & (of->x[i] < INFINITY) & (g < INFINITY);
-    sums->high[i] = value;
-    sums->error[i] = size < INFINITY ? (g * of->sizes[i] + size) * LP_CURVE_ERROR : 0;
+    const double g = fabs(upstream[i]), x = by_x * fabs(at[i]), size = fabs(sums->high[i]);
+    const double scale = constant + (x < LP_MOST_SLOPE_SCALE ? x : LP_MOST_SLOPE_SCALE);
+    const double cubed = x < LP_MOST_CUBED ? x : LP_MOST_CUBED, reach = x > 1 ? x : 1;
+    const double per_g = least + allowance.cubic * cubed * cubed * cubed;
+    const double greatest = lp_unsigned_max((g > 1 ? g : 1) * reach * reach * reach,
+                                            lp_unsigned_max(fabs(slopes[i]), size));
+    const uint64_t is_faint = lp_ones_if(g > 0) & lp_ones_if(g < least);
+    const uint64_t is_moderate = lp_ones_if(greatest < limit * (1 - LIMIT_MARGIN)) & ~is_faint;
+    const uint64_t is_unbounded = lp_ones_if(greatest > limit * (1 + LIMIT_MARGIN)) | is_faint;
+    const uint64_t is_number = lp_ones_if(at[i] == at[i]) & lp_ones_if(g == g);
+    const uint64_t is_defined =
+        lp_ones_if(at[i] > lowest) & lp_ones_if(at[i] < INFINITY) & lp_ones_if(g < INFINITY);
     sums->radius[i] = is_moderate ? unit * (2 * size + g * scale) + underflow + per_g * g : NAN;
     /* A slope that overflows f64 is finite all the same, and times zero is zero. */
-    marks[i] = (is_nan | (is_defined & (value == value))) ? 0 : LP_MARK_UNPROVEN;
+    marks[i] = (is_number & ~is_defined & LP_MARK_UNDETERMINED) |
+               (is_defined & lp_ones_if(size != size) & LP_MARK_UNPROVEN) |
+               (is_defined & is_unbounded & LP_MARK_UNBOUNDED);
   }
 }
 
-/* Gives results in f64 their low halves and their finer errors. A function that is zero at
- * x = 0 has x's sign there. */
-LP_INLINE void refine(const curve_tile *of, bool is_slope, int count, lp_sums *sums,
-                      uint64_t *marks) {
-  for (int i = 0; i < count; i++) {
-    const double x = of->x[i], g = is_slope ? of->g[i] : 1;
-    const lp_pair found = lp_pairs_get(true, &of->y, i);
-    const lp_pair y = is_slope ? lp_pair_mul(true, found, lp_pair_of(g)) : found;
-    const double size = fabs(y.high);
-    const double error =
-        (fabs(g) * of->sizes[i] + size) * LP_WIDE_CURVE_ERROR + fabs(g) * 0x1p-800 + 0x1p-900;
-    const uint64_t is_zero = lp_ones_if((is_slope ? g : fabs(x) + size) == 0);
-    const uint64_t is_nan = lp_ones_if(size != size) & lp_ones_if(!is_slope && x != 0);
-    const uint64_t is_served = lp_ones_if(x == 0) | lp_ones_if(x != x) |
-                               (lp_ones_if(fabs(x) > 0x1p-300) & lp_ones_if(fabs(x) < 0x1p300));
-    sums->high[i] = is_zero ? (is_slope ? 0 : x) : y.high;
-    sums->low[i] = is_zero | is_nan ? -0.0 : y.low;
-    sums->error[i] = is_zero | is_nan ? 0 : error;
-    /* A subnormal radius has no relative accuracy. */
-    sums->radius[i] = is_zero ? NAN : sums->radius[i];
-    marks[i] |= ~(is_served & (is_nan | lp_ones_if(size < 0x1p1000))) & LP_MARK_UNPROVEN;
+LP_INLINE void estimate_narrow(const lp_curve *curve, int count, const double *restrict x,
+                               const double *restrict g, lp_pairs *restrict y,
+                               lp_sums *restrict sums) {
+  memset(sums->error, 0, count * sizeof *sums->error);
+  curve->estimate(false, count, x, y, sums->error, NULL);
+  for (int i = 0; i < (curve->is_inverted ? count : 0); i++)
+    y->high[i] = 1 / y->high[i];
+  memcpy(sums->high, y->high, count * sizeof *sums->high);
+  for (int i = 0; i < (curve->is_slope ? count : 0); i++) {
+    sums->high[i] *= g[i];
+    sums->error[i] *= fabs(g[i]);
   }
-}
-
-LP_CLONES void lp_fast_estimate_curve(const lp_plan *plan, int count, const double *x,
-                                      const double *g, lp_sums *restrict sums,
-                                      uint64_t *restrict marks) {
-  const lp_curve *curve = plan->constants.curve;
-  const lp_format *format = plan->result.format;
-  const bool wide = format->bits == 64;
-  curve_tile of;
-  of.x = x;
-  of.g = g;
-  memset(of.sizes, 0, count * sizeof *of.sizes);
-  curve->estimate(wide, count, x, &of.y, of.sizes);
-  for (int i = 0; i < (curve->is_inverted && wide ? count : 0); i++)
-    lp_pairs_put(true, &of.y, i, lp_pair_div(true, lp_pair_of(1), lp_pairs_get(true, &of.y, i)));
-  for (int i = 0; i < (curve->is_inverted && !wide ? count : 0); i++)
-    of.y.high[i] = 1 / of.y.high[i];
   for (int i = 0; i < count; i++) {
+    const double size = fabs(sums->high[i]);
+    sums->error[i] = size < INFINITY ? (sums->error[i] + size) * LP_CURVE_ERROR : 0;
     sums->low[i] = -0.0;
-    sums->below[i] = sums->above[i] = 0;
   }
+}
+
+/* An estimate's underflow matters where zero or a sign is lacking. */
+static bool is_served(const lp_format *format) { return format->has_zero && format->has_sign; }
+
+/* It fills `wide` for results in f64. */
+LP_CLONES static void estimate(const lp_plan *plan, int count, const double *x, const double *g,
+                               lp_wide_curve *restrict wide, lp_sums *restrict sums,
+                               uint64_t *restrict marks) {
+  const lp_curve *curve = plan->constants.curve;
+  const bool is_wide = plan->result.format->bits == 64;
+  lp_pairs narrow;
+  if (is_wide) {
+    lp_wide_curve_estimate(curve, count, x, g, wide);
+    lp_wide_curve_flatten(wide, count, sums);
+  } else {
+    estimate_narrow(curve, count, x, g, &narrow, sums);
+  }
+  for (int i = 0; i < count; i++)
+    sums->below[i] = sums->above[i] = 0;
   if (curve->is_slope)
-    bound_gradients(plan, &of, count, sums, marks);
+    bound_gradients(plan, count, x, g, is_wide ? wide->slopes : narrow.high, sums, marks);
   else
-    bound_values(plan, &of, count, sums, marks);
-  if (wide && curve->is_slope)
-    refine(&of, true, count, sums, marks);
-  else if (wide)
-    refine(&of, false, count, sums, marks);
-  /* An estimate's underflow matters where zero or a sign is lacking. */
-  for (int i = 0; i < (format->has_zero && format->has_sign ? 0 : count); i++)
+    bound_values(plan, count, x, sums, marks);
+  for (int i = is_served(plan->result.format) ? count : 0; i < count; i++)
     marks[i] = LP_MARK_UNPROVEN;
+}
+
+void lp_fast_estimate_curve(const lp_plan *plan, int count, const double *x, const double *g,
+                            lp_sums *sums, uint64_t *marks) {
+  lp_wide_curve wide;
+  estimate(plan, count, x, g, &wide, sums, marks);
+}
+
+/* Gives the wide estimates the elements that the narrow ones left in doubt. It uses up x and g. */
+static void try_wide(const lp_plan *plan, double *x, double *g, lp_wide_curve *wide,
+                     lp_tile *tile) {
+  const lp_curve *curve = plan->constants.curve;
+  int places[LP_TILE], count = 0;
+  for (int i = 0; i < tile->count; i++) {
+    places[count] = i;
+    count += (tile->marks[i] & LP_MARK_UNPROVEN) != 0;
+  }
+  for (int i = 0; i < count; i++) {
+    x[i] = x[places[i]];
+    g[i] = curve->is_slope ? g[places[i]] : 0;
+  }
+  _Alignas(64) uint64_t codes[LP_TILE], marks[LP_TILE];
+  lp_wide_curve_estimate(curve, count, x, g, wide);
+  lp_wide_curve_round(wide, plan->result.format, count, codes, marks);
+  for (int i = 0; i < count; i++) {
+    tile->codes[places[i]] = codes[i];
+    tile->marks[places[i]] = (tile->marks[places[i]] & LP_MARK_UNBOUNDED) | marks[i];
+  }
 }
 
 LP_CLONES void lp_fast_curve(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
   const lp_sum_rule rule = lp_sum_rule_of_estimates(plan);
+  const lp_format *format = plan->result.format;
   const int count = tile->count;
   lp_sums sums;
+  lp_wide_curve wide;
   sums.rule = &rule;
   tile->sums = &sums;
   _Alignas(64) double factors[2][LP_TILE];
+  _Alignas(64) uint64_t doubts[LP_TILE] = {0};
   for (int i = 0; i < plan->formula->factor_count; i++)
     lp_tile_read(&plan->factors[i].by_result, tile->first, count, factors[i]);
-  lp_fast_estimate_curve(plan, count, factors[0], factors[1], &sums, tile->marks);
-  lp_sums_round_estimates(&sums, count, tile->codes, tile->marks);
-  const uint64_t negative_zero =
-      plan->constants.curve->is_slope ? lp_format_negative_zero(plan->result.format) : 0;
+  estimate(plan, count, factors[0], factors[1], &wide, &sums, tile->marks);
+  if (format->bits == 64)
+    lp_wide_curve_round(&wide, format, count, tile->codes, doubts);
+  else
+    lp_sums_round_estimates(&sums, count, tile->codes, doubts);
   for (int i = 0; i < count; i++) {
-    tile->marks[i] = tile->marks[i] ? LP_MARK_UNPROVEN : 0;
-    tile->codes[i] = tile->codes[i] == negative_zero ? 0 : tile->codes[i];
+    const uint64_t has_value = lp_ones_if(!(tile->marks[i] & LP_MARK_UNDETERMINED));
+    tile->marks[i] |= has_value & lp_ones_if(doubts[i] != 0) & LP_MARK_UNPROVEN;
+    tile->codes[i] &= has_value;
   }
+  if (format->bits < 64 && is_served(format) &&
+      lp_tile_has_mark(tile->marks, count, LP_MARK_UNPROVEN))
+    try_wide(plan, factors[0], factors[1], &wide, tile);
+  const uint64_t negative_zero = lp_format_negative_zero(format);
+  for (int i = 0; i < (plan->constants.curve->is_slope ? count : 0); i++)
+    tile->codes[i] = tile->codes[i] == negative_zero ? 0 : tile->codes[i];
   sink.take(sink.context, tile);
+}
+
+/* A result that lies within the radius before any rounding is allowed. Twice the estimate's error
+ * covers the roundings of the distance, and the slack those of the radius. */
+LP_CLONES bool lp_fast_accept_singles(const lp_plan *plan, int count, const double *restrict x,
+                                      const float *restrict results, float *restrict canonical) {
+  const double kept = 1 - lp_sum_rule_of_estimates(plan).slack;
+  const radii of = radii_of(plan);
+  lp_pairs y;
+  plan->constants.curve->estimate(false, count, x, &y, NULL, NULL);
+  uint32_t is_open = 0;
+  for (int i = 0; i < count; i++) {
+    const double value = y.high[i], error = 2 * LP_CURVE_ERROR * fabs(value);
+    const float inner = (float)(value * (1 - LP_CURVE_ERROR));
+    const float margin =
+        (float)(radius_at(of, x[i], value) * kept - error - fabs(results[i] - value));
+    canonical[i] = (float)(value * (1 + LP_CURVE_ERROR));
+    is_open |= (inner != canonical[i]) | !((results[i] == inner) | (margin > 0));
+  }
+  return !is_open;
 }

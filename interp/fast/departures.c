@@ -39,13 +39,6 @@ typedef struct outcome {
 LP_INLINE double lesser(double a, double b) { return a < b ? a : b; }
 LP_INLINE double greater(double a, double b) { return a > b ? a : b; }
 
-LP_INLINE void include(int count, const lp_ranges *restrict part, lp_ranges *restrict whole) {
-  EACH {
-    whole->low[i] = lesser(part->low[i], whole->low[i]);
-    whole->high[i] = greater(part->high[i], whole->high[i]);
-  }
-}
-
 static void read_values(const lp_view *view, places at, double *values) {
   _Alignas(64) uint64_t codes[LP_TILE];
   if (!at.list)
@@ -90,7 +83,7 @@ LP_CLONES static bool find_ranges(const lp_plan *plan, places at, choices *restr
         ~lp_ones_if(fabs(range->low[i]) + fabs(range->high[i]) < INFINITY);
     if (lp_plan_may_skip_rounding(plan)) {
       lp_include_wider_roundings(plan, count, NULL, &result.ranges[side]);
-      include(count, &result.ranges[side], range);
+      lp_ranges_include(count, result.ranges[side].low, result.ranges[side].high, range);
     }
     EACH {
       range->low[i] = lesser(into->canonical[i], range->low[i]);
@@ -203,7 +196,7 @@ LP_CLONES static void visit_corners(const lp_plan *plan, const choices *factors,
       memcpy(corner.factors[i], chosen >> i & 1 ? range->high : range->low, count * sizeof(double));
     }
     lp_corner_evaluate(plan, side, count, &corner, allowances, result->is_doubtful);
-    include(count, &corner.exact, whole);
+    lp_ranges_include(count, corner.exact.low, corner.exact.high, whole);
     EACH result->has_nan[i] |= lp_ones_if(corner.exact.low[i] != corner.exact.low[i]);
     if (verdicts)
       lp_ranges_accept(plan, count, &corner.exact, result->is_split, result->is_exact, verdicts);
@@ -279,8 +272,11 @@ LP_CLONES bool lp_fast_weigh_departures(const lp_plan *plan, const lp_tile *tile
   if (!evaluate(plan, (places){tile->first, count, NULL}, &result, verdicts, &visits))
     return false;
   const uint64_t holds_nan = lp_format_has_nan(plan->result.format);
-  _Alignas(64) uint64_t is_whole[LP_TILE];
+  /* What one corner of a slope allows is right, though another may leave the rest undetermined. */
+  const uint64_t is_slope = lp_ones_if(plan->is_gradient && plan->constants.curve);
+  _Alignas(64) uint64_t is_whole[LP_TILE], is_sure[LP_TILE];
   EACH {
+    is_sure[i] = is_slope & verdicts->is_right[i];
     is_whole[i] = ~result.is_split[i] | result.is_range[i];
     result.is_doubtful[i] |= result.has_nan[i] & ~(result.is_exact[i] & -holds_nan);
     verdicts->is_right[i] |=
@@ -288,6 +284,7 @@ LP_CLONES bool lp_fast_weigh_departures(const lp_plan *plan, const lp_tile *tile
   }
   lp_ranges_accept(plan, count, &result.ranges[LP_INNER], is_whole, result.is_exact, verdicts);
   lp_ranges_refute(plan, count, &result.ranges[LP_OUTER], result.is_doubtful, verdicts);
+  EACH verdicts->is_right[i] |= is_sure[i];
   return true;
 }
 
@@ -303,7 +300,5 @@ LP_CLONES void lp_fast_count_values(const lp_plan *plan, const lp_tile *tile,
   lp_tile_values(plan->result.format, count, tile->codes, found.canonical);
   if (!find_ranges(plan, (places){tile->first, count, NULL}, &found, is_doubtful, &visits))
     return;
-  const lp_ranges *inner = &found.ranges[LP_INNER], *outer = &found.ranges[LP_OUTER];
-  EACH counts[i] = ~is_doubtful[i] & ((lp_ones_if(inner->low[i] < inner->high[i]) & 2) |
-                                      (lp_ones_if(outer->low[i] == outer->high[i]) & 1));
+  EACH counts[i] = ~is_doubtful[i] & lp_ranges_count(found.ranges, i);
 }

@@ -19,6 +19,8 @@ typedef struct lp_tile {
   /* May be NULL. Proves what it can of results that are not canonical, or returns false. */
   bool (*weigh)(const lp_plan *plan, const struct lp_tile *tile, const uint64_t *results,
                 lp_verdicts *verdicts);
+  /* May be NULL. As lp_ranges_count, for the elements of a deferred tile. */
+  void (*count_values)(const lp_plan *plan, const struct lp_tile *tile, uint64_t *counts);
   _Alignas(64) uint64_t codes[LP_TILE]; /* canonical, where not marked unproven */
   uint64_t marks[LP_TILE];
 } lp_tile;
@@ -31,6 +33,7 @@ static inline void lp_tile_start(lp_tile *tile, int64_t first, int count, const 
   tile->others = NULL;
   tile->deferred = NULL;
   tile->weigh = NULL;
+  tile->count_values = NULL;
 }
 
 typedef struct lp_sink {
@@ -52,10 +55,15 @@ void lp_fast_quantized_values(const lp_plan *plan, lp_sink sink);
 typedef void lp_tile_step(const lp_plan *plan, lp_tile *tile, lp_sink sink);
 lp_tile_step lp_fast_curve;
 
-/* A curve's values and allowances, ready for lp_sums_round_estimates but for the rule. It sets the
+/* A curve's values and allowances, ready for lp_sums_range but for the rule. It sets the
  * marks. Only a gradient reads g. */
 void lp_fast_estimate_curve(const lp_plan *plan, int count, const double *x, const double *g,
                             lp_sums *sums, uint64_t *marks);
+
+/* For a function into f32. Returns whether it proves every result right and every canonical value,
+ * none of which is then NaN. */
+bool lp_fast_accept_singles(const lp_plan *plan, int count, const double *x, const float *results,
+                            float *canonical);
 
 /* Takes a step for each tile of the result. */
 void lp_fast_walk(const lp_plan *plan, lp_tile_step *step, lp_sink sink);

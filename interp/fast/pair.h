@@ -22,6 +22,22 @@ typedef struct lp_pairs {
   double low[LP_TILE];
 } lp_pairs;
 
+static const lp_pair LP_LOG_2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56};
+
+/* Adding this rounds a value to a whole number, and leaves that in the sum's low bits. */
+#define LP_WHOLE 0x1.8p52
+
+/* 2^k, given k + LP_WHOLE. It is 0 for -1023, and infinite for 1024. */
+LP_INLINE double lp_power_of_shifted(double shifted) {
+  return lp_from_bits((lp_to_bits(shifted) + 1023) << 52);
+}
+
+/* NaN stays. */
+LP_INLINE double lp_clamp(double value, double low, double high) {
+  const double raised = low > value ? low : value;
+  return high < raised ? high : raised;
+}
+
 LP_INLINE lp_pair lp_pair_of(double value) { return (lp_pair){value, 0}; }
 
 LP_INLINE lp_pair lp_pairs_get(bool wide, const lp_pairs *from, int i) {

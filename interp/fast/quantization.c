@@ -1,6 +1,7 @@
 /* Quantization's canonical values, a tile at a time. A result that differs from them goes to
  * steps.c, or to plain/quantization.c together with the maxima found here. */
 #include "fast.h"
+#include "plain/plain.h"
 #include "steps.h"
 
 #include <stdlib.h>
@@ -118,12 +119,18 @@ LP_CLONES static void multiply(const lp_plan *plan, const double *restrict value
 
 /* ---- Scales ---- */
 
+/* No range of scales holds -0. */
+LP_INLINE uint64_t holds_scale(const lp_ranges *range, int i, double scale) {
+  return lp_ones_if(scale >= range->low[i]) & lp_ones_if(scale <= range->high[i]) &
+         lp_ones_if((int64_t)lp_to_bits(scale) >= 0);
+}
+
 static void find_scales(const lp_plan *plan, int64_t first, lp_tile *tile) {
   const lp_quantization *how = &plan->quantization;
   const lp_format *format = plan->call.result_formats[1];
   lp_tile_start(tile, first, (int)lp_min(lp_blocks_count(&how->blocks) - first, LP_TILE), NULL);
-  const double largest = how->rule == LP_SCALE_FLOOR ? ldexp(1, ilogb(how->largest)) : how->largest;
-  const double least = format->has_zero ? 0 : 0x1p-900;
+  const double largest = lp_scale_divisor(how);
+  const double least = format->has_zero ? 0 : LP_LEAST_SCALE;
   _Alignas(64) double maxima[LP_TILE], divisors[LP_TILE];
   for (int i = 0; i < tile->count; i++) {
     double maximum = how->maxima[first + i];
@@ -132,6 +139,32 @@ static void find_scales(const lp_plan *plan, int64_t first, lp_tile *tile) {
   }
   divide(format, lp_scale_rounding(how->rule), tile->count, maxima, divisors,
          lp_plan_scalar(plan, how->tensor_scale), tile->codes, tile->marks);
+}
+
+LP_CLONES static bool weigh_scales(const lp_plan *plan, const lp_tile *tile,
+                                   const uint64_t *results, lp_verdicts *restrict verdicts) {
+  const uint64_t padding = (1ULL << plan->result.format->padding_bits) - 1;
+  const int count = tile->count;
+  lp_ranges scales[2];
+  _Alignas(64) uint64_t is_doubtful[LP_TILE] = {0};
+  lp_fast_range_scales(plan, count, plan->quantization.maxima + tile->first, scales, is_doubtful);
+  lp_verdicts_start(verdicts, plan, count, results);
+  for (int i = 0; i < count; i++) {
+    const uint64_t is_clear = ~is_doubtful[i] & lp_ones_if(!(results[i] & padding));
+    verdicts->is_right[i] = is_clear & holds_scale(&scales[LP_INNER], i, verdicts->values[i]);
+    verdicts->is_wrong[i] = is_clear & ~holds_scale(&scales[LP_OUTER], i, verdicts->values[i]);
+  }
+  return true;
+}
+
+LP_CLONES static void count_scales(const lp_plan *plan, const lp_tile *tile,
+                                   uint64_t *restrict counts) {
+  const int count = tile->count;
+  lp_ranges scales[2];
+  _Alignas(64) uint64_t is_doubtful[LP_TILE] = {0};
+  lp_fast_range_scales(plan, count, plan->quantization.maxima + tile->first, scales, is_doubtful);
+  for (int i = 0; i < count; i++)
+    counts[i] = ~is_doubtful[i] & lp_ranges_count(scales, i);
 }
 
 void lp_fast_scales(const lp_plan *plan, lp_sink sink) {
@@ -143,6 +176,8 @@ void lp_fast_scales(const lp_plan *plan, lp_sink sink) {
     lp_tile tile;
     find_scales(&informed, first, &tile);
     tile.deferred = &informed;
+    tile.weigh = weigh_scales;
+    tile.count_values = count_scales;
     sink.take(sink.context, &tile);
   }
   free(maxima);
@@ -192,40 +227,74 @@ static void divide_tile(const walk *at, const double *of_block, const double *x,
          at->tensor_scale, tile->codes, tile->marks);
 }
 
-/* Sets `is_doubtful` unless the back end returned the canonical scale, and that is surely allowed.
- */
-static void doubt_found_scales(const walk *at, const lp_tile *tile, const double *scales,
-                               uint64_t *is_doubtful) {
-  const lp_quantization *how = &at->plan.quantization;
-  _Alignas(64) double maxima[LP_TILE] = {0}, others[LP_TILE] = {0};
-  spread(&how->blocks, at->returned ? at->returned : at->scales, tile->first, tile->count, others);
-  spread(&how->blocks, how->maxima, tile->first, tile->count, maxima);
-  for (int i = 0; i < tile->count; i++) {
-    is_doubtful[i] |= others[i] == scales[i] && maxima[i] > 0 ? 0 : UINT64_MAX;
-    others[i] = how->largest;
+/* Where the elements may lie before their last rounding, by lp_side. Scales that `quantize` finds
+ * are the back end's if they are allowed, or any that are allowed if they are hidden. */
+LP_CLONES static void find_ranges(const walk *at, const lp_tile *tile, lp_ranges *restrict ranges,
+                                  uint64_t *restrict is_doubtful) {
+  const lp_plan *plan = &at->plan;
+  const lp_quantization *how = &plan->quantization;
+  const bool finds = how->scales == LP_UPSTREAM, is_hidden = finds && !plan->has_second_result;
+  const int count = tile->count;
+  _Alignas(64) double values[LP_TILE], scales[LP_TILE] = {0}, maxima[LP_TILE] = {0};
+  lp_ranges ends[2], other;
+  lp_tile_read(&at->x, tile->first, count, values);
+  spread(&how->blocks, at->returned ? at->returned : at->scales, tile->first, count, scales);
+  if (finds) {
+    /* The values of scales do not show their padding. */
+    const uint64_t is_padded = lp_ones_if(plan->call.result_formats[1]->padding_bits);
+    spread(&how->blocks, how->maxima, tile->first, count, maxima);
+    lp_fast_range_scales(plan, count, maxima, ends, is_doubtful);
+    for (int i = 0; i < count; i++)
+      is_doubtful[i] |=
+          is_padded | lp_ones_if(maxima[i] == 0) | ~holds_scale(&ends[LP_INNER], i, scales[i]);
   }
-  lp_fast_doubt_steps(&at->plan, tile->count, maxima, others, is_doubtful);
+  for (lp_side side = LP_INNER; side <= LP_OUTER; side++) {
+    const double *low = is_hidden ? ends[side].low : scales;
+    const double *high = is_hidden ? ends[side].high : scales;
+    lp_fast_range_steps(plan, side, count, values, low, high, finds ? maxima : NULL, &ranges[side],
+                        is_doubtful);
+    if (!is_hidden)
+      continue;
+    lp_fast_range_steps(plan, side, count, values, high, low, maxima, &other, is_doubtful);
+    lp_ranges_include(count, other.low, other.high, &ranges[side]);
+  }
 }
 
 static bool weigh(const lp_plan *plan, const lp_tile *tile, const uint64_t *results,
                   lp_verdicts *verdicts) {
-  const walk *at = (const walk *)plan;
-  const bool finds_scales = plan->quantization.scales == LP_UPSTREAM;
-  if (plan->result.format->bits > 32 || (finds_scales && !plan->has_second_result))
-    return false;
-  const lp_format *format = &plan->tensors[plan->quantization.scales]->format;
-  const double flushed = lp_flush_limit(format, lp_plan_flushes(plan, format));
-  _Alignas(64) double values[LP_TILE], scales[LP_TILE] = {0};
-  _Alignas(64) uint64_t is_doubtful[LP_TILE] = {0};
-  lp_tile_read(&at->x, tile->first, tile->count, values);
-  spread(&plan->quantization.blocks, at->scales, tile->first, tile->count, scales);
-  for (int i = 0; i < tile->count; i++)
-    is_doubtful[i] = lp_ones_if(fabs(scales[i]) < flushed);
-  if (finds_scales)
-    doubt_found_scales(at, tile, scales, is_doubtful);
+  lp_ranges ranges[2];
+  _Alignas(64) uint64_t is_doubtful[LP_TILE] = {0}, all[LP_TILE];
+  memset(all, UINT8_MAX, sizeof all);
+  find_ranges((const walk *)plan, tile, ranges, is_doubtful);
   lp_verdicts_start(verdicts, plan, tile->count, results);
-  lp_fast_weigh_steps(plan, tile->count, values, scales, is_doubtful, verdicts);
+  lp_ranges_accept(plan, tile->count, &ranges[LP_INNER], all, all, verdicts);
+  lp_ranges_refute(plan, tile->count, &ranges[LP_OUTER], is_doubtful, verdicts);
   return true;
+}
+
+/* An element that may stay unrounded has one value only if it needs no rounding. */
+LP_CLONES static void count_values(const lp_plan *plan, const lp_tile *tile,
+                                   uint64_t *restrict counts) {
+  const lp_quantization *how = &plan->quantization;
+  const int count = tile->count;
+  lp_ranges ranges[2], rounded[2];
+  _Alignas(64) uint64_t is_doubtful[LP_TILE] = {0};
+  _Alignas(64) double values[LP_TILE];
+  find_ranges((const walk *)plan, tile, ranges, is_doubtful);
+  lp_tile_values(plan->result.format, count, tile->codes, values);
+  for (lp_side side = LP_INNER; side <= LP_OUTER; side++) {
+    lp_ranges_round(plan, side, count, &ranges[side], &rounded[side], is_doubtful);
+    lp_ranges_include(count, values, values, &rounded[side]);
+    if (lp_plan_may_skip_rounding(plan))
+      lp_ranges_include(count, ranges[side].low, ranges[side].high, &rounded[side]);
+  }
+  for (int i = 0; i < count; i++)
+    counts[i] = ~is_doubtful[i] & lp_ranges_count(rounded, i);
+  if (!how->maxima)
+    return;
+  spread(&how->blocks, how->maxima, tile->first, count, values);
+  for (int i = 0; i < count; i++)
+    counts[i] |= values[i] == 0;
 }
 
 static void compute_tile(const walk *at, int64_t first, lp_sink sink) {
@@ -235,6 +304,7 @@ static void compute_tile(const walk *at, int64_t first, lp_sink sink) {
   lp_tile_start(&tile, first, (int)lp_min(plan->result.count - first, LP_TILE), NULL);
   tile.deferred = plan;
   tile.weigh = weigh;
+  tile.count_values = count_values;
   lp_tile_read(&at->x, first, tile.count, values);
   if (plan->quantization.rule == LP_SCALE_UNDO) {
     spread(&plan->quantization.blocks, at->scales, first, tile.count, scales);
@@ -248,7 +318,7 @@ static void compute_tile(const walk *at, int64_t first, lp_sink sink) {
     divide_tile(at, at->returned, values, &other);
     for (int i = 0; i < tile.count; i++)
       tile.marks[i] |= !(tile.marks[i] | other.marks[i]) && other.codes[i] != tile.codes[i]
-                           ? LP_MARK_UNPROVEN
+                           ? LP_MARK_DIFFERS
                            : 0;
   }
   sink.take(sink.context, &tile);

@@ -13,6 +13,22 @@ typedef struct lp_ranges {
   double high[LP_TILE];
 } lp_ranges;
 
+/* Widens ranges to take in others. An end that is NaN adds nothing. */
+LP_INLINE void lp_ranges_include(int count, const double *low, const double *high,
+                                 lp_ranges *restrict whole) {
+  for (int i = 0; i < count; i++) {
+    whole->low[i] = low[i] < whole->low[i] ? low[i] : whole->low[i];
+    whole->high[i] = high[i] > whole->high[i] ? high[i] : whole->high[i];
+  }
+}
+
+/* How many values lie in a range that is given by lp_side: 1, 2 for more, or 0 if that is unproven.
+ */
+LP_INLINE uint64_t lp_ranges_count(const lp_ranges *sides, int i) {
+  return (lp_ones_if(sides[LP_INNER].low[i] < sides[LP_INNER].high[i]) & 2) |
+         (lp_ones_if(sides[LP_OUTER].low[i] == sides[LP_OUTER].high[i]) & 1);
+}
+
 /* A tile's results, and what is proven of each, as masks. */
 typedef struct lp_verdicts {
   const uint64_t *codes;

@@ -49,11 +49,13 @@ static uint32_t *make_table(const lp_plan *plan) {
   return table;
 }
 
-bool lp_screen_open(lp_screen *screen, const lp_plan *plan) {
-  *screen = (lp_screen){plan, NULL};
+bool lp_screen_open(lp_screen *screen, const lp_plan *plan, bool wants_canonical) {
+  *screen = (lp_screen){.plan = plan};
   if (!plan->formula->pointwise || plan->result.format->bits > 32)
     return false;
-  if (can_use_f32(plan))
+  screen->is_curve = plan->constants.curve && !plan->is_gradient && !wants_canonical &&
+                     lp_format_equal(plan->result.format, lp_f32);
+  if (screen->is_curve || can_use_f32(plan))
     return true;
   const int bits = plan->factors[0].by_result.format->bits;
   if (plan->formula->factor_count == 1 && bits <= 16 && plan->result.count >> bits >= LEAST_USES)
@@ -87,18 +89,42 @@ static bool compute(const lp_plan *plan, int64_t first, int count, uint32_t *cod
                         codes);
 }
 
-bool lp_screen_clears(const lp_screen *screen, int64_t first, int count) {
+LP_CLONES static lp_clearance clear_curve(const lp_plan *plan, int64_t first, int count) {
+  _Alignas(64) union {
+    uint32_t codes[LP_TILE];
+    float values[LP_TILE];
+  } results, canonical;
+  _Alignas(64) double x[LP_TILE];
+  lp_view_load_words(&plan->factors[0].by_result, first, count, results.codes);
+  for (int i = 0; i < count; i++)
+    x[i] = results.values[i];
+  lp_view_load_words(&plan->result, first, count, results.codes);
+  if (count <= 0 || !lp_fast_accept_singles(plan, count, x, results.values, canonical.values))
+    return LP_NOT_CLEARED;
+  uint32_t differs = 0, has_other_values = 0;
+  for (int i = 0; i < count; i++) {
+    differs |= results.codes[i] ^ canonical.codes[i];
+    has_other_values |= results.values[i] != canonical.values[i];
+  }
+  if (differs)
+    lp_view_store_words(&plan->result, first, count, canonical.codes);
+  return has_other_values ? LP_OTHER_VALUES : differs ? LP_OTHER_ZEROS : LP_CANONICAL;
+}
+
+lp_clearance lp_screen_clears(const lp_screen *screen, int64_t first, int count) {
+  if (screen->is_curve)
+    return clear_curve(screen->plan, first, count);
   const lp_view *view = &screen->plan->result;
   _Alignas(64) uint32_t codes[LP_TILE], results[LP_TILE];
   if (!(screen->table ? look_up(screen, first, count, codes)
                       : compute(screen->plan, first, count, codes)))
-    return false;
+    return LP_NOT_CLEARED;
   lp_view_load_words(view, first, count, results);
   if (memcmp(results, codes, count * sizeof *codes) == 0)
-    return true;
+    return LP_CANONICAL;
   lp_words_unify_nans(view->format, count, results);
   if (memcmp(results, codes, count * sizeof *codes) != 0)
-    return false;
+    return LP_NOT_CLEARED;
   lp_view_store_words(view, first, count, codes);
-  return true;
+  return LP_CANONICAL;
 }

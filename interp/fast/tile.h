@@ -11,6 +11,9 @@ enum {
   LP_MARK_UNDETERMINED = 1,
   LP_MARK_UNPROVEN = 2, /* the plain definition must decide */
   LP_MARK_KINK = 4,     /* a pointwise formula allows other values besides the canonical one */
+  /* The result is not yet known to be allowed. The judge adds it where that is not canonical. */
+  LP_MARK_DIFFERS = 8,
+  LP_MARK_UNBOUNDED = 128, /* departures aside, it is undetermined unless it is canonical */
 };
 
 /* Codes of a float format to their values. */

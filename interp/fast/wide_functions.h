@@ -4,17 +4,18 @@
 
 #include "pair.h"
 
-/* Relative errors. Where exp's argument is under -600, or erfc's over 24.4, the result may be 0
- * instead. Where exp's is over 700, it is infinite. */
+/* Relative errors. Where exp's argument is under -600, the result may be 0 instead, and where that
+ * is over 700, infinite. */
 #define LP_WIDE_FUNCTION_ERROR 0x1p-90
-#define LP_WIDE_ERF_ERROR 0x1p-72
-
-static const lp_pair LP_TWO_OVER_ROOT_PI = {0x1.20dd750429b6dp+0, 0x1.1ae3a914fed80p-56};
 
 void lp_wide_exp(int count, lp_pairs *x);
+/* The same over 2^shift, with the shift nearest 0 that keeps the result within 2^301 of 1. It holds
+ * x to 2400 in size, where no f64 factor brings the result back into range. */
+void lp_wide_shifted_exp(int count, lp_pairs *x, double *shifts);
 void lp_wide_tanh(int count, lp_pairs *x);
 /* Of 1 + x, which lies between 2^-800 and 2^800 or is negative. */
 void lp_wide_log1p(int count, lp_pairs *x);
-void lp_wide_erf(int count, lp_pairs *x, bool is_complement);
+/* exp(x^2) * erfc(|x|), within 2^-81 relatively. It holds |x| to 50. */
+void lp_wide_erfcx(int count, lp_pairs *x);
 
 #endif

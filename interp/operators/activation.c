@@ -128,35 +128,38 @@ static void tanh_gelu_slope_exact(mpfr_ptr y, mpfr_srcptr x) {
 
 /* ---- The operators ---- */
 
-#define CURVE(name, absolute_term)                                                                 \
-  { name##_exact, lp_estimate_##name, absolute_term, .is_slope = false }
-#define SLOPE(name, absolute_term, inverted)                                                       \
-  { name##_exact, lp_estimate_##name, absolute_term, .is_slope = true, .is_inverted = (inverted) }
+#define CURVE(name, ...)                                                                           \
+  { name##_exact, lp_estimate_##name, .term = __VA_ARGS__ }
+#define SLOPE(name, ...) CURVE(name, __VA_ARGS__, .is_slope = true)
+#define GATE(name) CURVE(name, LP_TERM_OF_X, .near = 1, .far = 1, .start = 0.5F)
+#define INVERTED(name, power)                                                                      \
+  SLOPE(name, LP_NO_TERM, .is_inverted = true, .near = (power), .far = (power))
 #define CURVES(...)                                                                                \
   .exact = lp_plain_curve, .has_signless_zero = true, .curves = (const lp_curve[]) { __VA_ARGS__ }
 #define TURNS(low, high) .has_turn = true, .turn = {low, high}
 
 static const lp_pointwise exp_value = {CURVES(CURVE(exp, LP_NO_TERM))};
-static const lp_pointwise log_value = {CURVES(CURVE(log, LP_NO_TERM)), TURNS(0, 0)};
-static const lp_pointwise rsqrt_value = {CURVES(CURVE(rsqrt, LP_NO_TERM)), TURNS(0, 0),
-                                         .has_pole = true};
-static const lp_pointwise tanh_value = {CURVES(CURVE(tanh, LP_NO_TERM))};
-static const lp_pointwise erf_value = {CURVES(CURVE(erf, LP_NO_TERM))};
+static const lp_pointwise log_value = {CURVES(CURVE(log, LP_NO_TERM, .is_logarithm = true)),
+                                       TURNS(0, 0)};
+static const lp_pointwise rsqrt_value = {
+    CURVES(CURVE(rsqrt, LP_NO_TERM, .near = -0.5F, .far = -0.5F)), TURNS(0, 0), .has_pole = true};
+static const lp_pointwise tanh_value = {CURVES(CURVE(tanh, LP_NO_TERM, .near = 1))};
+static const lp_pointwise erf_value = {CURVES(CURVE(erf, LP_NO_TERM, .near = 1))};
 static const lp_pointwise sigmoid_value = {CURVES(CURVE(sigmoid, LP_UNIT_TERM))};
-static const lp_pointwise silu_value = {CURVES(CURVE(silu, LP_TERM_OF_X)), TURNS(-1.279, -1.278)};
-static const lp_pointwise gelu_value = {
-    CURVES(CURVE(gelu, LP_TERM_OF_X), CURVE(tanh_gelu, LP_TERM_OF_X)), TURNS(-0.753, -0.751)};
+static const lp_pointwise silu_value = {CURVES(GATE(silu)), TURNS(-1.279, -1.278)};
+static const lp_pointwise gelu_value = {CURVES(GATE(gelu), GATE(tanh_gelu)), TURNS(-0.753, -0.751)};
 
-static const lp_pointwise exp_slope = {CURVES(SLOPE(exp, LP_NO_TERM, false))};
-static const lp_pointwise log_slope = {CURVES(SLOPE(log_slope, LP_NO_TERM, true))};
-static const lp_pointwise rsqrt_slope = {CURVES(SLOPE(rsqrt_slope, LP_NO_TERM, true))};
-static const lp_pointwise tanh_slope = {CURVES(SLOPE(tanh_slope, LP_UNIT_TERM, false))};
-static const lp_pointwise erf_slope = {CURVES(SLOPE(erf_slope, LP_UNIT_TERM, false))};
-static const lp_pointwise sigmoid_slope = {CURVES(SLOPE(sigmoid_slope, LP_UNIT_TERM, false))};
-static const lp_pointwise silu_slope = {CURVES(SLOPE(silu_slope, LP_TERM_OF_X, false))};
-static const lp_pointwise gelu_slope = {CURVES(SLOPE(gelu_slope, LP_TERM_OF_X, false),
-                                               {tanh_gelu_slope_exact, lp_estimate_tanh_gelu_slope,
-                                                LP_TERM_OF_X, .is_slope = true, .is_cubic = true})};
+static const lp_pointwise exp_slope = {CURVES(SLOPE(exp, LP_NO_TERM))};
+static const lp_pointwise log_slope = {CURVES(INVERTED(log_slope, 1))};
+static const lp_pointwise rsqrt_slope = {CURVES(INVERTED(rsqrt_slope, 1.5F))};
+static const lp_pointwise tanh_slope = {CURVES(SLOPE(tanh_slope, LP_UNIT_TERM))};
+static const lp_pointwise erf_slope = {CURVES(SLOPE(erf_slope, LP_UNIT_TERM))};
+static const lp_pointwise sigmoid_slope = {
+    CURVES(SLOPE(sigmoid_slope, LP_UNIT_TERM, .start = 0.25F, .is_peak = true))};
+static const lp_pointwise silu_slope = {CURVES(SLOPE(silu_slope, LP_TERM_OF_X, .start = 0.5F))};
+static const lp_pointwise gelu_slope = {
+    CURVES(SLOPE(gelu_slope, LP_TERM_OF_X, .start = 0.5F),
+           SLOPE(tanh_gelu_slope, LP_TERM_OF_X, .start = 0.5F, .is_cubic = true))};
 
 static const lp_parameter gelu_parameters[] = {
     {"approximate", LP_PARAMETER_CHOICE, .choices = (const char *const[]){"none", "tanh", NULL}},

@@ -110,14 +110,15 @@ LP_CLONES static void gradient_floats(double (*factors)[LP_TILE], uint64_t *rest
   const double min = lower_bound(constants), max = upper_bound(constants);
   /* A limit on |g|, since a loop with a flag in it does not vectorise. */
   const double kinked = min < max && constants->format->has_zero ? INFINITY : 0;
+  const uint64_t otherwise = kinked > 0 ? LP_MARK_UNDETERMINED : LP_MARK_UNPROVEN;
   for (int i = 0; i < count; i++) {
     double g = factors[0][i], x = factors[1][i];
     bool inside = (x > min) & (x < max);
     bool outside = ((x < min) | (x > max)) & (fabs(g) < INFINITY);
     bool at_bound = ((x == min) | (x == max)) & (fabs(g) < kinked);
     marks[i] |= (at_bound & (g != 0)) ? LP_MARK_KINK : 0;
-    marks[i] |= (inside | outside | at_bound) ? 0 : LP_MARK_UNPROVEN;
-    factors[0][i] = outside ? 0 : g;
+    marks[i] |= (inside | outside | at_bound) ? 0 : otherwise;
+    factors[0][i] = (inside | at_bound) ? g : 0;
     factors[1][i] = g / 2;
     factors[2][i] = 0;
   }

@@ -104,14 +104,17 @@ static void prepare(lp_plan *plan) {
 static bool inherit(const lp_plan *plan, const lp_doubts *of_buffer, int64_t first, int count,
                     uint64_t *doubts) {
   const lp_quantization *how = &plan->quantization;
-  for (int i = 0; i < count; i++) {
+  int present = 0;
+  for (int i = 0; i < plan->call.op->operand_count; i++)
+    present |= plan->tensors[i] ? of_buffer[plan->tensors[i]->buffer].present : 0;
+  for (int i = 0; present && i < count; i++) {
     int64_t block = lp_blocks_number(&how->blocks, first + i);
     bool has_scales = !lp_doubts_at(of_buffer, plan->tensors[how->scales], block) &&
                       !lp_doubts_at(of_buffer, plan->tensors[how->tensor_scale], 0);
     doubts[i] =
         has_scales ? lp_doubts_at(of_buffer, plan->tensors[LP_X], first + i) : LP_DOUBTFUL_VALUE;
   }
-  return true;
+  return present;
 }
 
 static const lp_composite found_values = {prepare, lp_plain_quantize, lp_fast_quantized_values,

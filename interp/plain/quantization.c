@@ -24,6 +24,10 @@ int lp_plain_count_step_roundings(const lp_plan *plan, bool has_tensor_scale) {
   return count_inexact(plan, divides ? ELEMENT_ROUNDINGS : PRODUCT_ROUNDINGS, has_tensor_scale);
 }
 
+int lp_plain_count_scale_roundings(const lp_plan *plan, bool has_tensor_scale) {
+  return count_inexact(plan, SCALE_ROUNDINGS, has_tensor_scale);
+}
+
 static uint64_t code_of(const lp_plan *plan, int tensor, int64_t index) {
   lp_view view = lp_view_of(plan->tensors[tensor], plan->data[tensor]);
   return lp_view_code_at(&view, lp_view_position(&view, index));
@@ -127,7 +131,7 @@ static void find_scale(const lp_plan *plan, double maximum, lp_allowed *allowed,
                        lp_derivation *derivation) {
   const lp_quantization *how = &plan->quantization;
   const lp_format *format = plan->call.result_formats[1];
-  double divisor = how->rule == LP_SCALE_FLOOR ? ldexp(1, ilogb(how->largest)) : how->largest;
+  double divisor = lp_scale_divisor(how);
   lp_steps steps;
   lp_steps_start(&steps, plan, true);
   mpfr_set_d(steps.value.value, maximum, MPFR_RNDN);

@@ -37,6 +37,8 @@ void lp_steps_include_rounded(lp_steps *steps, int roundings);
 /* An element's roundings before its last step, unless its scales are all powers of two.
  * `has_tensor_scale` is for one that is not. */
 int lp_plain_count_step_roundings(const lp_plan *plan, bool has_tensor_scale);
+/* The same for a scale that is rounded to nearest. */
+int lp_plain_count_scale_roundings(const lp_plan *plan, bool has_tensor_scale);
 
 bool lp_exact_is_power_of_two(mpfr_srcptr value);
 

@@ -281,6 +281,24 @@ static int wide_activation(trial *t) {
   return activation(t);
 }
 
+/* Results that underflow, overflow or lie near ties, for small or large arguments. */
+static int extreme_activation(trial *t) {
+  static const flavour kinds[] = {SUBNORMAL, SUBNORMAL, WHOLE, SPARSE, SPREAD, NEAR_OVERFLOW};
+  static const double reaches[] = {1, 1, 1, 0x1p-70, 0x1p-36, 0x1p-20, 14, 21, 27, 38, 370, 730};
+  fixture *f = &t->f;
+  t->format = random_below(2) ? t->format : lp_f64;
+  t->kind = RANDOM_OF(kinds);
+  const double reach = RANDOM_OF(reaches);
+  int x = operand(t, t->format, SHAPE(40));
+  for (int i = 0; i < 40 && reach != 1; i++) {
+    const double value = reach * (0.95 + 0.1 * (double)random_bits() * 0x1p-64);
+    uint64_t code;
+    lp_format_round_double(t->format, i % 2 ? value : -value, (lp_rounding){0}, &code);
+    fixture_set_code(f, x, i, code);
+  }
+  return activate(t, x, true);
+}
+
 /* ---- Results to judge ---- */
 
 /* A code at an end of an allowed range, or just inside or outside it. */
@@ -347,6 +365,7 @@ int main(int argc, char **argv) {
       COMPARISON(fused_epilogue, 400),
       COMPARISON(open_chain, 1500),
       COMPARISON(wide_activation, 150),
+      COMPARISON(extreme_activation, 400),
   };
   if (argc > 1)
     cmocka_set_test_filter(argv[1]);

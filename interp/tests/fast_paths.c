@@ -118,6 +118,48 @@ static void activations_stay_fast(void **state) {
   }
 }
 
+static void flush(fixture *f, int tensor) {
+  for (int64_t at = 0; at < fixture_count(f, tensor); at++) {
+    const double value = fixture_value(f, tensor, at);
+    if (fabs(value) < lp_format_least_normal(&f->tensors[tensor].format))
+      fixture_set(f, tensor, at, 0 * value);
+  }
+}
+
+static void activations_of_awkward_values_stay_fast(void **state) {
+  (void)state;
+  static const char *const operators[] = {"exp",     "log",  "rsqrt", "tanh", "erf",
+                                          "sigmoid", "silu", "gelu",  "relu"};
+  static const char *const formats[] = {"f64", "f32", "bf16", "e2m1"};
+  static const flavour kinds[] = {SUBNORMAL, SPREAD, NON_FINITE, NEAR_OVERFLOW, WHOLE};
+  for (int turn = 0; turn < 2 * COUNT(operators) * COUNT(formats) * COUNT(kinds); turn++) {
+    random_seed(turn);
+    const char *op = operators[turn / 2 % COUNT(operators)];
+    const lp_format *format = format_named(formats[turn / 2 / COUNT(operators) % COUNT(formats)]);
+    const flavour kind = kinds[turn / 2 / COUNT(operators) / COUNT(formats)];
+    fixture f = {0};
+    int x = fixture_random(&f, format, SHAPE(300), kind);
+    int g = fixture_random(&f, format, SHAPE(300), kind);
+    int result =
+        turn % 2 ? fixture_gradient(&f, op, x, NONE, g, 0) : fixture_call(&f, op, x, NONE, NULL);
+    fixture_hide(&f, result);
+    judge_fast(&f, NULL);
+    /* A flushed x leaves the gradients of log and rsqrt undetermined, as only the plain rule finds.
+     */
+    const bool has_pole = turn % 2 && lp_operator_find(op)->gradients->pointwise->curves &&
+                          lp_operator_find(op)->gradients->pointwise->curves->is_inverted;
+    if (kind == SUBNORMAL && format->bits > 8 && !has_pole) {
+      f.buffers[result].flags = LP_BUFFER_WRITTEN;
+      fixture_adopt_canonical(&f, result);
+      flush(&f, result);
+      plain_calls = 0;
+      assert_int_equal(fixture_judge(&f, FLUSH, false).wrong, 0);
+      assert_in_range(plain_calls, 0, turn % 2 ? 60 : 1);
+    }
+    fixture_free(&f);
+  }
+}
+
 typedef enum shortcut { FLUSHES, INVERTS, CONTRACTS, SHORTCUTS } shortcut;
 
 static double take_shortcut(shortcut kind, const lp_format *format, double x, double y, double z) {
@@ -252,6 +294,7 @@ int main(void) {
       cmocka_unit_test(the_audit_catches_a_gemm_that_lies),
       cmocka_unit_test(products_agree_across_the_edges_of_blocks),
       cmocka_unit_test(activations_stay_fast),
+      cmocka_unit_test(activations_of_awkward_values_stay_fast),
       cmocka_unit_test(results_that_need_a_departure_stay_fast),
       cmocka_unit_test(a_sum_of_open_products_stays_fast),
       cmocka_unit_test(products_stay_fast_under_departures),

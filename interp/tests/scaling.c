@@ -131,6 +131,22 @@ static void fused_round_trip(trial *t) {
   run_last_node(t);
 }
 
+/* Each hidden value reaches the result as it is, so that its doubts count as undetermined ones. */
+static void hidden_results(trial *t) {
+  fixture *f = &t->f;
+  const bool has_ties = random_below(2);
+  t->kind = has_ties ? WHOLE : t->kind;
+  (random_below(2) ? quantize : given_scales)(t);
+  const int hidden = t->results[t->results[1] != NONE && random_below(3) == 0];
+  for (int i = 0; i < f->nodes[0].result_count; i++)
+    if (f->nodes[0].results[i] == hidden || random_below(2))
+      fixture_hide(f, f->nodes[0].results[i]);
+  t->results[0] = fixture_call(f, "cast", hidden, NONE, lp_f64);
+  t->results[1] = NONE;
+  fixture_judge(f, NULL, true);
+  fixture_adopt_canonical(f, t->results[0]);
+}
+
 /* Rows, terms and columns. The larger size goes through the f64 GEMM. */
 static shape product_size(void) {
   return random_below(12) ? SHAPE(2, random_below(20), 3) : SHAPE(16, 4 + random_below(6), 17);
@@ -415,6 +431,41 @@ static void ordinary_data_stays_on_the_fast_paths(void **state) {
   }
 }
 
+/* A kernel may take each scale as 1/(L/amax), or hide it. */
+static void other_scales_and_hidden_ones_stay_on_the_fast_paths(void **state) {
+  (void)state;
+  static const char *const rules[] = {"nearest", "nearest", "floor", "ceil"};
+  enum { BLOCKS = 400, BLOCK = 4 };
+  for (int turn = 0; turn < COUNT(rules); turn++) {
+    random_seed(turn);
+    fixture f = {.second_format = turn < 2 ? lp_f32 : format_named("e8m0")};
+    int x = fixture_random(&f, format_named("bf16"), SHAPE(BLOCKS, BLOCK), ORDINARY);
+    fixture_integers(&f, "block", SHAPE(BLOCK));
+    fixture_text(&f, "scale_rule", rules[turn]);
+    const int values = fixture_call_on(&f, "quantize", (int[]){x, NONE}, format_named("e4m3fn"));
+    const int found = f.nodes[0].results[1];
+    for (int block = 0; block < BLOCKS && turn == 0; block++) {
+      float maximum = 0;
+      for (int i = block * BLOCK; i < (block + 1) * BLOCK; i++)
+        maximum = fmaxf(maximum, fabsf((float)fixture_value(&f, x, i)));
+      fixture_set(&f, found, block, 1 / (448 / maximum));
+      for (int i = block * BLOCK; i < (block + 1) * BLOCK; i++)
+        fixture_set(&f, values, i, (float)fixture_value(&f, x, i) * (448 / maximum));
+    }
+    if (turn > 0) {
+      fixture_integers(&f, "block", SHAPE(BLOCK));
+      int operands[] = {fixture_hide(&f, values), fixture_hide(&f, found), NONE};
+      fixture_hide(&f, fixture_call_on(&f, "dequantize", operands, NULL));
+    }
+    plain_calls = 0;
+    const lp_judgement judgement = fixture_judge(&f, NULL, false);
+    assert_int_equal(judgement.wrong, 0);
+    assert_int_equal(judgement.is_canonical, turn > 0);
+    assert_in_range(plain_calls, 0, BLOCKS / 20);
+    fixture_free(&f);
+  }
+}
+
 #define SERIES(build, trials)                                                                      \
   {                                                                                                \
 #build, right_kernels_pass_and_both_ways_agree, NULL, NULL, &(series) { build, trials }        \
@@ -438,6 +489,7 @@ int main(void) {
       SERIES(given_scales, 600),
       SERIES(narrow_steps_in_own_formats, 600),
       SERIES(fused_round_trip, 300),
+      SERIES(hidden_results, 900),
       SERIES(scaled_matmul, 400),
       SERIES(fused_product, 200),
       SERIES(gemm, 400),
@@ -450,6 +502,7 @@ int main(void) {
       cmocka_unit_test(scaled_products_end_at_their_bound),
       cmocka_unit_test(alpha_0_hides_a_huge_product),
       cmocka_unit_test(ordinary_data_stays_on_the_fast_paths),
+      cmocka_unit_test(other_scales_and_hidden_ones_stay_on_the_fast_paths),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,7 +15,7 @@ static int compare(fixture *f, int result) {
   lp_plan plan;
   lp_plan_build(&plan, &f->program, f->nodes, 0, NULL, NULL);
   lp_screen screen;
-  int cleared = lp_screen_open(&screen, &plan) ? 0 : -1;
+  int cleared = lp_screen_open(&screen, &plan, true) ? 0 : -1;
   for (int first = 0; cleared >= 0 && first < LENGTH; first += GROUP) {
     bool is_determined = true;
     for (int i = first; i < first + GROUP; i++) {
@@ -154,11 +154,49 @@ static void tables(void **state) {
   }
 }
 
+/* Each result is near an end of what is allowed, and is looked at alone. */
+static void functions_into_f32(void **state) {
+  (void)state;
+  static const char *const operators[] = {"exp", "log",     "rsqrt", "tanh",
+                                          "erf", "sigmoid", "silu",  "gelu"};
+  enum { SAMPLES = 64 };
+  int found[LP_OTHER_VALUES + 1] = {0};
+  for (int turn = 0; turn < COUNT(operators) * FLAVOURS; turn++) {
+    random_seed(turn);
+    fixture f = {0};
+    int x = fixture_random(&f, lp_f32, SHAPE(SAMPLES), turn % FLAVOURS);
+    int result = fixture_call(&f, operators[turn / FLAVOURS], x, NONE, NULL);
+    fixture_judge(&f, NULL, false);
+    fixture_perturb(&f, NULL, result);
+    lp_plan plan;
+    lp_plan_build(&plan, &f.program, f.nodes, 0, NULL, NULL);
+    lp_screen screen;
+    assert_true(lp_screen_open(&screen, &plan, false));
+    for (int i = 0; i < SAMPLES; i++) {
+      const uint64_t code = fixture_code(&f, result, i);
+      const double value = fixture_value(&f, result, i);
+      const lp_clearance clearance = lp_screen_clears(&screen, i, 1);
+      found[clearance]++;
+      lp_allowed allowed = {.canonical = code};
+      if (clearance != LP_NOT_CLEARED) {
+        lp_plain_element(&plan, i, &allowed, NULL);
+        assert_true(!allowed.is_undetermined && lp_allowed_holds(&allowed, code));
+        assert_int_equal(clearance == LP_CANONICAL, code == allowed.canonical);
+        assert_int_equal(clearance == LP_OTHER_VALUES, value != fixture_value(&f, result, i));
+      }
+      assert_int_equal(fixture_code(&f, result, i), allowed.canonical);
+    }
+    lp_screen_close(&screen);
+    fixture_free(&f);
+  }
+  assert_true(found[LP_CANONICAL] > 300 && found[LP_OTHER_ZEROS] && found[LP_OTHER_VALUES] > 1000);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(casts),       cmocka_unit_test(arithmetic),
       cmocka_unit_test(own_formats), cmocka_unit_test(a_subnormal_product_rounds_once),
-      cmocka_unit_test(tables),
+      cmocka_unit_test(tables),      cmocka_unit_test(functions_into_f32),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
