@@ -13,12 +13,14 @@ add_library(lprun-interp STATIC
   plain/steps.c plain/sum.c plain/terms.c
   fast/activations.c fast/block.c fast/corners.c fast/curve.c fast/departures.c fast/functions.c
   fast/lanes.c fast/long_sum.c fast/operands.c fast/panel.c fast/pointwise.c fast/product.c
-  fast/quantization.c fast/ranges.c fast/scaled.c fast/screen.c fast/shifts.c fast/steps.c
+  fast/quantization.c fast/ranges.c fast/scaled.c fast/screen.c fast/shifts.c fast/slabs.c fast/steps.c
   fast/strips.c fast/sums.c fast/tile.c fast/wide_curve.c fast/wide_functions.c fast/words.c
   rows/bounds.c rows/estimates.c rows/fast.c rows/plain.c rows/rows.c)
 target_include_directories(lprun-interp PUBLIC .)
 # Neither option changes a value. They let the compiler turn selects into blends.
 target_compile_options(lprun-interp PUBLIC -fno-trapping-math -fno-math-errno)
+# A loop moves a tile from memory faster than memcpy, which takes `rep movsb` at that size.
+set_source_files_properties(view.c PROPERTIES COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 target_link_libraries(lprun-interp
   PUBLIC lprun-abi PkgConfig::mpfr PkgConfig::jansson OpenMP::OpenMP_C ${SLEEF_LIBRARY} m)
 

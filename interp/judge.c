@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { CURVE_AUDIT_PERIOD = 1 << 17 }; /* MPFR takes up to 20 microseconds for one of those */
 enum { AUDIT_PERIOD = 1 << 15, CHEAP_AUDIT_TERMS = 16, COMPOSITE_AUDIT_SHARE = 1 << 11 };
 
 typedef struct walk {
@@ -420,7 +421,7 @@ void lp_judge_result(const lp_judge *judge) {
   /* Long sums are dear to audit, so a result with few of them is audited only now and then. */
   int64_t choices =
       lp_max(lp_min(plan->result.count, AUDIT_PERIOD), plan->term_count / CHEAP_AUDIT_TERMS);
-  int64_t period = AUDIT_PERIOD;
+  int64_t period = plan->constants.curve ? CURVE_AUDIT_PERIOD : AUDIT_PERIOD;
   while (plan->formula->composite && period < plan->term_count * COMPOSITE_AUDIT_SHARE)
     period *= 2;
   walk at = {.judge = *judge,

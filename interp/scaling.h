@@ -20,6 +20,7 @@ typedef struct lp_quantization {
   int scales, tensor_scale; /* their places among the plan's tensors */
   double largest;           /* of the quantized values' format, L */
   const double *maxima;     /* each block's amax, or NULL if it has to be looked for */
+  int64_t first_block;      /* where those start */
 } lp_quantization;
 
 /* What amax is divided by. */

@@ -206,7 +206,7 @@ LP_INLINE void prefetch_next(const lp_view *view, int64_t first, int count) {
   const int bits = view->format->bits;
   const char *next = (const char *)view->data + (view->offset + first + count) * bits / 8;
   for (int at = 0; at < count * bits / 8; at += 64)
-    __builtin_prefetch(next + at, 0, 2);
+    __builtin_prefetch(next + at);
 }
 
 LP_INLINE void move(const lp_view *view, int64_t first, int count, cargo tile) {

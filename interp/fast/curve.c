@@ -19,17 +19,13 @@ static radii radii_of(const lp_plan *plan) {
                  allowance.underflow};
 }
 
-LP_INLINE double radius_at(radii of, double x, double value) {
-  const double scale = fabs(x) < of.most_scale ? fabs(x) : of.most_scale;
-  return of.unit * (fabs(value) + of.constant + scale) + of.underflow;
-}
-
 LP_INLINE void bound_values(const lp_plan *plan, int count, const double *restrict x,
                             lp_sums *restrict sums, uint64_t *restrict marks) {
   const radii of = radii_of(plan);
   const double lowest = plan->constants.curve->term == LP_TERM_OF_X ? -INFINITY : NAN;
   for (int i = 0; i < count; i++) {
-    sums->radius[i] = radius_at(of, x[i], sums->high[i]);
+    const double scale = fabs(x[i]) < of.most_scale ? fabs(x[i]) : of.most_scale;
+    sums->radius[i] = of.unit * (fabs(sums->high[i]) + of.constant + scale) + of.underflow;
     marks[i] = x[i] == lowest ? LP_MARK_UNDETERMINED : 0;
   }
 }
@@ -169,22 +165,28 @@ LP_CLONES void lp_fast_curve(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
   sink.take(sink.context, tile);
 }
 
-/* A result that lies within the radius before any rounding is allowed. Twice the estimate's error
- * covers the roundings of the distance, and the slack those of the radius. */
-LP_CLONES bool lp_fast_accept_singles(const lp_plan *plan, int count, const double *restrict x,
+/* A result that lies within the radius before any rounding is allowed. The canonical value is off
+ * by 2^-24 of itself. The radius's term for underflow, and 2^-10 of the rest, cover the roundings
+ * here. */
+LP_CLONES bool lp_fast_accept_singles(const lp_plan *plan, int count, const float *restrict x,
                                       const float *restrict results, float *restrict canonical) {
-  const double kept = 1 - lp_sum_rule_of_estimates(plan).slack;
   const radii of = radii_of(plan);
+  const float unit = (float)((of.unit - 0x1p-24) * (1 - 0x1p-10));
+  const float constant = (float)of.constant, most_scale = (float)of.most_scale;
+  _Alignas(64) double arguments[LP_TILE];
   lp_pairs y;
-  plan->constants.curve->estimate(false, count, x, &y, NULL, NULL);
+  if (count <= 0)
+    return true;
+  for (int i = 0; i < count; i++)
+    arguments[i] = x[i];
+  plan->constants.curve->estimate(false, count, arguments, &y, NULL, NULL);
   uint32_t is_open = 0;
   for (int i = 0; i < count; i++) {
-    const double value = y.high[i], error = 2 * LP_CURVE_ERROR * fabs(value);
-    const float inner = (float)(value * (1 - LP_CURVE_ERROR));
-    const float margin =
-        (float)(radius_at(of, x[i], value) * kept - error - fabs(results[i] - value));
-    canonical[i] = (float)(value * (1 + LP_CURVE_ERROR));
-    is_open |= (inner != canonical[i]) | !((results[i] == inner) | (margin > 0));
+    const float value = canonical[i] = (float)(y.high[i] * (1 + LP_CURVE_ERROR));
+    const float scale = constant + (fabsf(x[i]) < most_scale ? fabsf(x[i]) : most_scale);
+    const bool is_near = fabsf(results[i] - value) < unit * fabsf(value) + unit * scale;
+    is_open |=
+        ((float)(y.high[i] * (1 - LP_CURVE_ERROR)) != value) | !((results[i] == value) | is_near);
   }
   return !is_open;
 }

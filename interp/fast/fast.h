@@ -45,8 +45,6 @@ typedef struct lp_sink {
 
 /* The values of `count` elements, from logical index `first` on. */
 void lp_tile_read(const lp_view *view, int64_t first, int count, double *values);
-/* The values of one of a plan's tensors, in logical order. The caller frees them. */
-double *lp_plan_read_all(const lp_plan *plan, int tensor);
 
 void lp_fast_scales(const lp_plan *plan, lp_sink sink);
 void lp_fast_quantized_values(const lp_plan *plan, lp_sink sink);
@@ -62,7 +60,7 @@ void lp_fast_estimate_curve(const lp_plan *plan, int count, const double *x, con
 
 /* For a function into f32. Returns whether it proves every result right and every canonical value,
  * none of which is then NaN. */
-bool lp_fast_accept_singles(const lp_plan *plan, int count, const double *x, const float *results,
+bool lp_fast_accept_singles(const lp_plan *plan, int count, const float *x, const float *results,
                             float *canonical);
 
 /* Takes a step for each tile of the result. */

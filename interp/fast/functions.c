@@ -3,7 +3,12 @@
 
 #include "pair.h"
 
-/* The sum of coefficient k times x^k, for an even number of terms. Two chains hide the latency. */
+/* Several vectors at once hide the latency of a polynomial's steps. */
+#define EACH _Pragma("omp simd simdlen(32)") for (int i = 0; i < count; i++)
+
+static const double FARTHEST = 709.4;
+
+/* The sum of coefficient k times x^k, for an even number of terms. */
 LP_INLINE double evaluate(int terms, const double *coefficients, double x) {
   double even = coefficients[terms - 2], odd = coefficients[terms - 1];
 #pragma GCC unroll 16
@@ -16,33 +21,32 @@ LP_INLINE double evaluate(int terms, const double *coefficients, double x) {
 
 /* Returns m, where exp(x) = power * (1 + m). Taking a multiple of log 2 from x leaves r, under
  * 0.347 and off by 2^-54. The series of exp(r) - 1 stops at r^12 / 12!, which errs by 2^-50.6 of
- * it, and its roundings by less. At the limits on x, the power is 0 or infinite. */
+ * it, and its roundings by less. |x| is at most FARTHEST, where the power is 0
+ * or 2^1023. */
 LP_INLINE double split_exp(double x, double *power) {
   static const double series[] = {1,           1. / 2,       1. / 6,        1. / 24,
                                   1. / 120,    1. / 720,     1. / 5040,     1. / 40320,
                                   1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600};
-  const double held = lp_clamp(x, -709.3, 709.9);
-  const double shifted = fma(held, M_LOG2E, LP_WHOLE), k = shifted - LP_WHOLE;
-  const double r = fma(k, -LP_LOG_2.low, fma(k, -LP_LOG_2.high, held));
+  const double shifted = fma(x, M_LOG2E, LP_WHOLE), k = shifted - LP_WHOLE;
+  const double r = fma(k, -LP_LOG_2.low, fma(k, -LP_LOG_2.high, x));
   *power = lp_power_of_shifted(shifted);
   return r * evaluate(12, series, r);
 }
 
 LP_CLONES void lp_tile_exp(int count, const double *x, double *y) {
-#pragma omp simd
-  for (int i = 0; i < count; i++) {
+  EACH {
     double power;
     const double m = split_exp(x[i], &power);
-    y[i] = (1 + m) * power;
+    y[i] = fabs(x[i]) > FARTHEST ? (x[i] > 0 ? INFINITY : 0) : fma(m, power, power);
   }
 }
 
 /* With t = exp(-2|x|) - 1 it is -t / (2 + t), which at most doubles t's error. */
 LP_CLONES void lp_tile_tanh(int count, const double *x, double *y) {
-#pragma omp simd
-  for (int i = 0; i < count; i++) {
+  EACH {
     double power;
-    const double m = split_exp(-2 * fabs(x[i]), &power), t = fma(m, power, power - 1);
+    const double m = split_exp(lp_clamp(-2 * fabs(x[i]), -FARTHEST, INFINITY), &power);
+    const double t = fma(m, power, power - 1);
     y[i] = copysign(t / (2 + t), x[i]);
   }
 }
@@ -56,8 +60,7 @@ LP_CLONES void lp_tile_erfcx(int count, const double *x, double *y) {
       0x1.908f175f22919p-8,   -0x1.26a8fce7ca9b0p-12, -0x1.dd20fa23209d1p-12, 0x1.73279ea2ea99ep-13,
       -0x1.e8e2bf16c7283p-19, -0x1.41bfe7a5b56bfp-16, 0x1.345f2f3ec9fbbp-18,  0x1.d40b2e5766eecp-20,
       -0x1.5ef34e890410ap-21, -0x1.be08a9ad95bd8p-23};
-#pragma omp simd
-  for (int i = 0; i < count; i++) {
+  EACH {
     const double over = 1 / (lp_clamp(fabs(x[i]), -INFINITY, 28) + 4);
     y[i] = over * evaluate(18, series, fma(over, -8, 1));
   }

@@ -1,4 +1,5 @@
-/* Finds a tile's canonical codes in f32, or in a table of what each code of the operand gives. */
+/* Finds a tile's canonical codes in f32 or f64 arithmetic, or in a table of what each code of the
+ * operand gives. */
 #include "screen.h"
 
 #include "fast.h"
@@ -49,22 +50,6 @@ static uint32_t *make_table(const lp_plan *plan) {
   return table;
 }
 
-bool lp_screen_open(lp_screen *screen, const lp_plan *plan, bool wants_canonical) {
-  *screen = (lp_screen){.plan = plan};
-  if (!plan->formula->pointwise || plan->result.format->bits > 32)
-    return false;
-  screen->is_curve = plan->constants.curve && !plan->is_gradient && !wants_canonical &&
-                     lp_format_equal(plan->result.format, lp_f32);
-  if (screen->is_curve || can_use_f32(plan))
-    return true;
-  const int bits = plan->factors[0].by_result.format->bits;
-  if (plan->formula->factor_count == 1 && bits <= 16 && plan->result.count >> bits >= LEAST_USES)
-    screen->table = make_table(plan);
-  return screen->table;
-}
-
-void lp_screen_close(lp_screen *screen) { free(screen->table); }
-
 LP_CLONES static bool look_up(const lp_screen *screen, int64_t first, int count,
                               uint32_t *restrict codes) {
   const uint32_t *table = screen->table;
@@ -89,17 +74,15 @@ static bool compute(const lp_plan *plan, int64_t first, int count, uint32_t *cod
                         codes);
 }
 
-LP_CLONES static lp_clearance clear_curve(const lp_plan *plan, int64_t first, int count) {
+LP_CLONES static lp_clearance clear_curve(const lp_screen *screen, int64_t first, int count) {
+  const lp_plan *plan = screen->plan;
   _Alignas(64) union {
     uint32_t codes[LP_TILE];
     float values[LP_TILE];
-  } results, canonical;
-  _Alignas(64) double x[LP_TILE];
-  lp_view_load_words(&plan->factors[0].by_result, first, count, results.codes);
-  for (int i = 0; i < count; i++)
-    x[i] = results.values[i];
+  } x, results, canonical;
+  lp_view_load_words(&plan->factors[0].by_result, first, count, x.codes);
   lp_view_load_words(&plan->result, first, count, results.codes);
-  if (count <= 0 || !lp_fast_accept_singles(plan, count, x, results.values, canonical.values))
+  if (!lp_fast_accept_singles(plan, count, x.values, results.values, canonical.values))
     return LP_NOT_CLEARED;
   uint32_t differs = 0, has_other_values = 0;
   for (int i = 0; i < count; i++) {
@@ -111,9 +94,7 @@ LP_CLONES static lp_clearance clear_curve(const lp_plan *plan, int64_t first, in
   return has_other_values ? LP_OTHER_VALUES : differs ? LP_OTHER_ZEROS : LP_CANONICAL;
 }
 
-lp_clearance lp_screen_clears(const lp_screen *screen, int64_t first, int count) {
-  if (screen->is_curve)
-    return clear_curve(screen->plan, first, count);
+static lp_clearance clear_words(const lp_screen *screen, int64_t first, int count) {
   const lp_view *view = &screen->plan->result;
   _Alignas(64) uint32_t codes[LP_TILE], results[LP_TILE];
   if (!(screen->table ? look_up(screen, first, count, codes)
@@ -128,3 +109,49 @@ lp_clearance lp_screen_clears(const lp_screen *screen, int64_t first, int count)
   lp_view_store_words(view, first, count, codes);
   return LP_CANONICAL;
 }
+
+/* Formulas that have `singles` set no marks, and in f64 their values need no rounding. */
+static bool can_use_f64(const lp_plan *plan) {
+  return plan->formula->pointwise->singles && !plan->constants.rounding.saturate &&
+         lp_format_equal(plan->factors[0].by_result.format, lp_f64) &&
+         lp_format_equal(plan->result.format, lp_f64);
+}
+
+LP_CLONES static lp_clearance clear_doubles(const lp_screen *screen, int64_t first, int count) {
+  const lp_plan *plan = screen->plan;
+  _Alignas(64) union {
+    uint64_t codes[LP_MAX_FACTORS][LP_TILE];
+    double values[LP_MAX_FACTORS][LP_TILE];
+  } at;
+  for (int i = 0; i < plan->formula->factor_count; i++)
+    lp_view_load(&plan->factors[i].by_result, first, count, at.codes[i]);
+  plan->formula->pointwise->floats(at.values, NULL, count, &plan->constants);
+  lp_view_load(&plan->result, first, count, at.codes[1]);
+  uint64_t differs = 0;
+  for (int i = 0; i < count; i++)
+    differs |= (at.codes[0][i] ^ at.codes[1][i]) | lp_ones_if(at.values[0][i] != at.values[0][i]);
+  return differs ? LP_NOT_CLEARED : LP_CANONICAL;
+}
+
+bool lp_screen_open(lp_screen *screen, const lp_plan *plan, bool wants_canonical) {
+  *screen = (lp_screen){.plan = plan};
+  if (!plan->formula->pointwise)
+    return false;
+  const int bits = plan->factors[0].by_result.format->bits;
+  if (plan->result.format->bits > 32) {
+    screen->clear = can_use_f64(plan) ? clear_doubles : NULL;
+  } else if (can_use_f32(plan)) {
+    screen->clear = clear_words;
+  } else if (plan->formula->factor_count > 1) {
+    return false;
+  } else if (bits <= 16 && plan->result.count >> bits >= LEAST_USES) {
+    screen->table = make_table(plan);
+    screen->clear = clear_words;
+  } else if (plan->constants.curve && !wants_canonical &&
+             lp_format_equal(plan->result.format, lp_f32)) {
+    screen->clear = clear_curve;
+  }
+  return screen->clear;
+}
+
+void lp_screen_close(lp_screen *screen) { free(screen->table); }

@@ -63,7 +63,7 @@ static void allow_zeros(lp_allowed *allowed) {
 static double find_maximum(const lp_plan *plan, int64_t block) {
   const lp_quantization *how = &plan->quantization;
   if (how->maxima)
-    return how->maxima[block];
+    return how->maxima[block - how->first_block];
   lp_view view = lp_blocks_view(&how->blocks, block, plan->tensors[0], plan->data[0]);
   double maximum = 0;
   for (int64_t i = 0; i < view.count && !isnan(maximum); i++) {

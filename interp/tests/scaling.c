@@ -466,6 +466,27 @@ static void other_scales_and_hidden_ones_stay_on_the_fast_paths(void **state) {
   }
 }
 
+/* Slabs end within a ragged row, and between layers of blocks that are two rows high. */
+static void many_blocks_agree_across_slabs(void **state) {
+  (void)state;
+  for (int is_given = 0; is_given < 2; is_given++) {
+    random_seed(is_given);
+    fixture f = {.second_format = format_named("e8m0"), .scatters = is_given};
+    const shape size = is_given ? SHAPE(3, 33001) : SHAPE(3, 43705);
+    int x = fixture_random(&f, format_named("e5m2"), size, SPREAD);
+    int given = is_given ? fixture_random(&f, lp_f32, SHAPE(2, 33001), POSITIVE) : NONE;
+    fixture_integers(&f, "block", is_given ? SHAPE(2, 1) : SHAPE(2));
+    fixture_call_on(&f, is_given ? "quantize_static" : "quantize", (int[]){x, given, NONE},
+                    format_named("e2m1"));
+    fixture_judge(&f, NULL, false);
+    for (int i = 0; i < f.nodes[0].result_count; i++)
+      fixture_adopt_canonical(&f, f.nodes[0].results[i]);
+    fixture_set_code(&f, f.nodes[0].results[!is_given], 65540, 7);
+    assert_false(fixture_judge_both_ways(&f, NULL).is_canonical);
+    fixture_free(&f);
+  }
+}
+
 #define SERIES(build, trials)                                                                      \
   {                                                                                                \
 #build, right_kernels_pass_and_both_ways_agree, NULL, NULL, &(series) { build, trials }        \
@@ -503,6 +524,7 @@ int main(void) {
       cmocka_unit_test(alpha_0_hides_a_huge_product),
       cmocka_unit_test(ordinary_data_stays_on_the_fast_paths),
       cmocka_unit_test(other_scales_and_hidden_ones_stay_on_the_fast_paths),
+      cmocka_unit_test(many_blocks_agree_across_slabs),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

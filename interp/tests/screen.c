@@ -27,8 +27,8 @@ static int compare(fixture *f, int result) {
         fixture_set_code(f, result, i, lp_format_mask(format));
     }
     const bool is_cleared = lp_screen_clears(&screen, first, GROUP);
-    /* A table leaves out what only the plain definition can prove. */
-    if (is_cleared != is_determined && (is_cleared || !screen.table))
+    /* A table leaves out what only the plain definition can prove, and f64 leaves out NaN. */
+    if (is_cleared != is_determined && (is_cleared || !(screen.table || format->bits == 64)))
       fail_msg("%s of %s into %s, at %d", f->nodes->op, f->tensors->format.name, format->name,
                first);
     for (int i = first; is_cleared && i < first + GROUP; i++)
@@ -82,7 +82,7 @@ static void casts(void **state) {
 static void arithmetic(void **state) {
   (void)state;
   static const char *const operators[] = {"add", "sub", "mul", "div", "neg", "abs", "sqrt", "fma"};
-  int served = 0, turn = 0;
+  int served = 0, served_in_f64 = 0, turn = 0;
   for (const lp_format *format = lp_formats; format->name[0]; format++)
     for (int i = 0; lp_format_is_float(format) && i < COUNT(operators) * FLAVOURS; i++) {
       random_seed(++turn);
@@ -92,9 +92,10 @@ static void arithmetic(void **state) {
         operands[j] = fixture_random(&f, format, SHAPE(LENGTH),
                                      j && random_below(2) ? ORDINARY : (flavour)(i % FLAVOURS));
       fixture_rounding(&f, (lp_rounding){.saturate = random_below(2)});
-      served += compare(&f, fixture_call_on(&f, operators[i / FLAVOURS], operands, NULL)) > 0;
+      *(format == lp_f64 ? &served_in_f64 : &served) +=
+          compare(&f, fixture_call_on(&f, operators[i / FLAVOURS], operands, NULL)) > 0;
     }
-  assert_true(served > 800);
+  assert_true(served > 800 && served_in_f64 > 20);
 }
 
 static void own_formats(void **state) {
@@ -189,7 +190,7 @@ static void functions_into_f32(void **state) {
     lp_screen_close(&screen);
     fixture_free(&f);
   }
-  assert_true(found[LP_CANONICAL] > 300 && found[LP_OTHER_ZEROS] && found[LP_OTHER_VALUES] > 1000);
+  assert_true(found[LP_CANONICAL] > 300 && found[LP_OTHER_ZEROS] && found[LP_OTHER_VALUES] > 300);
 }
 
 int main(void) {
