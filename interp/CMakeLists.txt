@@ -15,7 +15,9 @@ add_library(lprun-interp STATIC
   fast/lanes.c fast/long_sum.c fast/operands.c fast/panel.c fast/pointwise.c fast/product.c
   fast/quantization.c fast/ranges.c fast/scaled.c fast/screen.c fast/shifts.c fast/slabs.c fast/steps.c
   fast/strips.c fast/sums.c fast/tile.c fast/wide_curve.c fast/wide_functions.c fast/words.c
-  rows/bounds.c rows/estimates.c rows/fast.c rows/plain.c rows/rows.c)
+  rows/bands.c rows/columns.c rows/elements.c rows/exponentials.c rows/fast.c rows/patch.c
+  rows/plain.c rows/plain_norm.c rows/plain_softmax.c rows/rows.c rows/rule.c rows/totals.c
+  rows/totals_norm.c rows/totals_softmax.c)
 target_include_directories(lprun-interp PUBLIC .)
 # Neither option changes a value. They let the compiler turn selects into blends.
 target_compile_options(lprun-interp PUBLIC -fno-trapping-math -fno-math-errno)

@@ -227,7 +227,8 @@ static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uin
 LP_CLONES static void weigh_differences(const walk *at, lp_tile *tile) {
   const uint64_t open =
       at->is_loose || tile->sums || tile->deferred ? LP_MARK_UNPROVEN : LP_MARK_WRONG;
-  const uint64_t unbounded = at->is_loose ? LP_MARK_UNPROVEN : LP_MARK_UNDETERMINED;
+  const bool has_departures_left = at->is_loose && !at->judge.plan->formula->composite;
+  const uint64_t unbounded = has_departures_left ? LP_MARK_UNPROVEN : LP_MARK_UNDETERMINED;
   const uint64_t kinked = at->is_followed ? 0 : LP_MARK_SEVERAL;
   const int count = tile->count;
   for (int i = 0; i < count; i++) {

@@ -1,7 +1,7 @@
 /* Tries mistaken formulas of the norms, and two faults of softmax that libraries have shipped. */
 #include "mechanisms.h"
 
-#include "rows/estimates.h"
+#include "rows/rows.h"
 
 typedef enum mistake { NONE, UNBIASED, EPS_OUTSIDE, DEFAULT_EPS, NO_EPS, MISTAKES } mistake;
 
@@ -16,10 +16,6 @@ static double value_at(const lp_rows *rows, int tensor, int64_t index) {
   double value;
   lp_rows_load(rows, tensor, index, 1, &value);
   return value;
-}
-
-static int64_t first_of(const lp_rows *rows, int64_t row) {
-  return row / rows->spacing * rows->spacing * rows->length + row % rows->spacing;
 }
 
 static double delivered_at(const lp_scene *scene, int64_t index) {
@@ -40,7 +36,7 @@ static bool gives(const lp_scene *scene, int64_t index, double value, double roo
 /* The mistakes that give a row's elements, as bits. */
 static unsigned try_row(const lp_scene *scene, const lp_rows *rows, int64_t row, double *spread) {
   const int64_t spacing = rows->spacing, length = rows->length;
-  const int64_t first = first_of(rows, row);
+  const int64_t first = lp_rows_first_of(rows, row);
   const int64_t end = first + length * spacing;
   const double n = (double)length, eps = rows->rule.eps;
   double mean = 0, variance = 0;
@@ -85,20 +81,24 @@ static const char *find_mistake(const lp_scene *scene, const lp_rows *rows) {
 
 static bool is_nan_after_a_mask(const lp_scene *scene, int64_t index, const void *context) {
   const lp_rows *rows = context;
-  const int64_t first = first_of(rows, lp_rows_row_of(rows, index));
+  const int64_t first = lp_rows_first_of(rows, lp_rows_row_of(rows, index));
   return scene->verdicts[index] != LP_ELEMENT_WRONG ||
          (isnan(delivered_at(scene, index)) && value_at(rows, LP_ROW_X, first) == -INFINITY);
 }
 
 static bool is_clamped(const lp_scene *scene, const lp_rows *rows, double floor) {
   for (int64_t row = 0; row < rows->count; row++) {
-    lp_row_estimate estimate;
-    lp_row_estimate_of(rows, row, &estimate);
-    const double logarithm = floor - estimate.center.value.high;
+    const int64_t first = lp_rows_first_of(rows, row), end = first + rows->length * rows->spacing;
+    double top = -INFINITY, sum = 0;
+    for (int64_t index = first; index < end; index += rows->spacing)
+      top = fmax(top, value_at(rows, LP_ROW_X, index));
+    for (int64_t index = first; index < end; index += rows->spacing)
+      sum += exp(value_at(rows, LP_ROW_X, index) - top);
+    const double logarithm = floor - log(sum);
     const double value = rows->rule.kind == LP_SOFTMAX ? exp(logarithm) : logarithm;
-    for (int64_t i = 0, index = first_of(rows, row); i < rows->length; i++, index += rows->spacing)
+    for (int64_t index = first; index < end; index += rows->spacing)
       if (scene->verdicts[index] == LP_ELEMENT_WRONG &&
-          !(value_at(rows, LP_ROW_X, index) - estimate.pivot < floor &&
+          !(value_at(rows, LP_ROW_X, index) - top < floor &&
             gives(scene, index, value, fabs(value) * 0x1p-12)))
         return false;
   }

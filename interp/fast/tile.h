@@ -13,7 +13,8 @@ enum {
   LP_MARK_KINK = 4,     /* a pointwise formula allows other values besides the canonical one */
   /* The result is not yet known to be allowed. The judge adds it where that is not canonical. */
   LP_MARK_DIFFERS = 8,
-  LP_MARK_UNBOUNDED = 128, /* departures aside, it is undetermined unless it is canonical */
+  /* It is undetermined unless it is canonical. Only a composite allows for departures in that. */
+  LP_MARK_UNBOUNDED = 128,
 };
 
 /* Codes of a float format to their values. */

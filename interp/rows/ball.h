@@ -25,7 +25,8 @@ LP_INLINE lp_ball lp_ball_round(lp_ball a, double growth) {
   return (lp_ball){a.value, a.error + growth * lp_ball_reach(a)};
 }
 
-/* Unlike fmax, this vectorises. It gives b if either is NaN. */
+/* Unlike fmax and fmin, these vectorise. They give b if either is NaN. */
 LP_INLINE double lp_greater(double a, double b) { return a > b ? a : b; }
+LP_INLINE double lp_lesser(double a, double b) { return a < b ? a : b; }
 
 #endif

@@ -42,36 +42,50 @@ void lp_rows_start(lp_rows *rows, const lp_plan *plan) {
     lay_out(rows, LP_ROW_BIAS, LP_ROW_BIAS, axis);
 }
 
-static void load(const lp_view *view, int tensor, int64_t first, int count, double *values) {
-  if (!view->format) {
-    for (int i = 0; i < count; i++)
-      values[i] = tensor == LP_ROW_WEIGHT;
-    return;
-  }
-  lp_tile_read(view, first, count, values);
-}
-
-void lp_rows_load_row(const lp_rows *rows, int tensor, int64_t row, int64_t first, int count,
-                      double *values) {
-  const struct lp_row_tensor *laid = &rows->tensors[tensor];
-  lp_view view = laid->starts;
-  if (view.format) {
-    view = lp_view_at(view.format, view.data, lp_view_position(&view, row));
-    lp_view_append(&view, rows->length, laid->stride);
-  }
-  load(&view, tensor, first, count, values);
+LP_CLONES static void fill_absent(int tensor, int count, double *values) {
+  for (int i = 0; i < count; i++)
+    values[i] = tensor == LP_ROW_WEIGHT;
 }
 
 void lp_rows_load(const lp_rows *rows, int tensor, int64_t first, int count, double *values) {
-  load(&rows->tensors[tensor].whole, tensor, first, count, values);
+  const lp_view *whole = &rows->tensors[tensor].whole;
+  if (whole->format)
+    lp_tile_read(whole, first, count, values);
+  else
+    fill_absent(tensor, count, values);
 }
 
-/* An element's plain definition reads its row, or all rows, and each step is dear. */
+void lp_rows_load_across(const lp_rows *rows, int tensor, int64_t row, int width, int64_t place,
+                         int places, double *values) {
+  const struct lp_row_tensor *laid = &rows->tensors[tensor];
+  lp_view starts = laid->starts;
+  if (!starts.format) {
+    fill_absent(tensor, places * width, values);
+    return;
+  }
+  starts.offset += place * laid->stride;
+  const int last = starts.rank - 1;
+  if (row % starts.shape[last] + width <= starts.shape[last]) { /* the rows are evenly spaced */
+    lp_view view = lp_view_at(starts.format, starts.data, lp_view_position(&starts, row));
+    lp_view_append(&view, places, laid->stride);
+    lp_view_append(&view, width, starts.strides[last]);
+    lp_tile_read(&view, 0, places * width, values);
+    return;
+  }
+  for (int i = 0; i < places; i++, starts.offset += laid->stride)
+    lp_tile_read(&starts, row, width, values + i * width);
+}
+
+/* An audit adds a row up in MPFR, which takes as long as some 200 rows on the fast path. The judge
+ * draws it from term_count/16 elements. That makes it one row in 32 of a small result, where it is
+ * cheap, and one in 2,048 of a large one. An element of a weight's gradient reads all rows. */
 static void prepare(lp_plan *plan) {
-  enum { COST_OF_A_STEP = 512 };
+  enum { SMALL = 512, MOST_RARITY = 64 };
   const lp_tensor *x = plan->tensors[LP_ROW_X];
+  const int64_t length = x->shape[axis_of(plan)];
+  const int64_t rarity = lp_min(lp_max(plan->result.count / SMALL, 1), MOST_RARITY);
   plan->term_count =
-      COST_OF_A_STEP * (plan->role == LP_ROW_WEIGHT ? lp_tensor_count(x) : x->shape[axis_of(plan)]);
+      16 * 32 * lp_max(rarity * length, plan->role == LP_ROW_WEIGHT ? lp_tensor_count(x) : 0);
 }
 
 const lp_composite lp_row_composite = {

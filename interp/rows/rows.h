@@ -29,11 +29,15 @@ static inline int64_t lp_rows_row_of(const lp_rows *rows, int64_t index) {
   return index / (rows->length * rows->spacing) * rows->spacing + index % rows->spacing;
 }
 
-/* Up to LP_TILE values of a row, or of the whole tensor. A weight that is left out is 1, and any
- * other tensor 0. */
-void lp_rows_load_row(const lp_rows *rows, int tensor, int64_t row, int64_t first, int count,
-                      double *values);
+static inline int64_t lp_rows_first_of(const lp_rows *rows, int64_t row) {
+  return row / rows->spacing * rows->spacing * rows->length + row % rows->spacing;
+}
+
+/* Up to LP_TILE values of a tensor. A weight that is left out is 1, and any other tensor 0. */
 void lp_rows_load(const lp_rows *rows, int tensor, int64_t first, int count, double *values);
+/* The same for `width` rows: their values at one place, then at the next. */
+void lp_rows_load_across(const lp_rows *rows, int tensor, int64_t row, int width, int64_t place,
+                         int places, double *values);
 
 /* ---- The plain definitions ---- */
 
