@@ -42,6 +42,21 @@ static void link_result(chain *links, const lp_program *program, int node, lp_pl
     links->plans[buffer] = *plan;
 }
 
+/* A doubt takes a byte for each element, so it goes once no later node can inherit it. */
+static void drop_spent_doubts(chain *links, const lp_program *program, int node) {
+  for (int buffer = 0; buffer < program->buffer_count; buffer++) {
+    lp_doubts *doubts = &links->doubts[buffer];
+    int later = node + 1;
+    while (doubts->of_element && later < program->node_count &&
+           !reads(program, &program->nodes[later], buffer))
+      later++;
+    if (later == program->node_count) {
+      free(doubts->of_element);
+      *doubts = (lp_doubts){0};
+    }
+  }
+}
+
 static void start(lp_judgement *judgement) {
   judgement->judged = judgement->undetermined = judgement->wrong = 0;
   judgement->is_canonical = true;
@@ -96,12 +111,12 @@ void lp_reference_judge(const lp_request *request, lp_judgement *judgement) {
         link_result(&links, program, node, &plan, &judge);
       lp_judge_result(&judge);
       add(judgement, &part);
+      if (links.doubts && result == program->nodes[node].result_count - 1)
+        drop_spent_doubts(&links, program, node);
     }
 
   if (judgement->first_poisoned == INT64_MAX)
     judgement->first_poisoned = -1;
-  for (int buffer = 0; links.doubts && buffer < program->buffer_count; buffer++)
-    free(links.doubts[buffer].of_element);
   free(links.doubts);
   free(links.plans);
 }

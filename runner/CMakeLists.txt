@@ -25,6 +25,7 @@ add_library(lprun-runner STATIC
   execution/evidence.c execution/footprint.c execution/inspection.c execution/job.c
   execution/judging.c
   execution/outcome.c execution/schedule.c execution/staging.c execution/trial.c
+  execution/wrong_values.c
   inputs/awkward.c inputs/generator.c inputs/normal.c
   reports/baseline.c reports/console.c reports/failure.c reports/findings.c reports/json.c
   reports/junit.c reports/known.c reports/known_draft.c reports/lock.c reports/page_data.c

@@ -6,7 +6,7 @@
 
 #include "cases/case.h"
 #include "outcome.h"
-#include "profile.h"
+#include "reference.h"
 #include "workers/arena.h"
 
 /* Both repeat every two bits, so an element's poison is the same at any width and position. */
@@ -137,6 +137,11 @@ json_t *lp_evidence_of_outputs(const lp_delivered *delivered);
 json_t *lp_evidence_of_canonical(const lp_trial *trial, lp_span span);
 /* Puts stored outputs where a back end would. Returns false if they do not fit. */
 bool lp_evidence_deliver(const lp_trial *trial, lp_span span, const json_t *outputs);
+
+/* ---- wrong_values.c ---- */
+
+void lp_trial_report_wrong_values(lp_trial *trial, lp_span span, const lp_request *request,
+                                  const lp_judgement *judgement);
 
 /* ---- judging.c ---- */
 

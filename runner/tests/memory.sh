@@ -31,6 +31,11 @@ test("gradient", function() local x = vector() return lp.grad(x:relu(), { x }) e
 test("product", function() return lp.matmul(lp.input("f32", { ROWS, 4 }), lp.input("f32", { 4, 1024 })) end)
 test("softmax", function() return lp.input("f32", { ROWS, 1024 }):softmax() end)
 test("fused", function() local x = vector() return (x * x):relu():cast("e4m3fn") end, { fuse = true })
+test("doubtful", function() -- each step leaves the sign of every zero in doubt
+  local x = lp.input("f32", { N // 2 }, lp.fill(-1))
+  for _ = 1, 10 do x = x:relu() end
+  return x
+end, { fuse = true })
 test("repeats", function() return -vector() end, { repeats = 2 })
 test("wrong", function() return lp.input("f32", { N }, lp.fill(1e-40)) + spread(N) end)
 test("loaded", function() return -lp.load("x.safetensors", "x") end)
@@ -59,6 +64,7 @@ runs 16 gradient
 runs 4 product
 runs 8 softmax
 runs 13 fused
+runs 22 doubtful
 runs 8 repeats
 runs 8 loaded
 
