@@ -12,8 +12,9 @@ add_library(lprun-interp STATIC
   plain/curve.c plain/exact.c plain/pointwise.c plain/quantization.c plain/result.c plain/scaled.c
   plain/steps.c plain/sum.c plain/terms.c
   fast/activations.c fast/block.c fast/corners.c fast/curve.c fast/departures.c fast/functions.c
-  fast/lanes.c fast/long_sum.c fast/operands.c fast/panel.c fast/pointwise.c fast/product.c
-  fast/quantization.c fast/ranges.c fast/scaled.c fast/screen.c fast/shifts.c fast/slabs.c fast/steps.c
+  fast/integer_sums.c fast/lanes.c fast/long_sum.c fast/narrowing.c fast/operands.c fast/overflow.c
+  fast/panel.c fast/pointwise.c fast/product.c fast/quantization.c fast/ranges.c fast/scaled.c
+  fast/screen.c fast/shifts.c fast/slabs.c fast/steps.c
   fast/strips.c fast/sums.c fast/tile.c fast/wide_curve.c fast/wide_functions.c fast/words.c
   rows/bands.c rows/columns.c rows/elements.c rows/exponentials.c rows/fast.c rows/patch.c
   rows/plain.c rows/plain_norm.c rows/plain_softmax.c rows/rows.c rows/rule.c rows/totals.c
@@ -37,7 +38,7 @@ endfunction()
 lprun_add_strip_loops(plain)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   lprun_add_strip_loops(avx2 -mavx2 -mfma)
-  lprun_add_strip_loops(avx512 -mavx512f -mfma)
+  lprun_add_strip_loops(avx512 -mavx512f -mavx512dq -mfma)
 endif()
 
 if(BUILD_TESTING)

@@ -115,13 +115,16 @@ LP_CLONES static void weigh_by_rule(const walk *at, lp_tile *restrict tile,
   for (int i = 0; i < count; i++)
     is_any_open |= lp_ones_if((tile->marks[i] & decided) == LP_MARK_DIFFERS);
   lp_verdicts verdicts;
-  if (!is_any_open ||
-      !tile->weigh(tile->deferred ? tile->deferred : at->judge.plan, tile, results, &verdicts))
+  if (!is_any_open)
+    return;
+  memset(verdicts.is_undetermined, 0, count * sizeof *verdicts.is_undetermined);
+  if (!tile->weigh(tile->deferred ? tile->deferred : at->judge.plan, tile, results, &verdicts))
     return;
   for (int i = 0; i < count; i++) {
     const uint64_t is_open = lp_ones_if((tile->marks[i] & decided) == LP_MARK_DIFFERS);
     tile->marks[i] ^= is_open & ((verdicts.is_right[i] & LP_MARK_DIFFERS) |
                                  (verdicts.is_wrong[i] & LP_MARK_WRONG));
+    tile->marks[i] |= is_open & verdicts.is_undetermined[i] & LP_MARK_UNBOUNDED;
   }
 }
 
@@ -193,6 +196,9 @@ static void audit(const walk *at, const lp_tile *tile, int i, const uint64_t *re
   /* The examples of a failure check the verdicts that go the other way. */
   if (results && !(marks & LP_MARK_DIFFERS))
     agrees &= lp_allowed_holds(&allowed, results[i]);
+  const lp_formula *formula = at->judge.plan->formula;
+  if (marks & LP_MARK_UNBOUNDED && !formula->pointwise && !formula->composite)
+    agrees &= allowed.is_undetermined;
   if (!agrees)
     report_disagreement(at, tile->first + i, &allowed, tile->codes[i]);
 }
@@ -227,7 +233,7 @@ static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uin
 LP_CLONES static void weigh_differences(const walk *at, lp_tile *tile) {
   const uint64_t open =
       at->is_loose || tile->sums || tile->deferred ? LP_MARK_UNPROVEN : LP_MARK_WRONG;
-  const bool has_departures_left = at->is_loose && !at->judge.plan->formula->composite;
+  const bool has_departures_left = at->is_loose && at->judge.plan->formula->pointwise;
   const uint64_t unbounded = has_departures_left ? LP_MARK_UNPROVEN : LP_MARK_UNDETERMINED;
   const uint64_t kinked = at->is_followed ? 0 : LP_MARK_SEVERAL;
   const int count = tile->count;
@@ -437,6 +443,7 @@ void lp_judge_result(const lp_judge *judge) {
   if (survey)
     lp_survey_begin_result(survey, plan->target);
   bool is_screened = judge->has_results && !judge->request->is_plain && !judge->doubts &&
+                     !judge->request->before_replacing &&
                      !lp_doubts_may_reach(plan, judge->inherited) &&
                      lp_screen_open(&at.screen, plan, survey);
   lp_sink sink = {take_tile, &at, is_screened ? clear_tile : NULL};

@@ -1,13 +1,17 @@
 /* Multiplies panels plane by plane, and bounds the errors of the sums. */
 #include "block.h"
 
+#include "integer_sums.h"
+#include "narrowing.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 enum { SIGNED_TERMS = 256 };
 
 static int count_planes(const lp_sum_rule *rule) {
   if (rule->plan->is_integer)
-    return LP_VALUES + 1;
+    return lp_sums_need_estimates(rule->plan) ? LP_SIGNED_WEIGHTS + 1 : LP_VALUES + 1;
   if (rule->is_shifted)
     return LP_PLANES;
   return lp_plan_declares(rule->plan, LP_ANY_ROUNDING) ? LP_SIGNED_WEIGHTS + 1 : LP_WEIGHTS + 1;
@@ -32,7 +36,7 @@ void lp_block_open(lp_block *block, const lp_sum_rule *rule, lp_block_size size)
   const int planes = count_planes(rule);
   /* Long sums go without signed weights until a block needs them. */
   block->has_signs = planes != LP_SIGNED_WEIGHTS + 1 || rule->plan->term_count < SIGNED_TERMS ||
-                     rule->plan->arithmetic.largest < 0x1p127;
+                     rule->plan->is_integer || rule->plan->arithmetic.largest < 0x1p127;
   block->plane_count = planes - !block->has_signs;
   for (int plane = 0; plane < planes; plane++)
     for (int side = 0; side < 2; side++) {
@@ -74,11 +78,27 @@ LP_INLINE void add_patch(const lp_block *block, int plane, place at, const lp_pa
   }
 }
 
+/* Fine sums make NaN of an infinity, so those that are not finite are found in f64. */
+LP_INLINE void keep_specials(lp_strips of, const lp_patch *weights, lp_patch *values) {
+  uint64_t has_special = 0;
+  for (int row = 0; row < LP_STRIP; row++)
+    for (int i = 0; i < of.width; i++)
+      has_special |= lp_ones_if(!(weights->at[row][i] < INFINITY));
+  if (!has_special)
+    return;
+  lp_patch coarse;
+  lp_strips_multiply(of, &coarse);
+  for (int row = 0; row < LP_STRIP; row++)
+    for (int i = 0; i < of.width; i++)
+      values->at[row][i] = weights->at[row][i] < INFINITY ? values->at[row][i] : coarse.at[row][i];
+}
+
 /* Also leaves the sums, rounded to f64, in `values`. */
 LP_INLINE void add_finely(const lp_block *block, place at, const lp_patch *weights,
                           lp_patch *values) {
   lp_patch rests;
   lp_strips_multiply_finely(strips_at(block, LP_VALUES, at), weights, values, &rests);
+  keep_specials(strips_at(block, LP_VALUES, at), weights, values);
   for (int row = 0; row < LP_STRIP; row++) {
     double *restrict high = sums_at(block, LP_FINE_HIGH, at, row);
     double *restrict low = sums_at(block, LP_FINE_LOW, at, row);
@@ -93,7 +113,46 @@ LP_INLINE void add_finely(const lp_block *block, place at, const lp_patch *weigh
   }
 }
 
+LP_INLINE void multiply_values(const lp_block *block, place at, const lp_patch *weights,
+                               lp_patch *values) {
+  if (block->is_fine)
+    add_finely(block, at, weights, values);
+  else
+    lp_strips_multiply(strips_at(block, LP_VALUES, at), values);
+}
+
+LP_INLINE void multiply_wrapping(const lp_block *block, place at) {
+  lp_patch patch;
+  lp_strips_multiply_wrapping(strips_at(block, LP_VALUES, at), &patch);
+  for (int row = 0; row < LP_STRIP; row++) {
+    double *restrict sums = sums_at(block, LP_VALUES, at, row);
+#pragma omp simd
+    for (int i = 0; i < at.width; i++)
+      sums[i] =
+          lp_from_bits(lp_to_bits(patch.at[row][i]) + (at.is_first ? 0 : lp_to_bits(sums[i])));
+  }
+  for (int plane = LP_WEIGHTS; plane < block->plane_count; plane++) {
+    lp_strips_multiply(strips_at(block, plane, at), &patch);
+    add_patch(block, plane, at, &patch);
+  }
+}
+
+LP_INLINE void multiply_narrowing(const lp_block *block, place at, bool is_moved) {
+  lp_strips strips[LP_PLANES];
+  lp_patch patches[LP_PLANES];
+  for (int plane = 0; plane < LP_PLANES; plane++)
+    strips[plane] = strips_at(block, plane, at);
+  lp_narrowing_multiply(block->rule->plan, strips, is_moved, patches);
+  multiply_values(block, at, &patches[LP_WEIGHTS], &patches[LP_VALUES]);
+  for (int plane = 0; plane < LP_PLANES; plane++)
+    add_patch(block, plane, at, &patches[plane]);
+}
+
 LP_INLINE void multiply_patch(lp_block *block, place at) {
+  if (block->panels[0].wraps) {
+    multiply_wrapping(block, at);
+    return;
+  }
   unsigned distinct = 0;
   if (block->plane_count > LP_TWIN) {
     const unsigned char *columns = block->panels[1].distinct + at.column / LP_STRIP;
@@ -101,14 +160,15 @@ LP_INLINE void multiply_patch(lp_block *block, place at) {
                columns[at.width / LP_STRIP - 1];
   }
   block->is_moved |= distinct >> LP_GREATEST;
+  if (block->rule->is_shifted && lp_plan_narrows_products(block->rule->plan)) {
+    multiply_narrowing(block, at, distinct >> LP_GREATEST);
+    return;
+  }
 
   lp_patch patches[LP_TWIN]; /* the latest signed plane, and the latest of magnitudes */
   if (block->plane_count > LP_WEIGHTS)
     lp_strips_multiply(strips_at(block, LP_WEIGHTS, at), &patches[LP_WEIGHTS]);
-  if (block->is_fine)
-    add_finely(block, at, &patches[LP_WEIGHTS], &patches[LP_VALUES]);
-  else
-    lp_strips_multiply(strips_at(block, LP_VALUES, at), &patches[LP_VALUES]);
+  multiply_values(block, at, &patches[LP_WEIGHTS], &patches[LP_VALUES]);
   for (int plane = 0; plane < block->plane_count; plane++) {
     if (distinct >> plane & 1)
       lp_strips_multiply(strips_at(block, plane, at), &patches[plane % LP_TWIN]);
@@ -127,16 +187,18 @@ LP_CLONES static void multiply_panels(lp_block *block, int depth, bool is_first)
 }
 
 /* The totals of each sign serve rule 1, which fails anyway where S passes 2*q*2^p. They also serve
- * rule 5, for which S will do if the accumulator's range is wide. */
+ * rule 5, for which S will do while it is far from overflow. */
 LP_CLONES static bool needs_signs(const lp_block *block) {
   const lp_sum_rule *rule = block->rule;
   const lp_panel *rows = &block->panels[0], *columns = &block->panels[1];
+  const double near_overflow = rule->plan->arithmetic.largest / (2 * (1 + rule->sum_growth));
   uint64_t is_needed = 0;
   for (int row = 0; row < rows->width; row++) {
     const double *weights = block->sums[LP_WEIGHTS] + row * block->stride;
     const double limit = rows->grains[row] * rule->grain_limit * 2 * (1 + rule->slack);
     for (int i = 0; i < columns->width; i++)
-      is_needed |= (weights[i] != 0) & (weights[i] <= limit * columns->grains[i]);
+      is_needed |= (weights[i] != 0) & ((weights[i] <= limit * columns->grains[i]) |
+                                        ((weights[i] > near_overflow) & (weights[i] < INFINITY)));
   }
   return is_needed;
 }
@@ -186,13 +248,14 @@ LP_INLINE void read_sums(const row_sums *from, double roundings, const double *s
 }
 
 /* The residues and the errors of adding patches total under 6*m*S*2^-53, and pass through under 2m
- * roundings: within what lp_pair_error allows for 4m. Returns false if an offset of 4W is not
- * finite, or if an f64 accumulator may meet rule 1 where S has rounded. */
+ * roundings: within what lp_pair_error allows for 4m. Returns false if an offset of 4W may have
+ * overflowed, or if an f64 accumulator may meet rule 1 where S has rounded. */
 LP_INLINE bool read_fine_sums(const row_sums *from, double roundings, lp_sums *restrict to,
                               int at) {
   const double limit = to->rule->grain_limit * (1 + to->rule->slack);
   const double *weights = from->planes[LP_WEIGHTS];
   const double *high = from->planes[LP_FINE_HIGH], *low = from->planes[LP_FINE_LOW];
+  const bool keeps_specials = to->rule->keeps_specials && !to->has_huge;
   uint64_t is_open = 0;
   for (int i = 0; i < from->width; i++) {
     const double weight = weights[i], grain = lp_safe_grain(to->grain[at + i], weight);
@@ -200,7 +263,7 @@ LP_INLINE bool read_fine_sums(const row_sums *from, double roundings, lp_sums *r
     to->high[at + i] = high[i];
     to->low[at + i] = low[i];
     to->error[at + i] = lp_pair_error(4 * roundings, weight, grain);
-    is_open |= !(weight < 0x1p1020);
+    is_open |= !(weight < 0x1p1020) & !(keeps_specials & !(fabs(high[i]) < INFINITY));
     is_open |= (weight >= grain * 0x1p53) & (to->positive[at + i] < grain * limit) &
                (to->negative[at + i] < grain * limit);
   }
@@ -236,9 +299,14 @@ LP_CLONES bool lp_block_read(const lp_block *block, int first_row, int row_count
   const int signs = block->has_signs ? LP_SIGNED_WEIGHTS : LP_WEIGHTS;
   row_sums from = {.column_grains = block->panels[1].grains, .width = block->panels[1].width};
   bool is_known = !block->is_moved || plan->arithmetic.precision <= 24;
+  to->has_huge = (at && to->has_huge) || block->panels[0].has_huge || block->panels[1].has_huge;
   for (int row = first_row; row < first_row + row_count; row++, at += from.width) {
     for (int plane = 0; plane < LP_BLOCK_SUMS; plane++)
       from.planes[plane] = block->sums[plane] + row * block->stride;
+    if (block->panels[0].wraps && block->plane_count == LP_VALUES + 1) {
+      memcpy(to->high + at, from.planes[LP_VALUES], from.width * sizeof *to->high);
+      continue;
+    }
     from.grain = block->panels[0].grains[row];
     read_sums(&from, roundings, from.planes[signs], to, at);
     if (block->is_fine)

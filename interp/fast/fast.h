@@ -83,13 +83,20 @@ void lp_fast_read_terms(const lp_sum_rule *rule, int factor, int64_t index, int6
 /* One tile of what lp_fast_sum does. */
 void lp_fast_sum_tile(const lp_sum_rule *rule, int64_t first, int count, lp_sink sink);
 
-/* No total of a plan's integer terms has more bits than this, besides its sign. */
-int lp_fast_integer_sum_bits(const lp_plan *plan);
-/* Completes a tile from those totals, modulo 2^64. */
-void lp_fast_round_integer_sums(const lp_sum_rule *rule, uint64_t *totals, lp_tile *tile);
-
 /* Finds the canonical codes that are still unproven in a tile of float sums, but for quotients. */
 void lp_fast_settle_sums(lp_sums *sums, lp_tile *tile);
+/* The `weigh` of such a tile. */
+bool lp_fast_weigh_overflows(const lp_plan *plan, const lp_tile *tile, const uint64_t *results,
+                             lp_verdicts *verdicts);
+
+/* Hands a tile of rounded sums to the sink. */
+static inline void lp_fast_deliver_sums(lp_sums *sums, lp_tile *tile, lp_sink sink) {
+  if (!sums->rule->plan->is_integer) {
+    lp_fast_settle_sums(sums, tile);
+    tile->weigh = lp_fast_weigh_overflows;
+  }
+  sink.take(sink.context, tile);
+}
 
 /* Returns false unless the plan is a matrix product that gains from being cut into blocks. */
 bool lp_fast_product(const lp_plan *plan, lp_sink sink);

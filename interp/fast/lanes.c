@@ -2,6 +2,7 @@
  *
  * The lanes run across result elements, or across one element's terms and are then folded. */
 #include "fast.h"
+#include "integer_sums.h"
 #include "scaled.h"
 
 #include <assert.h>
@@ -24,6 +25,7 @@ typedef struct terms {
 LP_CLONES static void clear(const lp_plan *plan, lanes *to, int count) {
   lp_sums *sums = &to->sums;
   const double second_grain = plan->formula->factor_count > 1 ? INFINITY : 1;
+  sums->has_huge = false;
   for (int i = 0; i < count; i++) {
     sums->high[i] = sums->low[i] = sums->positive[i] = sums->negative[i] = 0;
     sums->below[i] = sums->above[i] = 0;
@@ -66,6 +68,17 @@ LP_INLINE void add_products(const lp_plan *plan, lanes *restrict to, const doubl
     if (has_y)
       to->second_grain[i] = lp_unsigned_min(to->second_grain[i], lp_grain_of(b));
   }
+}
+
+LP_INLINE void add_integers(const lp_plan *plan, lanes *restrict to, const uint64_t *restrict x,
+                            const uint64_t *restrict y, int count, bool has_y) {
+  for (int i = 0; i < count; i++)
+    to->wrapped[i] += x[i] * (has_y ? y[i] : 1);
+  const bool is_signed = plan->constants.format->has_sign;
+  const int estimated = lp_sums_need_estimates(plan) ? count : 0;
+  for (int i = 0; i < estimated; i++)
+    add_weight(&to->sums, i,
+               lp_integer_value(x[i], is_signed) * (has_y ? lp_integer_value(y[i], is_signed) : 1));
 }
 
 /* Each division leaves a relative error under 2^-102. */
@@ -126,14 +139,16 @@ LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, ter
   assert(factors > 0);
   for (int i = 0; i < (plan->is_integer ? factors : 0); i++)
     lp_tile_extend(plan->constants.format, count, from->codes[i]);
+  for (int i = 0; i < (rule->reads_f64 ? factors : 0); i++)
+    to->sums.has_huge |= lp_has_huge(from->values[i], count);
 
   for (int at = 0; at < count; at += width) {
     int length = (int)lp_min(count - at, width);
     const double *first = from->values[0] + at, *last = from->values[factors - 1] + at;
-    const uint64_t *first_codes = from->codes[0] + at, *last_codes = from->codes[factors - 1] + at;
-    if (plan->is_integer)
-      for (int i = 0; i < length; i++)
-        to->wrapped[i] += first_codes[i] * (factors > 1 ? last_codes[i] : 1);
+    if (plan->is_integer && factors == 2)
+      add_integers(plan, to, from->codes[0] + at, from->codes[1] + at, length, true);
+    else if (plan->is_integer)
+      add_integers(plan, to, from->codes[0] + at, NULL, length, false);
     else if (power == 2)
       add_quotients(plan, to, first, from->values[1] + at, last, length, true);
     else if (power == 1)
@@ -169,6 +184,7 @@ LP_CLONES static void fold(lanes *restrict to, int lane, lanes *restrict from) {
     for (int i = 0; i < half; i++)
       merge(from, i, from, half + i);
   merge(to, lane, from, 0);
+  to->sums.has_huge |= from->sums.has_huge;
 }
 
 void lp_fast_read_terms(const lp_sum_rule *rule, int factor, int64_t index, int64_t first_term,
@@ -252,25 +268,6 @@ LP_CLONES static void bound_errors(const lp_plan *plan, lanes *of, int count) {
   }
 }
 
-int lp_fast_integer_sum_bits(const lp_plan *plan) {
-  return plan->constants.format->bits * plan->formula->factor_count + 64 -
-         __builtin_clzll(plan->term_count | 1);
-}
-
-void lp_fast_round_integer_sums(const lp_sum_rule *rule, uint64_t *totals, lp_tile *tile) {
-  const lp_plan *plan = rule->plan;
-  /* A wrapped total is the true one if no sum of this many terms can pass 2^63. */
-  int total_bits = lp_fast_integer_sum_bits(plan);
-  if (plan->scaling.is_scaled)
-    total_bits = lp_scaled_finish_integers(rule, tile->first, tile->count, total_bits, totals);
-  bool is_proven = !plan->constants.rounding.saturate || total_bits < 64;
-  for (int i = 0; i < tile->count; i++)
-    tile->marks[i] = is_proven ? 0 : LP_MARK_UNPROVEN;
-  lp_tile_round_integers(plan->result.format, plan->constants.rounding, true, tile->count, totals,
-                         tile->codes, tile->marks);
-  tile->sums = NULL;
-}
-
 /* Roughly, the cost of loading one element along a view. */
 static double load_cost(const lp_view *view) {
   int64_t stride = view->strides[view->rank - 1];
@@ -299,7 +296,7 @@ void lp_fast_sum_tile(const lp_sum_rule *rule, int64_t first, int count, lp_sink
   clear(plan, &totals, count);
   (is_cheaper_across_terms(plan) ? add_across_terms : add_across_results)(plan, &totals, &tile);
   if (plan->is_integer) {
-    lp_fast_round_integer_sums(rule, totals.wrapped, &tile);
+    lp_round_integer_sums(&totals.sums, totals.wrapped, &tile);
   } else {
     bound_errors(plan, &totals, count);
     if (rule->scaled) {
@@ -307,9 +304,8 @@ void lp_fast_sum_tile(const lp_sum_rule *rule, int64_t first, int count, lp_sink
       lp_scaled_finish(&totals.sums, first, count);
     }
     lp_sums_round(&totals.sums, count, tile.codes, tile.marks);
-    lp_fast_settle_sums(&totals.sums, &tile);
   }
-  sink.take(sink.context, &tile);
+  lp_fast_deliver_sums(&totals.sums, &tile, sink);
 }
 
 typedef struct walk {

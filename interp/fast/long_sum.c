@@ -175,7 +175,7 @@ static void recover_range(lp_sums *sums, int i, uint64_t code) {
 void lp_fast_settle_sums(lp_sums *sums, lp_tile *tile) {
   const lp_sum_rule *rule = sums->rule;
   const lp_plan *plan = rule->plan;
-  if (plan->is_integer || plan->formula->denominator_power || plan->divisor == 0 ||
+  if (plan->formula->denominator_power || plan->divisor == 0 ||
       (rule->scaled && !isfinite(rule->scaled->by.alpha * rule->scaled->by.out_scale)) ||
       !lp_tile_has_mark(tile->marks, tile->count, LP_MARK_UNPROVEN))
     return;

@@ -1,7 +1,7 @@
 /* Decodes a factor into strips, and derives the other planes from its values. */
 #include "panel.h"
 
-#include "fast.h"
+#include "integer_sums.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +10,8 @@ void lp_panel_aim(lp_panel *panel, const lp_plan *plan, int side, int64_t first,
   const lp_view *view = &plan->factors[side].by_result;
   panel->side = side;
   panel->width = width;
+  panel->wraps = lp_sums_wrap(plan);
+  panel->has_huge = false;
   panel->first_line = side ? first % plan->columns : first / plan->columns;
   panel->offset = lp_view_position(view, first);
   panel->stride =
@@ -20,6 +22,18 @@ void lp_panel_aim(lp_panel *panel, const lp_plan *plan, int side, int64_t first,
 
 /* ---- Values, read in the order in which they are stored ---- */
 
+static void read_tile(const lp_panel *panel, const lp_view *view, int64_t first, int count,
+                      double *values) {
+  if (!panel->wraps) {
+    lp_tile_read(view, first, count, values);
+    return;
+  }
+  _Alignas(64) uint64_t codes[LP_TILE];
+  lp_view_load(view, first, count, codes);
+  lp_tile_extend(view->format, count, codes);
+  memcpy(values, codes, count * sizeof *values);
+}
+
 LP_CLONES static void read_across_lines(lp_panel *to, const lp_view *terms, int64_t first_term,
                                         int depth) {
   const int width = to->width, batch = LP_TILE / width, rest = width % LP_STRIP;
@@ -29,7 +43,7 @@ LP_CLONES static void read_across_lines(lp_panel *to, const lp_view *terms, int6
   _Alignas(64) double values[LP_TILE + LP_STRIP];
   for (int term = 0; term < depth; term += batch) {
     const int count = (int)lp_min(depth - term, batch);
-    lp_tile_read(&view, (first_term + term) * width, count * width, values);
+    read_tile(to, &view, (first_term + term) * width, count * width, values);
     memset(values + count * width, 0, LP_STRIP * sizeof *values);
     double *restrict strip = to->planes[LP_VALUES] + term * LP_STRIP;
     for (int line = 0; line < width; line += LP_STRIP, strip += depth * LP_STRIP) {
@@ -54,8 +68,8 @@ LP_CLONES static void read_along_lines(lp_panel *to, const lp_view *terms, int64
   _Alignas(64) double values[LP_STRIP * LP_TILE];
   const int batch = depth == terms->count ? LP_TILE / depth : 1;
   for (int at = 0; at < lines; at += batch)
-    lp_tile_read(&view, at * terms->count + first_term, (int)lp_min(lines - at, batch) * depth,
-                 values + at * depth);
+    read_tile(to, &view, at * terms->count + first_term, (int)lp_min(lines - at, batch) * depth,
+              values + at * depth);
   memset(values + lines * depth, 0, (LP_STRIP - lines) * depth * sizeof *values);
   double *restrict strip = to->planes[LP_VALUES] + line * depth;
   for (int64_t term = 0; term < depth; term++)
@@ -123,6 +137,7 @@ LP_CLONES static void derive_planes(lp_panel *of, const lp_sum_rule *rule, int p
   if (rule->scaled)
     scale_strip(of, rule, plane_count, first_term, depth, line);
   find_grains(values, depth, of->grains + line);
+  of->has_huge |= rule->reads_f64 && lp_has_huge(values, count);
 
   unsigned distinct = 0;
   for (int plane = LP_TWIN; plane < plane_count; plane++) {
@@ -133,6 +148,17 @@ LP_CLONES static void derive_planes(lp_panel *of, const lp_sum_rule *rule, int p
     distinct |= differ(own, of->planes[plane - LP_TWIN] + first, count) << plane;
   }
   of->distinct[line / LP_STRIP] = distinct;
+}
+
+/* The weights of integers that wrap are their estimates. */
+LP_CLONES static void estimate_strip(lp_panel *of, bool is_signed, int depth, int line) {
+  const double *restrict values = of->planes[LP_VALUES] + line * depth;
+  double *restrict weights = of->planes[LP_WEIGHTS] + line * depth;
+  double *restrict signed_weights = of->planes[LP_SIGNED_WEIGHTS] + line * depth;
+  for (int i = 0; i < LP_STRIP * depth; i++) {
+    signed_weights[i] = lp_integer_value(lp_to_bits(values[i]), is_signed);
+    weights[i] = fabs(signed_weights[i]);
+  }
 }
 
 void lp_panel_pack(lp_panel *panel, const lp_sum_rule *rule, int plane_count, int64_t first_term,
@@ -146,7 +172,9 @@ void lp_panel_pack(lp_panel *panel, const lp_sum_rule *rule, int plane_count, in
   for (int line = 0; line < panel->width; line += LP_STRIP) {
     if (is_along_lines)
       read_along_lines(panel, terms, first_term, depth, line);
-    if (plane_count > LP_WEIGHTS)
+    if (plane_count > LP_WEIGHTS && panel->wraps)
+      estimate_strip(panel, terms->format->has_sign, depth, line);
+    else if (plane_count > LP_WEIGHTS)
       derive_planes(panel, rule, plane_count, first_term, depth, line);
   }
 }

@@ -5,7 +5,8 @@
 #include "scaled.h"
 
 /* Each plane is multiplied by itself: what the factors are, count for in S, or may become. A signed
- * plane and that of its magnitudes together give the totals of each sign. */
+ * plane and that of its magnitudes together give the totals of each sign. Where integer sums wrap,
+ * the values are the bits of extended integers. */
 enum {
   LP_VALUES,
   LP_WEIGHTS,
@@ -19,8 +20,10 @@ enum {
 };
 
 typedef struct lp_panel {
-  int side;                  /* which factor */
-  int width;                 /* in lines, at most LP_TILE; zeros fill the last strip */
+  int side;  /* which factor */
+  int width; /* in lines, at most LP_TILE; zeros fill the last strip */
+  bool wraps;
+  bool has_huge;             /* among its terms so far */
   int64_t first_line;        /* in its matrix */
   int64_t offset, stride;    /* the first line's position, and the step to the next */
   double *planes[LP_PLANES]; /* each holds `depth` terms of one strip, then of the next */

@@ -1,9 +1,12 @@
 /* Cuts matrix products into blocks, and rounds their sums ever more finely until each is proven. */
 #include "block.h"
 #include "fast.h"
+#include "integer_sums.h"
+#include "narrowing.h"
 #include "scaled.h"
 
 #include <omp.h>
+#include <string.h>
 
 enum {
   SCRATCH_BYTES = 1 << 28, /* for all threads */
@@ -25,9 +28,11 @@ LP_CLONES static int round_tile(lp_sums *sums, lp_tile *tile) {
   const int count = tile->count;
   if (rule->plan->is_integer) {
     _Alignas(64) uint64_t totals[LP_TILE];
-    for (int i = 0; i < count; i++)
+    const int wrapped = lp_sums_wrap(rule->plan) ? count : 0;
+    memcpy(totals, sums->high, wrapped * sizeof *totals);
+    for (int i = wrapped; i < count; i++)
       totals[i] = (int64_t)sums->high[i];
-    lp_fast_round_integer_sums(rule, totals, tile);
+    lp_round_integer_sums(sums, totals, tile);
     return 0;
   }
   if (rule->scaled)
@@ -40,12 +45,10 @@ LP_CLONES static int round_tile(lp_sums *sums, lp_tile *tile) {
 }
 
 static void deliver(lp_sums *sums, lp_tile *tile, bool is_known, lp_sink sink) {
-  if (is_known) {
-    lp_fast_settle_sums(sums, tile);
-    sink.take(sink.context, tile);
-  } else {
+  if (is_known)
+    lp_fast_deliver_sums(sums, tile, sink);
+  else
     lp_fast_sum_tile(sums->rule, tile->first, tile->count, sink);
-  }
 }
 
 static void compute_block(lp_block *block, const cut *by, int64_t first, int height, int width,
@@ -159,10 +162,8 @@ static void stack_batches(lp_plan *plan) {
 
 static bool is_suitable(const lp_plan *plan) {
   const int64_t area = plan->rows * plan->columns;
-  if (area < 8 || area * plan->term_count < 256 || lp_plan_narrows_products(plan))
-    return false;
-  /* Integers are summed in f64 where no total can pass 2^53. */
-  return !plan->is_integer || lp_fast_integer_sum_bits(plan) <= 53;
+  return area >= 8 && area * plan->term_count >= 256 &&
+         (plan->is_integer || !lp_plan_narrows_products(plan) || lp_narrowing_suits(plan));
 }
 
 bool lp_fast_product(const lp_plan *given, lp_sink sink) {

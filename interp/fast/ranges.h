@@ -34,6 +34,7 @@ typedef struct lp_verdicts {
   const uint64_t *codes;
   _Alignas(64) double values[LP_TILE];
   uint64_t is_right[LP_TILE], is_wrong[LP_TILE];
+  uint64_t is_undetermined[LP_TILE]; /* as by LP_MARK_UNBOUNDED; the judge clears these */
 } lp_verdicts;
 
 /* The result's format has up to 32 bits, or is f64. */

@@ -27,8 +27,9 @@ void lp_scaled_attach(lp_scaled *scaled, lp_sum_rule *rule) {
     return;
   rule->scaled = scaled;
   scaled->by = lp_plan_multipliers(plan);
-  rule->fits_double &= scaled->by.alpha != 0 && isfinite(scaled->by.alpha * scaled->by.out_scale) &&
-                       (!plan->scaling.addend || plan->scaling.addend->format.bits <= 32);
+  const lp_multipliers by = scaled->by;
+  rule->keeps_specials &= by.alpha != 0 && fabs(by.alpha * by.out_scale) < LP_HUGE &&
+                          fabs(by.beta * by.out_scale) < LP_HUGE;
   for (int side = 0; side < 2 && plan->scaling.has_scales && plan->term_count; side++) {
     const lp_view all = lp_view_of(plan->tensors[LP_SCALES + side], plan->data[LP_SCALES + side]);
     scaled->scales[side] = lp_view_at(all.format, all.data, all.offset);
@@ -175,6 +176,7 @@ LP_CLONES void lp_scaled_finish(lp_sums *sums, int64_t first, int count) {
   else
     memset(addends, 0, count * sizeof *addends);
   extend_reach(sums, count, addends);
+  sums->has_huge |= lp_has_huge(addends, count);
 
   const lp_multipliers by = rule->scaled->by;
   const double factor = by.alpha * by.out_scale, size = fabs(factor),
@@ -208,21 +210,4 @@ LP_CLONES void lp_scaled_finish(lp_sums *sums, int64_t first, int count) {
     sums->below[i] = below * keeps + above * turns;
     sums->above[i] = above * keeps + below * turns;
   }
-}
-
-static int bits_of(double whole) { return whole == 0 ? 0 : ilogb(whole) + 1; }
-
-int lp_scaled_finish_integers(const lp_sum_rule *rule, int64_t first, int count, int bits,
-                              uint64_t *totals) {
-  const lp_product_scaling *scaling = &rule->plan->scaling;
-  _Alignas(64) uint64_t addends[LP_TILE] = {0};
-  if (scaling->addend) {
-    lp_view_load(&scaling->addends, first, count, addends);
-    lp_tile_extend(scaling->addends.format, count, addends);
-  }
-  const uint64_t alpha = (int64_t)scaling->alpha, beta = (int64_t)scaling->beta;
-  for (int i = 0; i < count; i++)
-    totals[i] = totals[i] * alpha + addends[i] * beta;
-  return 1 + (int)lp_max(bits + bits_of(scaling->alpha),
-                         rule->plan->result.format->bits + bits_of(scaling->beta));
 }

@@ -36,8 +36,4 @@ void lp_scaled_measure(lp_sums *sums, int64_t first, int count);
 /* After that, multiplies their sums, and adds their addends. */
 void lp_scaled_finish(lp_sums *sums, int64_t first, int count);
 
-/* The same for integers, modulo 2^64. Returns how many bits a total of `bits` may then have. */
-int lp_scaled_finish_integers(const lp_sum_rule *rule, int64_t first, int count, int bits,
-                              uint64_t *totals);
-
 #endif

@@ -28,6 +28,7 @@ enum { LANES = 2, ROWS = 2, VECTORS = 4 };
 #endif
 
 typedef double vector __attribute__((vector_size(LANES * sizeof(double))));
+typedef uint64_t integers __attribute__((vector_size(sizeof(vector))));
 
 LP_INLINE vector fused(double x, vector y, vector z) {
 #if defined(__AVX512F__)
@@ -104,9 +105,26 @@ LP_INLINE void multiply_parts(lp_strips of, int vectors, const lp_patch *weights
         multiply_part(of, (part){row, column, ROWS, vectors}, false, NULL, high, NULL);
 }
 
-void LP_STRIP_LOOPS(lp_strips of, const lp_patch *weights, lp_patch *high, lp_patch *low) {
+static void multiply(lp_strips of, const lp_patch *weights, lp_patch *high, lp_patch *low) {
   if (of.width < VECTORS * LANES)
     multiply_parts(of, 1, weights, high, low);
   else
     multiply_parts(of, VECTORS, weights, high, low);
 }
+
+/* The multiplier is the limit here, so one vector of columns at a time is enough. */
+static void multiply_wrapping(lp_strips of, lp_patch *sums) {
+  for (int column = 0; column < of.width; column += LANES) {
+    integers totals[LP_STRIP] = {0};
+    const double *xs = of.rows, *ys = of.columns + column_at(of, column);
+    for (int term = 0; term < of.depth; term++, xs += LP_STRIP, ys += LP_STRIP) {
+      UNROLLED
+      for (int row = 0; row < LP_STRIP; row++)
+        totals[row] += lp_to_bits(xs[row]) * (integers) * (const vector *)ys;
+    }
+    for (int row = 0; row < LP_STRIP; row++)
+      *(vector *)&sums->at[row][column] = (vector)totals[row];
+  }
+}
+
+const lp_strip_loops LP_STRIP_LOOPS = {multiply, multiply_wrapping};

@@ -26,4 +26,13 @@ void lp_strips_multiply(lp_strips of, lp_patch *sums);
 void lp_strips_multiply_finely(lp_strips of, const lp_patch *weights, lp_patch *high,
                                lp_patch *low);
 
+/* Takes each f64's bits for an integer, and adds up the products modulo 2^64. */
+void lp_strips_multiply_wrapping(lp_strips of, lp_patch *sums);
+
+/* One copy of strip_loops.c. `weights` and `low` are NULL unless it multiplies finely. */
+typedef struct lp_strip_loops {
+  void (*multiply)(lp_strips of, const lp_patch *weights, lp_patch *high, lp_patch *low);
+  void (*multiply_wrapping)(lp_strips of, lp_patch *sums);
+} lp_strip_loops;
+
 #endif

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+static const double LEAST_STEP = 0x1p-1074;
+
 static double growth(int unit_exponent, int64_t roundings) {
   return expm1((double)roundings * log1p(ldexp(1, unit_exponent)));
 }
@@ -10,11 +12,15 @@ static double growth(int unit_exponent, int64_t roundings) {
 static void describe_terms(lp_sum_rule *rule) {
   const lp_plan *plan = rule->plan;
   rule->is_shifted = lp_plan_narrows_products(plan);
-  rule->fits_double = !plan->formula->denominator_power;
+  rule->keeps_specials = !plan->formula->denominator_power;
   for (int i = 0; i < plan->formula->factor_count; i++) {
     rule->is_shifted |= plan->factors[i].flushes || lp_plan_cuts_factor(plan, i);
-    rule->fits_double &= plan->factors[i].by_result.format->bits <= 32;
+    rule->reads_f64 |= plan->factors[i].by_result.format->bits > 32;
   }
+  if (plan->divisor == 0)
+    rule->least_regular_grain = NAN; /* which no grain reaches */
+  else if (plan->divisor == 1 && plan->formula->factor_count == 1 && rule->reads_f64)
+    rule->least_regular_grain = LEAST_STEP;
   if (!plan->formula->denominator_power)
     return;
   rule->is_shifted |= lp_plan_declares(plan, LP_NARROW_STEPS);
@@ -34,6 +40,7 @@ lp_sum_rule lp_sum_rule_of(const lp_plan *plan) {
                           growth(lp_arithmetic_unit(arithmetic), lp_plan_count_roundings(plan)),
                       .underflow = ldexp(steps, lp_arithmetic_underflow(arithmetic)),
                       .least_grain = ldexp(1, lp_arithmetic_least_grain(arithmetic)),
+                      .least_regular_grain = LP_LEAST_GRAIN,
                       .grain_limit = ldexp(1, arithmetic->precision),
                       .batch_limit = INFINITY,
                       .slack = 0x1p-26 + count * 0x1p-48,
@@ -63,32 +70,24 @@ lp_sum_rule lp_sum_rule_of(const lp_plan *plan) {
 
 LP_INLINE void find_radii(lp_sums *sums, int count, bool is_scaled) {
   const lp_sum_rule rule = *sums->rule;
-  const double term_growth = rule.step_growth + rule.sum_growth * (1 + rule.step_growth);
   const double largest = rule.has_ranges ? rule.plan->arithmetic.largest : -1;
   const double margin = 1 + rule.slack + rule.step_growth;
   for (int i = 0; i < count; i++) {
     double positive = sums->positive[i], negative = sums->negative[i], total = positive + negative;
     double larger = positive > negative ? positive : negative;
-    bool is_exact =
-        (sums->grain[i] >= rule.least_grain) & (larger < sums->grain[i] * rule.grain_limit);
-    double gain = is_scaled ? sums->gain[i] : 1;
-    if (is_scaled)
-      is_exact &= sums->floor[i] >= rule.least_grain;
-    double radius = is_exact ? 0 : term_growth * total + rule.underflow * gain;
-    double stored = total + radius;
-    radius = total == 0 ? 0 : radius + rule.batch_growth * stored + rule.batch_underflow * gain;
+    double stored, radius = lp_sums_bound(&rule, sums, i, is_scaled, &stored);
     /* An addend joins one sign's total, and a block may have put all of S in the other. */
     bool is_safe = (((is_scaled ? total : larger) + radius) * margin < largest) &
                    (stored * margin < rule.batch_limit);
     if (is_scaled)
-      is_safe &= gain < rule.gain_limit;
+      is_safe &= sums->gain[i] < rule.gain_limit;
     sums->radius[i] = is_safe ? radius : NAN;
   }
 }
 
 LP_INLINE void divide(lp_sums *sums, int count) {
-  const double divisor = (double)sums->rule->plan->divisor;
-  const double division_growth = sums->rule->division_growth;
+  const lp_sum_rule rule = *sums->rule;
+  const double divisor = (double)rule.plan->divisor;
   for (int i = 0; i < count; i++) {
     double low;
     double high = lp_two_sum(sums->high[i], sums->low[i], &low);
@@ -96,14 +95,12 @@ LP_INLINE void divide(lp_sums *sums, int count) {
     double lost, remainder = lp_two_sum(fma(-quotient, divisor, high), low, &lost);
     double rest = remainder / divisor;
     bool is_exact = (lost == 0) & (fma(-rest, divisor, remainder) == 0);
-    double radius = sums->radius[i] / divisor;
     sums->high[i] = quotient;
     sums->low[i] = rest;
     sums->error[i] = sums->error[i] / divisor * 2 + (is_exact ? 0 : fabs(rest) * 0x1p-50);
     sums->below[i] /= divisor;
     sums->above[i] /= divisor;
-    double down = sums->below[i] - quotient, up = sums->above[i] + quotient;
-    sums->radius[i] = radius + division_growth * ((down > up ? down : up) + radius);
+    sums->radius[i] = lp_sums_divided_bound(&rule, sums, i, sums->radius[i] / divisor);
   }
 }
 
@@ -122,7 +119,7 @@ LP_INLINE void round_shifted(const lp_sums *sums, int count, const double *dista
 LP_CLONES void lp_sums_round(lp_sums *sums, int count, uint64_t *restrict codes,
                              uint64_t *restrict marks) {
   const lp_sum_rule rule = *sums->rule;
-  const bool has_terms = rule.plan->divisor != 0, fits_double = rule.fits_double;
+  const uint64_t fits_double = lp_ones_if(rule.keeps_specials && !sums->has_huge);
   _Alignas(64) double undivided[LP_TILE];
   memcpy(undivided, sums->high, count * sizeof *undivided);
   if (!rule.is_shifted) {
@@ -137,9 +134,8 @@ LP_CLONES void lp_sums_round(lp_sums *sums, int count, uint64_t *restrict codes,
     divide(sums, count);
 
   for (int i = 0; i < count; i++) {
-    bool is_special = fits_double & !(fabs(undivided[i]) < INFINITY);
-    bool is_regular = has_terms & (sums->grain[i] >= LP_LEAST_GRAIN) &
-                      (sums->positive[i] + sums->negative[i] < 0x1p1020);
+    const uint64_t is_special = fits_double & ~lp_ones_if(fabs(undivided[i]) < INFINITY);
+    const uint64_t is_regular = lp_sums_regular_mask(&rule, sums, i);
     /* Adding zero turns -0 into the canonical +0. */
     double low, high = lp_two_sum(sums->high[i], sums->low[i], &low) + 0.0;
     double error = sums->error[i] + (sums->error[i] != 0 ? fabs(low) * 0x1p-50 : 0);
@@ -147,9 +143,13 @@ LP_CLONES void lp_sums_round(lp_sums *sums, int count, uint64_t *restrict codes,
     sums->low[i] = is_regular ? low : 0;
     sums->error[i] = is_regular ? error : 0;
     sums->radius[i] = is_regular ? sums->radius[i] : NAN;
-    marks[i] = (is_regular | is_special) ? 0 : LP_MARK_UNPROVEN;
+    marks[i] = ~(is_regular | is_special) & LP_MARK_UNPROVEN;
   }
   lp_sums_round_estimates(sums, count, codes, marks);
+  /* A bound that has underflowed errs by a step or two, which no relative slack covers. */
+  for (int i = 0; i < (rule.least_regular_grain == LEAST_STEP ? count : 0); i++)
+    sums->error[i] +=
+        ((sums->grain[i] < LP_LEAST_GRAIN) & (sums->radius[i] != 0)) ? 4 * LEAST_STEP : 0;
 }
 
 LP_CLONES void lp_sums_round_estimates(const lp_sums *sums, int count, uint64_t *restrict codes,
@@ -171,8 +171,8 @@ LP_CLONES void lp_sums_round_estimates(const lp_sums *sums, int count, uint64_t 
   }
 }
 
-LP_CLONES void lp_sums_range(const lp_sums *sums, int count, bool is_outer, double *low,
-                             double *high) {
+LP_CLONES void lp_sums_range_within(const lp_sums *sums, const double *radii, int count,
+                                    bool is_outer, double *low, double *high) {
   const lp_sum_rule *rule = sums->rule;
   const lp_plan *plan = rule->plan;
   const double outward = is_outer ? 1 : -1, slack = rule->slack;
@@ -183,7 +183,7 @@ LP_CLONES void lp_sums_range(const lp_sums *sums, int count, bool is_outer, doub
     const double *shift = end ? sums->above : sums->below, sign = end ? 1 : -1;
     _Alignas(64) double distance[LP_TILE];
     for (int i = 0; i < count; i++) {
-      double radius = sums->radius[i] + shift[i] + underflow;
+      double radius = radii[i] + shift[i] + underflow;
       double doubt =
           sums->error[i] + (radius != 0 ? slack * radius + fabs(sums->low[i]) * 0x1p-50 : 0);
       distance[i] = radius + outward * doubt;

@@ -11,23 +11,28 @@
  * product or a sum underflows in f64. */
 #define LP_LEAST_GRAIN 0x1p-900
 
+/* While all finite factors are below this, no sum of them overflows f64. */
+#define LP_HUGE 0x1p290
+
 /* The sum rule's constants for one plan. */
 typedef struct lp_sum_rule {
   const lp_plan *plan;
-  const struct lp_scaled *scaled;                    /* NULL unless lp_scaled_attach set it */
-  double step_growth;                                /* of a quotient's own roundings */
-  double sum_growth;                                 /* (1 + u)^n - 1 */
-  double division_growth;                            /* of dividing by the count */
-  double underflow;                                  /* n*t */
-  double least_grain;                                /* of rule 1 */
-  double grain_limit;                                /* 2^p */
+  const struct lp_scaled *scaled; /* NULL unless lp_scaled_attach set it */
+  double step_growth;             /* of a quotient's own roundings */
+  double sum_growth;              /* (1 + u)^n - 1 */
+  double division_growth;         /* of dividing by the count */
+  double underflow;               /* n*t */
+  double least_grain;             /* of rule 1 */
+  double least_regular_grain;     /* LP_LEAST_GRAIN, or less if nothing is multiplied */
+  double grain_limit;             /* 2^p */
   double batch_growth, batch_underflow, batch_limit; /* of storing each batch's share */
   double division_underflow;
-  double gain_limit; /* below which no partial sum of a scaled product overflows */
-  double slack;      /* relative error of every bound computed here, generously */
-  bool is_shifted;   /* departures move the terms */
-  bool has_ranges;   /* false if only the plain definition can tell whether a range exists */
-  bool fits_double;  /* no finite terms overflow f64, so a sum that is not finite is truly so */
+  double gain_limit;   /* below which no partial sum of a scaled product overflows */
+  double slack;        /* relative error of every bound computed here, generously */
+  bool is_shifted;     /* departures move the terms */
+  bool has_ranges;     /* false if only the plain definition can tell whether a range exists */
+  bool reads_f64;      /* otherwise no factor is huge */
+  bool keeps_specials; /* without huge factors, a sum that is not finite in f64 is truly so */
 } lp_sum_rule;
 
 lp_sum_rule lp_sum_rule_of(const lp_plan *plan);
@@ -46,6 +51,7 @@ typedef struct lp_sums {
   /* Set by lp_sums_round: B, and rule 4's share. NaN where only the plain definition knows. */
   double radius[LP_TILE];
   const lp_sum_rule *rule;
+  bool has_huge; /* some finite factor, of any element */
 } lp_sums;
 
 /* Applies the plan's divisor, and rounds each sum where its error leaves no doubt. */
@@ -62,7 +68,48 @@ void lp_sums_round_estimates(const lp_sums *sums, int count, uint64_t *codes, ui
 
 /* After either, the ends of a range of result values. Every value in the inner range is
  * allowed. None outside the outer range is. An end may be NaN. */
-void lp_sums_range(const lp_sums *sums, int count, bool is_outer, double *low, double *high);
+void lp_sums_range_within(const lp_sums *sums, const double *radii, int count, bool is_outer,
+                          double *low, double *high);
+static inline void lp_sums_range(const lp_sums *sums, int count, bool is_outer, double *low,
+                                 double *high) {
+  lp_sums_range_within(sums, sums->radius, count, is_outer, low, high);
+}
+
+/* All ones if one sum's estimate and totals can be trusted. */
+LP_INLINE uint64_t lp_sums_regular_mask(const lp_sum_rule *rule, const lp_sums *sums, int i) {
+  return lp_ones_if(sums->grain[i] >= rule->least_regular_grain) &
+         lp_ones_if(sums->positive[i] + sums->negative[i] < 0x1p1020);
+}
+
+/* B by rules 1 and 2, with the error of storing each batch's share, which is at most `stored`. */
+LP_INLINE double lp_sums_bound(const lp_sum_rule *rule, const lp_sums *sums, int i, bool is_scaled,
+                               double *stored) {
+  const double term_growth = rule->step_growth + rule->sum_growth * (1 + rule->step_growth);
+  const double positive = sums->positive[i], negative = sums->negative[i];
+  const double total = positive + negative, larger = positive > negative ? positive : negative;
+  const double gain = is_scaled ? sums->gain[i] : 1;
+  bool is_exact =
+      (sums->grain[i] >= rule->least_grain) & (larger < sums->grain[i] * rule->grain_limit);
+  if (is_scaled)
+    is_exact &= sums->floor[i] >= rule->least_grain;
+  const double bound = is_exact ? 0 : term_growth * total + rule->underflow * gain;
+  *stored = total + bound;
+  return total == 0 ? 0 : bound + rule->batch_growth * *stored + rule->batch_underflow * gain;
+}
+
+/* Adds rule 4's share to a bound, once that and the sum have been divided. */
+LP_INLINE double lp_sums_divided_bound(const lp_sum_rule *rule, const lp_sums *sums, int i,
+                                       double bound) {
+  const double down = sums->below[i] - sums->high[i], up = sums->above[i] + sums->high[i];
+  return bound + rule->division_growth * ((down > up ? down : up) + bound);
+}
+
+LP_INLINE bool lp_has_huge(const double *values, int count) {
+  uint64_t found = 0;
+  for (int i = 0; i < count; i++)
+    found |= lp_ones_if(fabs(values[i]) >= LP_HUGE) & lp_ones_if(fabs(values[i]) < INFINITY);
+  return found;
+}
 
 /* Magnitudes: the least and the greatest that departures may make of a factor's values. */
 void lp_bound_factor(const lp_plan *plan, int factor, int count, const double *values,

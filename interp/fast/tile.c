@@ -244,12 +244,10 @@ LP_CLONES void lp_tile_round_integers(const lp_format *format, lp_rounding round
                                       uint64_t *restrict codes, uint64_t *marks) {
   const uint64_t sign = is_signed ? SIGN : 0, mask = lp_format_mask(format);
   if (lp_format_is_float(format) || format->kind == LP_BOOL) {
-    /* Each half goes into the fraction of a power of two, which is then subtracted. */
-    const double high_offset = is_signed ? 0x1p84 + 0x1p63 : 0x1p84;
     double high[LP_TILE], low[LP_TILE];
     for (int i = 0; i < count; i++) {
-      high[i] = lp_from_bits(lp_to_bits(0x1p84) | (values[i] ^ sign) >> 32) - high_offset;
-      low[i] = lp_from_bits(lp_to_bits(0x1p52) | (values[i] & UINT32_MAX)) - 0x1p52;
+      high[i] = lp_integer_high(values[i], is_signed);
+      low[i] = lp_integer_low(values[i]);
     }
     lp_tile_round_pairs(format, rounding, count, high, low, codes, marks);
     return;

@@ -13,7 +13,8 @@ enum {
   LP_MARK_KINK = 4,     /* a pointwise formula allows other values besides the canonical one */
   /* The result is not yet known to be allowed. The judge adds it where that is not canonical. */
   LP_MARK_DIFFERS = 8,
-  /* It is undetermined unless it is canonical. Only a composite allows for departures in that. */
+  /* It is undetermined unless it is canonical. A pointwise formula leaves departures out of that.
+   */
   LP_MARK_UNBOUNDED = 128,
 };
 
@@ -60,6 +61,21 @@ LP_INLINE double lp_add_to_odd(double a, double b, uint64_t is_odd) {
   uint64_t inexact = (__builtin_fabs(rest) > 0) & is_odd;
   uint64_t overshot = (bits ^ lp_to_bits(rest)) >> 63;
   return lp_from_bits((bits - (overshot & inexact)) | inexact);
+}
+
+/* An extended integer in two exact parts. Each half goes into the fraction of a power of two, which
+ * is then subtracted. */
+LP_INLINE double lp_integer_high(uint64_t value, bool is_signed) {
+  const uint64_t sign = (uint64_t)is_signed << 63;
+  return lp_from_bits(lp_to_bits(0x1p84) | (value ^ sign) >> 32) -
+         lp_from_bits(lp_to_bits(0x1p84) | sign >> 32);
+}
+LP_INLINE double lp_integer_low(uint64_t value) {
+  return lp_from_bits(lp_to_bits(0x1p52) | (value & UINT32_MAX)) - 0x1p52;
+}
+/* Rounded once. */
+LP_INLINE double lp_integer_value(uint64_t value, bool is_signed) {
+  return lp_integer_high(value, is_signed) + lp_integer_low(value);
 }
 
 /* With this bit flipped, extended integers of the format compare as signed ones. */

@@ -8,6 +8,8 @@
 
 /* Shorter runs of terms leave vectors too empty. */
 enum { LEAST_RUN = 16 };
+/* From here on, reading terms in order repays what it costs to start on each sum. */
+enum { LEAST_GAINFUL_RUN = 64 };
 
 static lp_validity maximum_loops(const lp_signature *call, lp_loops *loops, char *reason) {
   lp_validity validity = lp_loops_reduction(call, loops, reason);
@@ -26,6 +28,8 @@ static lp_validity maximum_loops(const lp_signature *call, lp_loops *loops, char
 
 static bool gives_place(const lp_plan *plan) { return plan->call.op == &lp_argmax; }
 
+/* ---- The plain definition ---- */
+
 /* The canonical code: the place, or the value there with NaNs and zeros made alike. */
 static uint64_t result_at(const lp_plan *plan, int64_t index, int64_t place) {
   const lp_format *format = plan->result.format;
@@ -38,8 +42,6 @@ static uint64_t result_at(const lp_plan *plan, int64_t index, int64_t place) {
   lp_format_round(format, value, (lp_rounding){0}, &code);
   return code;
 }
-
-/* ---- The plain definition ---- */
 
 static void maximum_plain(const lp_plan *plan, int64_t index, lp_allowed *allowed,
                           lp_derivation *derivation) {
@@ -95,32 +97,46 @@ LP_INLINE void make_keys(const lp_format *format, int count, uint64_t *codes) {
   }
 }
 
-LP_INLINE int64_t search_along(const lp_plan *plan, int64_t index) {
-  int64_t best = INT64_MIN, place = 0;
-  for (int64_t first = 0; first < plan->term_count; first += LP_TILE) {
-    _Alignas(64) uint64_t keys[LP_TILE];
-    int count = (int)lp_min(plan->term_count - first, LP_TILE);
-    lp_plan_load_terms(&plan->factors[0], index, first, count, keys);
-    make_keys(plan->factors[0].by_term.format, count, keys);
-    int64_t greatest = INT64_MIN;
+/* The canonical codes of keys. */
+LP_INLINE void make_codes(const lp_format *format, int count, const int64_t *restrict keys,
+                          uint64_t *restrict codes) {
+  const uint64_t flip = lp_order_flip(format), mask = lp_format_mask(format);
+  if (!lp_format_is_float(format)) {
     for (int i = 0; i < count; i++)
-      greatest = lp_max(greatest, (int64_t)keys[i]);
-    for (int i = 0; i < count && greatest > best; i++)
-      if ((int64_t)keys[i] == greatest) {
-        best = greatest;
-        place = first + i;
-      }
+      codes[i] = (keys[i] ^ flip) & mask;
+    return;
   }
-  return place;
+  const uint64_t sign = lp_format_sign_bit(format), padding = format->padding_bits;
+  const uint64_t nan = lp_format_nan(format);
+  for (int i = 0; i < count; i++) {
+    const uint64_t code = (uint64_t)llabs(keys[i]) << padding | (keys[i] < 0 ? sign : 0);
+    codes[i] = keys[i] == INT64_MAX ? nan : code;
+  }
 }
 
-LP_INLINE void search_across(const lp_plan *plan, int64_t first, int count, uint64_t *places) {
-  const lp_factor *x = &plan->factors[0];
-  _Alignas(64) int64_t best[LP_TILE];
-  for (int i = 0; i < count; i++) {
-    best[i] = INT64_MIN;
-    places[i] = 0;
+/* Each search raises `best` from the least key. This one finds places only if they are asked for.
+ */
+LP_INLINE void search_along(const lp_plan *plan, int64_t index, int64_t *best, uint64_t *place) {
+  for (int64_t first = 0; first < plan->term_count; first += LP_TILE) {
+    _Alignas(64) uint64_t keys[LP_TILE];
+    int64_t count = lp_min(plan->term_count - first, LP_TILE);
+    lp_plan_load_terms(&plan->factors[0], index, first, (int)count, keys);
+    make_keys(plan->factors[0].by_term.format, (int)count, keys);
+    int64_t greatest = INT64_MIN, earliest = count;
+    for (int64_t i = 0; i < count; i++)
+      greatest = lp_max(greatest, (int64_t)keys[i]);
+    if (greatest <= *best)
+      continue;
+    *best = greatest;
+    for (int64_t i = 0; i < (gives_place(plan) ? count : 0); i++)
+      earliest = lp_min(earliest, i | (int64_t)(lp_ones_if((int64_t)keys[i] != greatest) >> 1));
+    *place = first + earliest;
   }
+}
+
+LP_INLINE void search_across(const lp_plan *plan, int64_t first, int count, int64_t *restrict best,
+                             uint64_t *restrict places) {
+  const lp_factor *x = &plan->factors[0];
   lp_view results = x->by_result;
   for (int64_t term = 0; term < plan->term_count; term++) {
     _Alignas(64) uint64_t keys[LP_TILE];
@@ -140,14 +156,20 @@ LP_CLONES static void maximum_tile(const lp_plan *plan, lp_tile *tile, lp_sink s
   const lp_factor *x = &plan->factors[0];
   bool goes_along =
       plan->term_count >= LEAST_RUN &&
-      (tile->count < LEAST_RUN || inner_stride(&x->by_term) < inner_stride(&x->by_result));
-  if (!goes_along)
-    search_across(plan, tile->first, tile->count, tile->codes);
-  for (int i = 0; i < tile->count; i++) {
-    int64_t index = tile->first + i;
-    tile->codes[i] =
-        result_at(plan, index, goes_along ? search_along(plan, index) : (int64_t)tile->codes[i]);
+      (tile->count < LEAST_RUN || (plan->term_count >= LEAST_GAINFUL_RUN &&
+                                   inner_stride(&x->by_term) < inner_stride(&x->by_result)));
+  const int count = tile->count;
+  _Alignas(64) int64_t best[LP_TILE];
+  for (int i = 0; i < count; i++) {
+    best[i] = INT64_MIN;
+    tile->codes[i] = 0;
   }
+  for (int i = 0; i < (goes_along ? count : 0); i++)
+    search_along(plan, tile->first + i, &best[i], &tile->codes[i]);
+  if (!goes_along)
+    search_across(plan, tile->first, count, best, tile->codes);
+  if (!gives_place(plan))
+    make_codes(plan->result.format, count, best, tile->codes);
   sink.take(sink.context, tile);
 }
 

@@ -109,6 +109,100 @@ static int blocks(trial *t) {
   return fixture_call(&t->f, "matmul", x, operand(t, format, y), NULL);
 }
 
+static uint64_t random_wide_integer(const lp_format *format, int bits) {
+  const uint64_t magnitude = random_bits() >> (64 - bits);
+  return (format->has_sign && random_below(2) ? -magnitude : magnitude) & lp_format_mask(format);
+}
+
+/* Totals from well within the result's format to far beyond 2^64, some of which cancel. */
+static int wide_integers(trial *t) {
+  static const char *const names[] = {"i64", "u64", "i32", "u32", "i16"};
+  fixture *f = &t->f;
+  const lp_format *format = format_named(RANDOM_OF(names)), *to = format_named(RANDOM_OF(names));
+  const int depth = random_below(4) ? 2 + random_below(8) : 130, side = depth > 128 ? 3 : 11;
+  const int columns = random_below(4) ? side + random_below(8) : 1, kind = random_below(4);
+  int x = operand(t, format, SHAPE(side, depth)), y = operand(t, format, SHAPE(depth, columns));
+  const int bits = (int)lp_min(kind ? 28 + random_below(8) : 60 + random_below(5), format->bits);
+  for (int i = 0, is_narrowed = random_below(4); is_narrowed && i < depth * (side + columns); i++)
+    fixture_set_code(f, i < depth * side ? x : y, i < depth * side ? i : i - depth * side,
+                     random_wide_integer(format, bits));
+  for (int i = 0, cancels = random_below(3) == 0; cancels && i < lp_max(side, columns); i++) {
+    const int row = i % side * depth, column = i % columns;
+    fixture_set_code(f, x, row, lp_format_greatest(format));
+    fixture_set_code(f, x, row + 1, -lp_format_greatest(format) & lp_format_mask(format));
+    fixture_set_code(f, y, column, lp_format_greatest(format));
+    fixture_set_code(f, y, columns + column, lp_format_greatest(format));
+  }
+  fixture_rounding(f, (lp_rounding){.saturate = random_below(4)});
+  if (kind == 0) {
+    fixture_integers(f, "axes", SHAPE(random_below(2)));
+    return fixture_call(f, "sum", x, NONE, NULL);
+  }
+  if (kind > 1)
+    return fixture_call(f, "matmul", x, y, to);
+  fixture_real(f, "alpha", ldexp(random_below(7) - 3, random_below(2) * random_below(22)));
+  fixture_real(f, "beta", random_below(7) - 3);
+  return fixture_call_on(f, "gemm", (int[]){x, y, operand(t, to, SHAPE(columns))}, NULL);
+}
+
+static const char *const narrowing[] = {NARROW,
+                                        NARROW,
+                                        NARROW ", " ANY,
+                                        NARROW ", " FLUSH,
+                                        NARROW ", " TF32,
+                                        NARROW ", " FLUSH ", " TF32 ", " ANY,
+                                        NARROW ", 'accumulator': 'f16'"};
+
+/* Blocks of products that may each be rounded. An f32 result shows all that this moves. */
+static int narrowed_blocks(trial *t) {
+  t->departures = RANDOM_OF(narrowing);
+  const int depth = random_below(8) ? 3 + random_below(4) : 131, side = depth > 128 ? 3 : 10;
+  int x = operand(t, t->format, SHAPE(side, depth));
+  int y = operand(t, t->format, SHAPE(depth, side + random_below(side)));
+  return call_or_gradient(t, "matmul", x, y, random_below(2) ? lp_f32 : NULL);
+}
+
+/* The totals of each sign lie on either side of the accumulator's largest value. */
+static int overflowing(trial *t) {
+  static const char *const departures[] = {
+      NULL, NULL, ANY, FLUSH, NARROW, "'accumulator': 'f16'", ANY ", 'accumulator': 'f16'"};
+  fixture *f = &t->f;
+  t->departures = RANDOM_OF(departures);
+  t->format = format_named(random_below(2) ? "f32" : "bf16");
+  const int depth = random_below(12) ? 2 + random_below(8) : 260, side = depth > 128 ? 3 : 9;
+  const bool is_half = t->departures && strstr(t->departures, "f16");
+  const double scale = ldexp(1.0 / depth, (is_half ? 16 : 128) + random_below(4));
+  int x = fixture_random(f, t->format, SHAPE(side, depth), random_below(4) ? ORDINARY : POSITIVE);
+  for (int i = 0; i < side * depth; i++)
+    fixture_set(f, x, i, fmax(fmin(fixture_value(f, x, i) * scale, 0x1.fp127), -0x1.fp127));
+  if (random_below(4) == 0)
+    return reduce(t, x, 1);
+  int y = fixture_random(f, t->format, SHAPE(depth, side), random_below(4) ? ORDINARY : NON_FINITE);
+  if (random_below(4))
+    return fixture_call(f, "matmul", x, y, random_below(2) ? lp_f64 : random_format());
+  fixture_real(f, "alpha", 0.75);
+  for (int i = 0, shift = random_below(6); i < side * depth; i++)
+    fixture_set(f, x, i, ldexp(fixture_value(f, x, i), -shift));
+  return fixture_call_on(f, "gemm", (int[]){x, y, operand(t, t->format, SHAPE(side))}, NULL);
+}
+
+/* Infinities and NaNs, beside finite terms that may overflow f64; and sums that underflow it. */
+static int extreme_doubles(trial *t) {
+  fixture *f = &t->f;
+  t->format = lp_f64;
+  const int depth = random_below(6) ? 4 + random_below(8) : 140, side = depth > 128 ? 3 : 9;
+  int x = fixture_random(f, lp_f64, SHAPE(side, depth), random_below(3) ? NON_FINITE : SUBNORMAL);
+  if (random_below(3) == 0)
+    return reduce(t, x, 1);
+  int y = fixture_random(f, lp_f64, SHAPE(depth, side), random_below(3) ? ORDINARY : NEAR_OVERFLOW);
+  if (random_below(2))
+    return fixture_call(f, "matmul", x, y, NULL);
+  fixture_real(f, "alpha", random_below(3) ? -1.5 : random_below(2) * 0x1p1022);
+  fixture_real(f, "beta", 3);
+  int c = fixture_random(f, lp_f64, SHAPE(side), random_below(2) ? NON_FINITE : NEAR_OVERFLOW);
+  return fixture_call_on(f, "gemm", (int[]){x, y, c}, NULL);
+}
+
 /* All terms but a few cancel in pairs. */
 static int cancelling(trial *t) {
   fixture *f = &t->f;
@@ -354,6 +448,10 @@ int main(int argc, char **argv) {
       COMPARISON(small_product, 800),
       COMPARISON(gemm, 200),
       COMPARISON(blocks, 250),
+      COMPARISON(wide_integers, 300),
+      COMPARISON(narrowed_blocks, 200),
+      COMPARISON(overflowing, 300),
+      COMPARISON(extreme_doubles, 150),
       COMPARISON(cancelling, 500),
       COMPARISON(broadcast, 1200),
       COMPARISON(kinks, 500),

@@ -174,6 +174,98 @@ static void canonical_values_need_no_plain_definition(void **state) {
   }
 }
 
+static void wide_integers_need_no_plain_definition(void **state) {
+  (void)state;
+  static const char *const names[] = {"i32", "i64", "u64"};
+  random_seed(26);
+  for (int i = 0; i < 4 * COUNT(names); i++) {
+    const lp_format *format = format_named(names[i / 4]);
+    fixture f = {0};
+    int x = fixture_random(&f, format, SHAPE(9, 140), WHOLE);
+    int y = fixture_random(&f, format, SHAPE(140, 17), i % 4 < 2 ? WHOLE : ORDINARY);
+    fixture_rounding(&f, (lp_rounding){.saturate = i % 4 > 0});
+    check(&f,
+          i % 4 == 3 ? fixture_call(&f, "sum", y, NONE, NULL)
+                     : fixture_call(&f, "matmul", x, y, NULL),
+          NULL);
+  }
+}
+
+/* Sets every result to one value, and returns the verdicts, which the fast paths must reach. */
+static lp_judgement judge_all_as(fixture *f, int result, double value, const char *departures) {
+  for (int64_t at = 0; at < fixture_count(f, result); at++)
+    fixture_set(f, result, at, value);
+  plain_calls = 0;
+  fixture_judge(f, departures, false);
+  assert_in_range(plain_calls, 0, 1 + LP_MAX_EXAMPLES);
+  return fixture_judge_both_ways(f, departures);
+}
+
+/* Terms of 2^126 in turns of sign, which cancel: nine of each overflow, and three do not. */
+static void overflow_needs_no_plain_definition(void **state) {
+  (void)state;
+  enum { SIDE = 6, ALL = SIDE * SIDE, DEPTH = 300 };
+  for (int pairs = 3; pairs <= 9; pairs += 6) {
+    fixture f = {0};
+    int x = fixture_tensor(&f, lp_f32, SHAPE(SIDE, DEPTH));
+    int y = fixture_tensor(&f, lp_f32, SHAPE(DEPTH, SIDE));
+    for (int i = 0; i < SIDE * DEPTH; i++) {
+      fixture_set(&f, x, i, i % DEPTH < 2 * pairs ? ldexp(i % 2 ? 1 : -1, 126) : 1);
+      fixture_set(&f, y, i, 1);
+    }
+    int result = fixture_call(&f, "matmul", x, y, NULL);
+    for (int special = 0; special < 3; special++) {
+      const double value = (double[]){INFINITY, -INFINITY, NAN}[special];
+      assert_int_equal(judge_all_as(&f, result, value, NULL).wrong, pairs == 3 ? ALL : 0);
+      assert_int_equal(judge_all_as(&f, result, value, ANY).undetermined, pairs == 3 ? 0 : ALL);
+    }
+    assert_int_equal(judge_all_as(&f, result, 0x1p100, NULL).wrong, 0);
+    assert_int_equal(judge_all_as(&f, result, 0x1p125, NULL).wrong, ALL);
+    fixture_free(&f);
+  }
+}
+
+/* In f16: a narrow product, a step of gemm, and one batch's share of a gradient. */
+static void narrow_steps_that_may_overflow_need_no_plain_definition(void **state) {
+  (void)state;
+  const lp_format *f16 = format_named("f16");
+  for (int kind = 0; kind < 3; kind++) {
+    fixture f = {0};
+    int x = fixture_tensor(&f, f16, kind < 2 ? SHAPE(8, 8) : SHAPE(2, 8, 8));
+    int y = fixture_tensor(&f, f16, SHAPE(8, 8));
+    int z = fixture_tensor(&f, f16, kind < 2 ? SHAPE(8, 8) : SHAPE(2, 8, 8));
+    for (int tensor = x; tensor <= z; tensor++)
+      for (int64_t i = 0; i < fixture_count(&f, tensor); i++)
+        fixture_set(&f, tensor, i, kind ? 80 : 300);
+    int result = kind == 0   ? fixture_call(&f, "matmul", x, y, NULL)
+                 : kind == 1 ? fixture_call_on(&f, "gemm", (int[]){x, y, z}, NULL)
+                             : fixture_gradient(&f, "matmul", x, y, z, 1);
+    assert_int_equal(judge_all_as(&f, result, 1, NARROW).undetermined, 64);
+    assert_int_equal(judge_all_as(&f, result, 1, NULL).wrong, 64);
+    fixture_free(&f);
+  }
+}
+
+/* An f64 sum that is not finite is the true one only if no finite terms can have overflowed. */
+static void finite_terms_overflow_only_the_estimate(void **state) {
+  (void)state;
+  const double terms[12] = {0x1.8p1021, 0x1.8p1021, -0x1.8p1021, -0x1.8p1021, 1};
+  check_terms("f64", terms, COUNT(terms), NULL);
+
+  fixture f = {0}, g = {0};
+  int x = fixture_tensor(&f, lp_f64, SHAPE(256));
+  for (int i = 0; i < 256; i++)
+    fixture_set(&f, x, i, i < 128 ? 0x1p1023 : -0x1p1023);
+  check(&f, fixture_call(&f, "sum", x, NONE, NULL), NULL);
+
+  for (int tensor = 0; tensor < 3; tensor++) {
+    fixture_tensor(&g, lp_f64, SHAPE(1, 1));
+    fixture_set(&g, tensor, 0, tensor < 2 ? 4 : -INFINITY);
+  }
+  fixture_real(&g, "alpha", 0x1p1022);
+  check(&g, fixture_call_on(&g, "gemm", (int[]){0, 1, 2}, NULL), NULL);
+}
+
 #ifdef __x86_64__
 /* What __builtin_cpu_supports reads, in libgcc and in compiler-rt. */
 extern struct { unsigned vendor, type, subtype, features; } processor __asm__("__cpu_model");
@@ -185,6 +277,7 @@ static void narrower_instruction_sets_agree(void **state) {
     processor.features &= i ? ~AVX2 : ~AVX512F;
     every_rounding_errs_the_same_way(state);
     canonical_values_need_no_plain_definition(state);
+    wide_integers_need_no_plain_definition(state);
   }
   processor.features = features;
 }
@@ -202,6 +295,10 @@ int main(void) {
       cmocka_unit_test(threads_share_one_long_sum),
       cmocka_unit_test(scales_follow_their_blocks),
       cmocka_unit_test(canonical_values_need_no_plain_definition),
+      cmocka_unit_test(wide_integers_need_no_plain_definition),
+      cmocka_unit_test(overflow_needs_no_plain_definition),
+      cmocka_unit_test(narrow_steps_that_may_overflow_need_no_plain_definition),
+      cmocka_unit_test(finite_terms_overflow_only_the_estimate),
 #ifdef __x86_64__
       cmocka_unit_test(narrower_instruction_sets_agree),
 #endif
