@@ -4,6 +4,8 @@
 #include <float.h>
 
 enum { EXP_BITS = 128 };
+/* A logit this far below the maximum adds less than any format can show, but it can break a tie. */
+enum { FAR = 1500, FAR_SPREAD = 100 };
 
 static void set_difference(mpfr_ptr difference, double a, double b) {
   mpfr_set_d(difference, a, MPFR_RNDZ);
@@ -27,6 +29,25 @@ static void set_exponential(mpfr_ptr e, double x, double top) {
   mpfr_add_ui(e, rounded, is_tiny, MPFR_RNDZ);
 }
 
+static bool is_far(double x, double top) { return x > -INFINITY && top - x > FAR; }
+
+static double find_nearest_far(const lp_rows *rows, int64_t index, double top) {
+  double nearest = -INFINITY;
+  for (int64_t i = 0; i < rows->length; i++) {
+    const double x = lp_rows_values_at(rows, index, i).x;
+    nearest = is_far(x, top) ? fmax(nearest, x) : nearest;
+  }
+  return nearest;
+}
+
+/* Far logits move up together, to where the sums have bits for them. */
+static void set_term(mpfr_ptr e, double x, double top, double nearest_far) {
+  if (is_far(x, top))
+    set_exponential(e, fmax(x - nearest_far, -FAR_SPREAD), FAR);
+  else
+    set_exponential(e, x, top);
+}
+
 void lp_plain_softmax_add_up(const lp_rows *rows, int64_t index, lp_exact_row *row) {
   lp_row_measures *measures = &row->measures;
   measures->center = -INFINITY;
@@ -36,6 +57,7 @@ void lp_plain_softmax_add_up(const lp_rows *rows, int64_t index, lp_exact_row *r
     measures->center = fmax(measures->center, at.x);
     row->has_nan |= isnan(at.x) || isnan(at.upstream);
   }
+  const double nearest_far = find_nearest_far(rows, index, measures->center);
   WIDE(sum);
   WIDE(upstream);
   WIDE(moment);
@@ -43,7 +65,7 @@ void lp_plain_softmax_add_up(const lp_rows *rows, int64_t index, lp_exact_row *r
   WIDE(term);
   for (int64_t i = 0; i < rows->length; i++) {
     const lp_row_values at = lp_rows_values_at(rows, index, i);
-    set_exponential(e, at.x, measures->center);
+    set_term(e, at.x, measures->center, nearest_far);
     TO_ODD(mpfr_add, sum, sum, e);
     measures->live += at.x > -INFINITY;
     measures->tops += at.x == measures->center;
@@ -93,9 +115,8 @@ double lp_plain_softmax_element(const lp_rows *rows, const lp_exact_row *row, lp
     TO_ODD(mpfr_div, value, term, row->totals[SQUARE]);
   } else { /* g - e*UPSTREAM/SUM */
     TO_ODD(mpfr_mul, e, e, row->totals[UPSTREAM]);
-    TO_ODD(mpfr_mul_d, term, row->totals[SUM], at.upstream);
-    TO_ODD(mpfr_sub, term, term, e);
-    TO_ODD(mpfr_div, value, term, row->totals[SUM]);
+    TO_ODD(mpfr_div, term, e, row->totals[SUM]);
+    TO_ODD(mpfr_d_sub, value, at.upstream, term);
   }
   /* In f64 a distance may overflow, and is then no mask. */
   const double distance = at.x == -INFINITY ? INFINITY : fmin(top - at.x, DBL_MAX);

@@ -28,6 +28,7 @@ foreach(name rows rows_fast rows_estimates)
   set_tests_properties(${test}-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)
 endforeach()
 target_link_options(test-interp-rows-fast PRIVATE LINKER:--wrap=lp_plain_element,--wrap=lp_tile_exp)
+lprun_add_run_test(interp-far-logits ARGUMENTS interp/tests/far_logits.lua --backend cpu)
 
 lprun_add_unit_test(interp-scaling SOURCES scaling.c scaling_kernels.c LIBRARIES interp-fixture)
 target_link_options(test-interp-scaling PRIVATE LINKER:--wrap=lp_plain_element)
