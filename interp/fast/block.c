@@ -74,6 +74,7 @@ LP_INLINE void add_patch(const lp_block *block, int plane, place at, const lp_pa
     double *restrict sums = sums_at(block, plane, at, row);
 #pragma omp simd
     for (int i = 0; i < at.width; i++)
+      // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the multiplication filled it
       sums[i] = at.is_first ? patch->at[row][i] : sums[i] + patch->at[row][i];
   }
 }

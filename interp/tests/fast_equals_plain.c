@@ -165,7 +165,7 @@ static int narrowed_blocks(trial *t) {
 /* The totals of each sign lie on either side of the accumulator's largest value. */
 static int overflowing(trial *t) {
   static const char *const departures[] = {
-      NULL, NULL, ANY, FLUSH, NARROW, "'accumulator': 'f16'", ANY ", 'accumulator': 'f16'"};
+      NULL, NULL, ANY, FLUSH, NARROW, "'accumulator': 'f16'", (ANY ", 'accumulator': 'f16'")};
   fixture *f = &t->f;
   t->departures = RANDOM_OF(departures);
   t->format = format_named(random_below(2) ? "f32" : "bf16");

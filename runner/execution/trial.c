@@ -89,7 +89,7 @@ static void begin_in(lp_trial *trial, lp_buffer *buffers) {
   const lp_case *described = trial->described;
   size_t count = arrlenu(described->storages);
   trial->buffers = buffers;
-  trial->slots = calloc(count, sizeof *trial->slots);
+  trial->slots = calloc(count + 1, sizeof *trial->slots);
   trial->sources = calloc(count, sizeof *trial->sources);
   for (size_t buffer = 0; buffer < count; buffer++) {
     const lp_storage *storage = &described->storages[buffer];
@@ -108,7 +108,7 @@ void lp_trial_begin(lp_trial *trial, lp_arena *arena, uint64_t seed) {
   lp_outcome_clear(trial->outcome);
   trial->outcome->evidence = trial->keeps_evidence ? json_array() : NULL;
   trial->key = lp_hash_bytes(described->id, strlen(described->id), seed);
-  lp_buffer *buffers = calloc(arrlenu(described->storages), sizeof *buffers);
+  lp_buffer *buffers = calloc(arrlenu(described->storages) + 1, sizeof *buffers);
   LP_EACH(storage, described->storages) {
     if (storage->is_used)
       buffers[storage - described->storages] = lp_arena_take_slot(arena, lp_storage_bytes(storage));
@@ -118,7 +118,7 @@ void lp_trial_begin(lp_trial *trial, lp_arena *arena, uint64_t seed) {
 
 void lp_trial_rewind(lp_trial *trial, lp_span span) {
   const size_t count = arrlenu(trial->described->storages);
-  lp_buffer *buffers = calloc(count, sizeof *buffers);
+  lp_buffer *buffers = calloc(count + 1, sizeof *buffers);
   for (size_t buffer = 0; buffer < count; buffer++) {
     buffers[buffer] = trial->slots[buffer].buffer;
     lp_slot_forget(&trial->slots[buffer]);
