@@ -176,6 +176,34 @@ static void each_allowance_ends_where_the_manual_says(void **state) {
     }
 }
 
+/* Near zero these are x/2, g/2 or g/4, which may be a tie that only the next term settles. */
+static void ties_near_zero_go_the_way_of_the_next_term(void **state) {
+  (void)state;
+  static const struct {
+    const char *op;
+    int x, g, result; /* in least steps; without g it is the function */
+  } ties[] = {
+      {"silu", 1, 0, 1}, {"silu", -3, 0, -1},  {"gelu", 5, 0, 3},     {"gelu", -7, 0, -3},
+      {"silu", 1, 1, 1}, {"silu", -1, 3, 1},   {"gelu", 1, -5, -3},   {"gelu", 0, 3, 2},
+      {"gelu", 0, 5, 2}, {"sigmoid", 1, 6, 1}, {"sigmoid", -1, 6, 1}, {"sigmoid", 0, 6, 2},
+  };
+  static const char *const formats[] = {"f64", "f32", "bf16", "f16"};
+  for (int turn = 0; turn < COUNT(ties) * COUNT(formats); turn++) {
+    const int i = turn / COUNT(formats);
+    format = format_named(formats[turn % COUNT(formats)]);
+    const double step = lp_format_least_step(format);
+    fixture f = {0};
+    int x = fixture_tensor(&f, format, SHAPE(1)), g = fixture_tensor(&f, format, SHAPE(1));
+    int result = ties[i].g ? fixture_gradient(&f, ties[i].op, x, NONE, g, 0)
+                           : fixture_call(&f, ties[i].op, x, NONE, NULL);
+    fixture_set(&f, x, 0, ties[i].x * step);
+    fixture_set(&f, g, 0, ties[i].g * step);
+    fixture_set(&f, result, 0, ties[i].result * step);
+    assert_true(fixture_judge_both_ways(&f, NULL).is_canonical);
+    fixture_free(&f);
+  }
+}
+
 /* silu(x + b) * y, or the same with gelu, in bf16, by a kernel that keeps f32 between its steps. */
 static void an_unrounded_epilogue_needs_excess_precision(void **state) {
   (void)state;
@@ -209,6 +237,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(only_wrong_kernels_fail),
       cmocka_unit_test(an_unrounded_epilogue_needs_excess_precision),
+      cmocka_unit_test(ties_near_zero_go_the_way_of_the_next_term),
       cmocka_unit_test(each_allowance_ends_where_the_manual_says),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

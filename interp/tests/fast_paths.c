@@ -132,29 +132,37 @@ static void activations_of_awkward_values_stay_fast(void **state) {
                                           "sigmoid", "silu", "gelu",  "relu"};
   static const char *const formats[] = {"f64", "f32", "bf16", "e2m1"};
   static const flavour kinds[] = {SUBNORMAL, SPREAD, NON_FINITE, NEAR_OVERFLOW, WHOLE};
+  enum { LENGTH = 300 };
   for (int turn = 0; turn < 2 * COUNT(operators) * COUNT(formats) * COUNT(kinds); turn++) {
     random_seed(turn);
     const char *op = operators[turn / 2 % COUNT(operators)];
     const lp_format *format = format_named(formats[turn / 2 / COUNT(operators) % COUNT(formats)]);
     const flavour kind = kinds[turn / 2 / COUNT(operators) / COUNT(formats)];
     fixture f = {0};
-    int x = fixture_random(&f, format, SHAPE(300), kind);
-    int g = fixture_random(&f, format, SHAPE(300), kind);
+    int x = fixture_random(&f, format, SHAPE(LENGTH), kind);
+    int g = fixture_random(&f, format, SHAPE(LENGTH), kind);
     int result =
         turn % 2 ? fixture_gradient(&f, op, x, NONE, g, 0) : fixture_call(&f, op, x, NONE, NULL);
     fixture_hide(&f, result);
     judge_fast(&f, NULL);
-    /* A flushed x leaves the gradients of log and rsqrt undetermined, as only the plain rule finds.
-     */
-    const bool has_pole = turn % 2 && lp_operator_find(op)->gradients->pointwise->curves &&
-                          lp_operator_find(op)->gradients->pointwise->curves->is_inverted;
-    if (kind == SUBNORMAL && format->bits > 8 && !has_pole) {
-      f.buffers[result].flags = LP_BUFFER_WRITTEN;
+    if (kind == SUBNORMAL && format->bits > 8) {
+      /* The results become those of a kernel that flushes. */
+      uint64_t codes[LENGTH];
+      for (int i = 0; i < LENGTH; i++)
+        codes[i] = fixture_code(&f, x, i);
+      flush(&f, x);
+      fixture_judge(&f, NULL, false);
       fixture_adopt_canonical(&f, result);
       flush(&f, result);
+      for (int i = 0; i < LENGTH; i++)
+        fixture_set_code(&f, x, i, codes[i]);
+      f.buffers[result].flags = LP_BUFFER_WRITTEN;
       plain_calls = 0;
       assert_int_equal(fixture_judge(&f, FLUSH, false).wrong, 0);
-      assert_in_range(plain_calls, 0, turn % 2 ? 60 : 1);
+      /* Only the plain rule finds that a flushed x leaves a gradient undetermined. */
+      const lp_curve *slope = lp_operator_find(op)->gradients->pointwise->curves;
+      assert_in_range(plain_calls, 0,
+                      turn % 2 ? LENGTH / (slope && slope->is_inverted ? 1 : 5) : 1);
     }
     fixture_free(&f);
   }

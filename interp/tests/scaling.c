@@ -102,6 +102,29 @@ static void quantize_from(trial *t, int x, bool is_hidden) {
 
 static void quantize(trial *t) { quantize_from(t, operand(t, wide_format(), SHAPE(4, 9)), false); }
 
+/* Each block's amax is zero or near L times a power of two, and its other value is often a tie. */
+static void quantize_near_powers(trial *t) {
+  fixture *f = &t->f;
+  const lp_format *format = wide_format(), *quantized = quantized_format();
+  const double largest = lp_format_to_double(quantized, lp_format_greatest(quantized));
+  int x = fixture_tensor(f, format, SHAPE(12, 2));
+  for (int i = 0; i < 24; i += 2) {
+    const double power = random_below(6) ? ldexp(1, -random_below(6)) : 0;
+    const uint64_t code = oracle_encode(format, largest * power);
+    fixture_set_code(f, x, i, code_after(format, code, power > 0 ? random_below(5) - 2 : 0));
+    const double whole = floor(fmin(largest, 40) * random_below(100) / 100);
+    fixture_set(f, x, i + 1, (i % 4 ? whole : lp_format_to_double(quantized, 1) / 2) * power);
+  }
+  f->second_format = random_below(4) ? format_named("e8m0") : scale_format();
+  t->blocks[0][0] = 1;
+  t->blocks[0][1] = 2;
+  fixture_integers(f, "block", SHAPE(1, 2));
+  if (!f->second_format->has_zero)
+    fixture_text(f, "scale_rule", "ceil");
+  fixture_call_on(f, "quantize", (int[]){x, NONE}, quantized);
+  run_last_node(t);
+}
+
 static void given_scales(trial *t) {
   bool undoes = random_below(2);
   const lp_format *formats[] = {wide_format(), quantized_format()};
@@ -136,7 +159,7 @@ static void hidden_results(trial *t) {
   fixture *f = &t->f;
   const bool has_ties = random_below(2);
   t->kind = has_ties ? WHOLE : t->kind;
-  (random_below(2) ? quantize : given_scales)(t);
+  (random_below(2) ? given_scales : random_below(2) ? quantize : quantize_near_powers)(t);
   const int hidden = t->results[t->results[1] != NONE && random_below(3) == 0];
   for (int i = 0; i < f->nodes[0].result_count; i++)
     if (f->nodes[0].results[i] == hidden || random_below(2))
@@ -507,6 +530,7 @@ static void a_narrow_reciprocal_may_overflow(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       SERIES(quantize, 600),
+      SERIES(quantize_near_powers, 300),
       SERIES(given_scales, 600),
       SERIES(narrow_steps_in_own_formats, 600),
       SERIES(fused_round_trip, 300),

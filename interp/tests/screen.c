@@ -133,6 +133,17 @@ static void a_subnormal_product_rounds_once(void **state) {
   fixture_free(&f);
 }
 
+static void a_nan_that_f64_passes_on_becomes_canonical(void **state) {
+  (void)state;
+  fixture f = {0};
+  int x = fixture_tensor(&f, lp_f64, SHAPE(1)), result = fixture_call(&f, "abs", x, NONE, NULL);
+  fixture_set_code(&f, x, 0, INT64_MAX);
+  fixture_set_code(&f, result, 0, INT64_MAX);
+  assert_int_equal(fixture_judge(&f, NULL, false).wrong, 0);
+  assert_int_equal(fixture_canonical(&f, result, 0), lp_format_nan(lp_f64));
+  fixture_free(&f);
+}
+
 static void tables(void **state) {
   (void)state;
   static const char *const operators[] = {"gelu", "log", "relu", "cast"};
@@ -195,9 +206,13 @@ static void functions_into_f32(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(casts),       cmocka_unit_test(arithmetic),
-      cmocka_unit_test(own_formats), cmocka_unit_test(a_subnormal_product_rounds_once),
-      cmocka_unit_test(tables),      cmocka_unit_test(functions_into_f32),
+      cmocka_unit_test(casts),
+      cmocka_unit_test(arithmetic),
+      cmocka_unit_test(own_formats),
+      cmocka_unit_test(a_subnormal_product_rounds_once),
+      cmocka_unit_test(a_nan_that_f64_passes_on_becomes_canonical),
+      cmocka_unit_test(tables),
+      cmocka_unit_test(functions_into_f32),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
