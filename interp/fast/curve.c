@@ -116,7 +116,7 @@ void lp_fast_estimate_curve(const lp_plan *plan, int count, const double *x, con
 static void try_wide(const lp_plan *plan, double *x, double *g, lp_wide_curve *wide,
                      lp_tile *tile) {
   const lp_curve *curve = plan->constants.curve;
-  int places[LP_TILE], count = 0;
+  int places[LP_TILE] = {0}, count = 0;
   for (int i = 0; i < tile->count; i++) {
     places[count] = i;
     count += (tile->marks[i] & LP_MARK_UNPROVEN) != 0;

@@ -85,6 +85,8 @@ LP_INLINE void finish_gradients(bool is_inverted, int count, const double *restr
     found->slopes[i] =
         scale(is_inverted ? 1 / y.high : y.high, lp_clamp(exponent, -FARTHEST, FARTHEST));
     found->exponents[i] = lp_clamp(exponent + move, -FARTHEST, FARTHEST);
+    /* The plain definition decides zero times a slope that may be too large even for MPFR. */
+    found->errors[i] = ((g[i] == 0) & (exponent > FARTHEST)) ? 1 : found->errors[i];
   }
 }
 
@@ -165,5 +167,8 @@ LP_CLONES void lp_wide_curve_round(const lp_wide_curve *restrict found, const lp
       find_ends(found, false, way, count, ends);
     lp_tile_round(format, (lp_rounding){0}, count, ends, way < 0 ? codes : upper, marks);
   }
-  EACH marks[i] = codes[i] == upper[i] ? marks[i] : LP_MARK_UNPROVEN;
+  /* Ends of opposite signs can overflow to one NaN. */
+  EACH marks[i] = ((codes[i] != upper[i]) | (fabs(found->values.high[i]) < found->errors[i]))
+                      ? LP_MARK_UNPROVEN
+                      : marks[i];
 }

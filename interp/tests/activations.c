@@ -204,6 +204,20 @@ static void ties_near_zero_go_the_way_of_the_next_term(void **state) {
   }
 }
 
+static void zero_times_a_vast_slope_has_one_canonical_value(void **state) {
+  (void)state;
+  for (int is_wide = 0; is_wide < 2; is_wide++) {
+    fixture f = {0};
+    format = is_wide ? lp_f64 : lp_f32;
+    int x = fixture_tensor(&f, format, SHAPE(32)), g = fixture_tensor(&f, format, SHAPE(32));
+    for (int i = 0; i < 32; i++)
+      fixture_set(&f, x, i, ldexp(1, i + 5));
+    fixture_gradient(&f, "exp", x, NONE, g, 0);
+    assert_int_equal(fixture_judge_both_ways(&f, NULL).wrong, 0);
+    fixture_free(&f);
+  }
+}
+
 /* silu(x + b) * y, or the same with gelu, in bf16, by a kernel that keeps f32 between its steps. */
 static void an_unrounded_epilogue_needs_excess_precision(void **state) {
   (void)state;
@@ -238,6 +252,7 @@ int main(void) {
       cmocka_unit_test(only_wrong_kernels_fail),
       cmocka_unit_test(an_unrounded_epilogue_needs_excess_precision),
       cmocka_unit_test(ties_near_zero_go_the_way_of_the_next_term),
+      cmocka_unit_test(zero_times_a_vast_slope_has_one_canonical_value),
       cmocka_unit_test(each_allowance_ends_where_the_manual_says),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
