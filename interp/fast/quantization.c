@@ -85,6 +85,16 @@ LP_INLINE uint64_t holds_scale(const lp_ranges *range, int i, double scale) {
          lp_ones_if((int64_t)lp_to_bits(scale) >= 0);
 }
 
+/* An amax or a given scale below this may be flushed, which leaves its block undetermined. */
+static double flush_limit_of(const lp_plan *plan, int tensor) {
+  const lp_format *format = &plan->tensors[tensor]->format;
+  return lp_flush_limit(format, lp_plan_flushes(plan, format));
+}
+
+LP_INLINE uint64_t is_flushed(double value, double limit) {
+  return lp_ones_if(value != 0) & lp_ones_if(fabs(value) < limit);
+}
+
 static const double *maxima_of(const lp_plan *plan, const lp_tile *scales) {
   return plan->quantization.maxima + (scales->first - plan->quantization.first_block);
 }
@@ -112,11 +122,13 @@ LP_CLONES static bool weigh_scales(const lp_plan *plan, const lp_tile *tile,
   const int count = tile->count;
   lp_ranges scales[2];
   _Alignas(64) uint64_t is_doubtful[LP_TILE] = {0};
-  lp_fast_range_scales(plan, count, maxima_of(plan, tile), scales, is_doubtful);
+  const double *maxima = maxima_of(plan, tile), limit = flush_limit_of(plan, 0);
+  lp_fast_range_scales(plan, count, maxima, scales, is_doubtful);
   lp_verdicts_start(verdicts, plan, count, results);
   for (int i = 0; i < count; i++) {
     const uint64_t is_clear = ~is_doubtful[i] & lp_ones_if(!(results[i] & padding));
     verdicts->is_right[i] = is_clear & holds_scale(&scales[LP_INNER], i, verdicts->values[i]);
+    verdicts->is_undetermined[i] = is_flushed(maxima[i], limit);
     verdicts->is_wrong[i] = is_clear & ~holds_scale(&scales[LP_OUTER], i, verdicts->values[i]);
   }
   return true;
@@ -187,6 +199,7 @@ typedef struct elements {
   uint64_t is_doubtful[LP_TILE]; /* those do not hold */
   uint64_t is_blank[LP_TILE];    /* its whole block is zero */
   uint64_t is_free[LP_TILE];     /* a scale of zero is allowed, and with it every finite value */
+  uint64_t is_undetermined[LP_TILE];
 } elements;
 
 /* Scales that `quantize` finds are the back end's if they are allowed, or any that are allowed if
@@ -214,6 +227,9 @@ LP_CLONES static void find_ranges(const walk *at, const lp_tile *tile, elements 
       found->is_free[i] = ~found->is_doubtful[i] & lp_ones_if(least[i] == 0);
     }
   }
+  const double limit = flush_limit_of(plan, finds ? 0 : plan->quantization.scales);
+  for (int i = 0; i < count; i++)
+    found->is_undetermined[i] = is_flushed((finds ? maxima : scales)[i], limit);
   for (lp_side side = LP_INNER; side <= LP_OUTER; side++) {
     const double *low = is_hidden ? ends[side].low : scales;
     const double *high = is_hidden ? ends[side].high : scales;
@@ -242,6 +258,9 @@ LP_CLONES static bool weigh(const lp_plan *plan, const lp_tile *tile, const uint
   lp_ranges_refute(plan, count, &found.ranges[LP_OUTER], found.is_doubtful, verdicts);
   for (int i = 0; i < count; i++) {
     const double size = fabs(verdicts->values[i]);
+    const uint64_t is_canonical = lp_ones_if(results[i] == tile->codes[i]);
+    verdicts->is_undetermined[i] = found.is_undetermined[i] & ~is_canonical;
+    verdicts->is_right[i] |= found.is_undetermined[i] & is_canonical;
     verdicts->is_right[i] |= lp_ones_if(!(results[i] & padding)) &
                              ((found.is_blank[i] & allows_zeros & lp_ones_if(size == 0)) |
                               (found.is_free[i] & has_one_scale & lp_ones_if(size < INFINITY)));
@@ -267,7 +286,7 @@ LP_CLONES static void count_values(const lp_plan *plan, const lp_tile *tile,
   }
   for (int i = 0; i < count; i++)
     counts[i] = (~found.is_doubtful[i] & lp_ranges_count(rounded, i)) | (found.is_blank[i] & 1) |
-                (found.is_free[i] & 2);
+                ((found.is_free[i] | found.is_undetermined[i]) & 2);
 }
 
 static void take_elements(const void *context, int64_t from, int count) {

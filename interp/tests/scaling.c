@@ -489,6 +489,22 @@ static void other_scales_and_hidden_ones_stay_on_the_fast_paths(void **state) {
   }
 }
 
+static void flushed_blocks_stay_on_the_fast_paths(void **state) {
+  (void)state;
+  random_seed(5);
+  fixture f = {0};
+  int x = fixture_tensor(&f, lp_f32, SHAPE(100, 4));
+  for (int i = 0; i < 400; i++)
+    fixture_set(&f, x, i, (1 + random_below(1000)) * 0x1p-137);
+  fixture_integers(&f, "block", SHAPE(4));
+  fixture_call_on(&f, "quantize", (int[]){x, NONE}, format_named("i8"));
+  plain_calls = 0;
+  assert_true(fixture_judge(&f, FLUSH, false).undetermined > 450);
+  assert_in_range(plain_calls, 0, 2);
+  assert_int_equal(fixture_judge_both_ways(&f, FLUSH).wrong, 0);
+  fixture_free(&f);
+}
+
 /* Slabs end within a ragged row, and between layers of blocks that are two rows high. */
 static void many_blocks_agree_across_slabs(void **state) {
   (void)state;
@@ -548,6 +564,7 @@ int main(void) {
       cmocka_unit_test(alpha_0_hides_a_huge_product),
       cmocka_unit_test(ordinary_data_stays_on_the_fast_paths),
       cmocka_unit_test(other_scales_and_hidden_ones_stay_on_the_fast_paths),
+      cmocka_unit_test(flushed_blocks_stay_on_the_fast_paths),
       cmocka_unit_test(many_blocks_agree_across_slabs),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
