@@ -116,7 +116,7 @@ void lp_fast_estimate_curve(const lp_plan *plan, int count, const double *x, con
 static void try_wide(const lp_plan *plan, double *x, double *g, lp_wide_curve *wide,
                      lp_tile *tile) {
   const lp_curve *curve = plan->constants.curve;
-  int places[LP_TILE] = {0}, count = 0;
+  int places[LP_TILE], count = 0;
   for (int i = 0; i < tile->count; i++) {
     places[count] = i;
     count += (tile->marks[i] & LP_MARK_UNPROVEN) != 0;
@@ -144,8 +144,9 @@ LP_CLONES void lp_fast_curve(const lp_plan *plan, lp_tile *tile, lp_sink sink) {
   tile->sums = &sums;
   _Alignas(64) double factors[2][LP_TILE];
   _Alignas(64) uint64_t doubts[LP_TILE] = {0};
-  for (int i = 0; i < plan->formula->factor_count; i++)
-    lp_tile_read(&plan->factors[i].by_result, tile->first, count, factors[i]);
+  lp_tile_read(&plan->factors[0].by_result, tile->first, count, factors[0]);
+  if (plan->constants.curve->is_slope)
+    lp_tile_read(&plan->factors[1].by_result, tile->first, count, factors[1]);
   estimate(plan, count, factors[0], factors[1], &wide, &sums, tile->marks);
   if (format->bits == 64)
     lp_wide_curve_round(&wide, format, count, tile->codes, doubts);
