@@ -21,7 +21,7 @@ add_subdirectory(outside)
 
 add_library(row-fixture STATIC row_calls.c row_kernels.c)
 target_link_libraries(row-fixture PUBLIC interp-fixture)
-foreach(name rows rows_fast rows_estimates)
+foreach(name rows rows_fast rows_estimates own_formats)
   string(REPLACE _ - test interp-${name})
   lprun_add_unit_test(${test} SOURCES ${name}.c LIBRARIES row-fixture)
   add_test(NAME ${test}-long COMMAND test-${test} CONFIGURATIONS Long)

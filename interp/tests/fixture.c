@@ -262,9 +262,11 @@ static void summarize(const fixture *f, const lp_judgement *judgement, char *tex
   for (int i = 0; i < f->program.buffer_count; i++)
     for (uint64_t at = 0; at < f->buffers[i].size; at++)
       hash = hash * 0x100000001b3 + ((const uint8_t *)f->canonical[i])[at];
-  int length = snprintf(
-      text, size, "values %" PRIx64 ", canonical %d, undetermined %" PRId64 ", wrong %" PRId64,
-      hash, judgement->is_canonical, judgement->undetermined, judgement->wrong);
+  int length = snprintf(text, size,
+                        "values %" PRIx64 ", canonical %d, others %d, undetermined %" PRId64
+                        ", wrong %" PRId64,
+                        hash, judgement->is_canonical, judgement->has_other_values,
+                        judgement->undetermined, judgement->wrong);
   for (int i = 0; i < judgement->example_count; i++)
     length += snprintf(text + length, size - length, " at %" PRId64, judgement->examples[i].index);
 }

@@ -11,7 +11,8 @@ long row_trials(long count) {
 static void reshape_values(row_call *call, contour kind) {
   const int precision = lp_format_precision(call->format), n = call->length;
   const double offset = ldexp(random_below(2) ? 1.3 : -1.7, random_below(precision));
-  const double scale = ldexp(1, random_below(2 * call->format->bias) - call->format->bias);
+  const int reach = (int)lp_max(call->format->bias, 1);
+  const double scale = ldexp(1, random_below(2 * reach) - reach);
   const double rise = ldexp(1, 2 - random_below(16));
   const int place = random_below(n);
   for (int64_t i = 0; i < fixture_count(&call->f, call->x) && kind != PLAIN; i++) {
@@ -41,9 +42,9 @@ void row_call_fill(row_call *call, flavour of_x, flavour of_others, contour kind
   row_call_finish(call);
 }
 
-void row_call_start_awkward(row_call *call, const char *format, int longest) {
+void row_call_start_awkward(row_call *call, const lp_format *format, int longest) {
   static const double epsilons[] = {1e-5, 1e-5, 0, 1e-12, 0.25};
-  *call = (row_call){.f.scatters = random_below(3) == 0, .format = format_named(format)};
+  *call = (row_call){.f.scatters = random_below(3) == 0, .format = format};
   call->op = random_below(ROW_OPERATORS);
   call->wanted = random_below(FORWARD + 1);
   call->wanted = call->wanted == OF_WEIGHT && call->op < LAYER_NORM ? OF_X : call->wanted;

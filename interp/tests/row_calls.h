@@ -12,7 +12,7 @@ typedef enum contour { PLAIN, OFFSET, RISING, MASKED, CONSTANT, PEAKED, SCALED, 
 /* Gives a call its operands and its node. */
 void row_call_fill(row_call *call, flavour of_x, flavour of_others, contour kind);
 /* Any operator, result and values, on a few rows. */
-void row_call_start_awkward(row_call *call, const char *format, int longest);
+void row_call_start_awkward(row_call *call, const lp_format *format, int longest);
 
 typedef struct arithmetic {
   const char *departures, *format; /* a NULL format stands for each in turn */

@@ -25,7 +25,8 @@ static void right_kernels_pass(void **state) {
     random_seed(seed);
     const arithmetic *on = &arithmetics[seed % 2 ? seed / 2 % COUNT(arithmetics) : 0];
     row_call call;
-    row_call_start_awkward(&call, on->format ? on->format : RANDOM_OF(wide_formats), 300);
+    row_call_start_awkward(&call, format_named(on->format ? on->format : RANDOM_OF(wide_formats)),
+                           300);
     const row_kernel kernel = kernel_for(on, call.format);
     row_kernel_run(&kernel, &call);
     const lp_judgement judgement = fixture_judge(&call.f, on->departures, false);

@@ -84,7 +84,7 @@ static void fast_equals_plain(void **state) {
     random_seed(seed);
     const char *departures = seed % 2 ? RANDOM_OF(arithmetics).departures : NULL;
     row_call call;
-    row_call_start_awkward(&call, RANDOM_OF(formats), seed % 8 ? 40 : 1200);
+    row_call_start_awkward(&call, format_named(RANDOM_OF(formats)), seed % 8 ? 40 : 1200);
     if (seed % 5 == 0) /* what follows in a fused run needs to know which results have one value */
       fixture_call(&call.f, "neg", fixture_hide(&call.f, call.result), NONE, NULL);
     const lp_judgement judgement = compare(&call, departures);
@@ -250,6 +250,39 @@ static void f64_rows_agree_at_every_size(void **state) {
   }
 }
 
+/* Three magnitudes of one or two bits, the third of any size, each with either sign. */
+static void fill_from_few(row_call *call, int tensor) {
+  const int precision = lp_format_precision(call->format), bias = call->format->bias;
+  const int exponent = random_below(3) ? random_below(5) : random_below(2 * bias) - bias;
+  const int gaps[] = {0, random_below(2) * (precision - 1 + random_below(3)),
+                      random_below(random_below(2) ? 3 * precision : 2 * bias)};
+  double sizes[COUNT(gaps)];
+  for (int i = 0; i < COUNT(gaps); i++)
+    sizes[i] =
+        ldexp(RANDOM_OF(((double[]){0, 1, 1, 1.5, 1 + ldexp(2, -precision)})), exponent - gaps[i]);
+  const int used = 1 + random_below(COUNT(sizes));
+  for (int64_t i = 0; tensor != NONE && i < fixture_count(&call->f, tensor); i++)
+    set_rounded(call, tensor, i, sizes[random_below(used)] * (random_below(2) ? 1 : -1));
+}
+
+/* These are full of exact ties and zeros, and of far smaller terms that break them. */
+static void rows_of_few_values_agree(void **state) {
+  (void)state;
+  static const char *const formats[] = {"f16", "bf16", "f32", "f64", "f64"};
+  static const double epsilons[] = {0, 0, 3, 0x1p-16, 0x1p-60, 0x1p-149};
+  for (long seed = 0; seed < row_trials(600); seed++) {
+    random_seed(seed);
+    row_call call = call_of((int)(seed % RESULTS), RANDOM_OF(formats),
+                            (int[]){1 + random_below(4), 1 + random_below(4), 1});
+    call.eps = RANDOM_OF(epsilons);
+    row_call_fill(&call, ORDINARY, ORDINARY, PLAIN);
+    const int tensors[] = {call.x, call.upstream, call.weight, call.bias};
+    for (int k = 0; k < COUNT(tensors); k++)
+      fill_from_few(&call, tensors[k]);
+    compare(&call, random_below(4) ? NULL : RANDOM_OF(arithmetics).departures);
+  }
+}
+
 /* ---- What the plain definitions are asked ---- */
 
 /* Each row gives all but exactly 1 or -1, and only eps keeps the two apart. */
@@ -349,6 +382,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(hard_rows_agree),
       cmocka_unit_test(far_logits_break_a_tie_alike),
       cmocka_unit_test(f64_rows_agree_at_every_size),
+      cmocka_unit_test(rows_of_few_values_agree),
       cmocka_unit_test(a_weights_gradient_that_cancels_is_settled),
       cmocka_unit_test(hard_rows_stay_on_the_fast_path),
       cmocka_unit_test(ordinary_data_stays_on_the_fast_path),
