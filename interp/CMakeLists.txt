@@ -13,7 +13,7 @@ add_library(lprun-interp STATIC
   plain/steps.c plain/sum.c plain/terms.c
   fast/activations.c fast/block.c fast/corners.c fast/curve.c fast/departures.c fast/functions.c
   fast/integer_sums.c fast/lanes.c fast/long_sum.c fast/narrowing.c fast/operands.c fast/overflow.c
-  fast/panel.c fast/pointwise.c fast/product.c fast/quantization.c fast/ranges.c fast/scaled.c
+  fast/panel.c fast/pointwise.c fast/product.c fast/quantization.c fast/quotients.c fast/ranges.c fast/scaled.c
   fast/screen.c fast/shifts.c fast/slabs.c fast/steps.c
   fast/strips.c fast/sums.c fast/tile.c fast/wide_curve.c fast/wide_functions.c fast/words.c
   rows/bands.c rows/columns.c rows/elements.c rows/exponentials.c rows/fast.c rows/patch.c

@@ -52,6 +52,12 @@ const lp_format *lp_format_find(const char *name) {
   return NULL;
 }
 
+void lp_format_safe_exponents(const lp_format *format, int *least, int *most) {
+  *least = lp_format_normal_exponent(format) + 1;
+  /* A large bias ends a format well short of its least normal value's reciprocal. */
+  *most = ilogb(fmin(ldexp(1, -*least), lp_format_largest(format) / 2));
+}
+
 bool lp_format_equal(const lp_format *a, const lp_format *b) {
   return memcmp(&a->kind, &b->kind, sizeof *a - offsetof(lp_format, kind)) == 0;
 }

@@ -88,6 +88,8 @@ static inline uint64_t lp_format_last_number(const lp_format *format) {
 
 /* Values of a float format. */
 double lp_format_largest(const lp_format *format);
+/* From 2^least up to 2^most, a value and its reciprocal are normal with a factor 2 to spare. */
+void lp_format_safe_exponents(const lp_format *format, int *least, int *most);
 double lp_format_least_normal(const lp_format *format);
 double lp_format_least_step(const lp_format *format);
 

@@ -3,6 +3,7 @@
  * The lanes run across result elements, or across one element's terms and are then folded. */
 #include "fast.h"
 #include "integer_sums.h"
+#include "quotients.h"
 #include "scaled.h"
 
 #include <assert.h>
@@ -11,15 +12,16 @@
 enum { FOLDED_LANES = 64 };
 
 typedef struct lanes {
-  lp_sums sums; /* `grain` holds the first factor's */
-  double second_grain[LP_TILE];
-  uint64_t wrapped[LP_TILE]; /* an integer sum */
+  lp_sums sums;                 /* `grain` holds the first factor's */
+  double second_grain[LP_TILE]; /* or the rank of a sum of quotients */
+  uint64_t wrapped[LP_TILE];    /* an integer sum */
 } lanes;
 
 typedef struct terms {
   _Alignas(64) uint64_t codes[LP_MAX_FACTORS][LP_TILE];
   double values[LP_MAX_FACTORS][LP_TILE];
   double scales[LP_MAX_FACTORS][LP_TILE]; /* of a scaled_matmul */
+  double ranks[LP_TILE];                  /* of quotients */
 } terms;
 
 LP_CLONES static void clear(const lp_plan *plan, lanes *to, int count) {
@@ -89,11 +91,8 @@ LP_INLINE void divide_pair(double *high, double *low, double divisor) {
 }
 
 LP_INLINE void add_quotients(const lp_plan *plan, lanes *restrict to, const double *restrict g,
-                             const double *restrict x, const double *restrict y, int count,
-                             bool is_squared) {
-  /* A step has at most four factors, so all stay normal while each factor is within this of 1. */
-  const int range = (int)lp_min(-lp_format_normal_exponent(plan->strict_format) - 2, 600);
-  const double limit = ldexp(1, range / (is_squared ? 4 : 2));
+                             const double *restrict x, const double *restrict y,
+                             const double *restrict ranks, int count, bool is_squared) {
   const double sign = plan->formula->is_negated ? -1 : 1;
   for (int i = 0; i < count; i++) {
     double a = sign * g[i], b = is_squared ? x[i] : 1;
@@ -102,11 +101,7 @@ LP_INLINE void add_quotients(const lp_plan *plan, lanes *restrict to, const doub
     if (is_squared)
       divide_pair(&high, &low, y[i]);
     add_pair(&to->sums, i, high, low, high);
-    bool has_divisor = lp_is_moderate(y[i], limit);
-    bool is_regular = ((a == 0) | lp_is_moderate(a, limit)) & has_divisor;
-    is_regular &= (b == 0) | lp_is_moderate(b, limit);
-    to->sums.grain[i] = lp_unsigned_min(to->sums.grain[i], is_regular ? LP_LEAST_GRAIN : 0);
-    to->second_grain[i] = 1;
+    to->second_grain[i] = lp_unsigned_min(to->second_grain[i], ranks[i]);
   }
 }
 
@@ -141,6 +136,8 @@ LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, ter
     lp_tile_extend(plan->constants.format, count, from->codes[i]);
   for (int i = 0; i < (rule->reads_f64 ? factors : 0); i++)
     to->sums.has_huge |= lp_has_huge(from->values[i], count);
+  if (power)
+    lp_quotients_rank(plan, count, from->values, from->ranks);
 
   for (int at = 0; at < count; at += width) {
     int length = (int)lp_min(count - at, width);
@@ -150,9 +147,9 @@ LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, ter
     else if (plan->is_integer)
       add_integers(plan, to, from->codes[0] + at, NULL, length, false);
     else if (power == 2)
-      add_quotients(plan, to, first, from->values[1] + at, last, length, true);
+      add_quotients(plan, to, first, from->values[1] + at, last, from->ranks + at, length, true);
     else if (power == 1)
-      add_quotients(plan, to, first, NULL, last, length, false);
+      add_quotients(plan, to, first, NULL, last, from->ranks + at, length, false);
     else if (plan->scaling.has_scales)
       add_products(plan, to, first, last, from->scales[0] + at, from->scales[1] + at, length, true,
                    true);
@@ -161,7 +158,7 @@ LP_CLONES static void add_terms(const lp_sum_rule *rule, lanes *restrict to, ter
     else
       add_products(plan, to, first, NULL, NULL, NULL, length, false, false);
   }
-  if (rule->is_shifted)
+  if (rule->is_shifted && !power)
     add_shifts(plan, &to->sums, from, count, width);
 }
 
@@ -258,12 +255,14 @@ static void add_across_results(const lp_plan *plan, lanes *to, const lp_tile *ti
 LP_CLONES static void bound_errors(const lp_plan *plan, lanes *of, int count) {
   lp_sums *sums = &of->sums;
   const double roundings = (double)plan->term_count + 16;
-  /* The grain of quotients tells whether they are regular. */
-  const double limit = plan->formula->denominator_power ? 0 : INFINITY;
+  const bool divides = plan->formula->denominator_power;
+  if (divides)
+    lp_quotients_describe(of->second_grain, count, sums);
   for (int i = 0; i < count; i++) {
     double total = sums->positive[i] + sums->negative[i];
-    sums->grain[i] = lp_safe_grain(sums->grain[i] * of->second_grain[i],
-                                   fabs(sums->high[i]) < limit ? total : 0);
+    if (!divides)
+      sums->grain[i] = lp_safe_grain(sums->grain[i] * of->second_grain[i],
+                                     fabs(sums->high[i]) < INFINITY ? total : 0);
     sums->error[i] = lp_pair_error(roundings, total, sums->grain[i]);
   }
 }
@@ -304,6 +303,8 @@ void lp_fast_sum_tile(const lp_sum_rule *rule, int64_t first, int count, lp_sink
       lp_scaled_finish(&totals.sums, first, count);
     }
     lp_sums_round(&totals.sums, count, tile.codes, tile.marks);
+    if (plan->formula->denominator_power)
+      lp_quotients_mark(totals.second_grain, &tile);
   }
   lp_fast_deliver_sums(&totals.sums, &tile, sink);
 }

@@ -3,8 +3,6 @@
 #include "ranges.h"
 #include "sums.h"
 
-#include <string.h>
-
 LP_INLINE double larger(double a, double b) { return a > b ? a : b; }
 
 /* tf32 is f32 without its last 13 bits, subnormals and overflow included. */
@@ -100,41 +98,9 @@ LP_INLINE void shift_products(const lp_plan *plan, int count, double (*restrict 
   }
 }
 
-/* ---- Quotients ---- */
-
-/* Departures move no quotient, but they may leave one undetermined. */
-LP_INLINE void check_quotients(const lp_plan *plan, int count, double (*restrict factors)[LP_TILE],
-                               lp_shifts *restrict to) {
-  const int last = plan->formula->factor_count - 1;
-  memset(to->below, 0, count * sizeof *to->below);
-  for (int factor = 0; factor <= last; factor++) {
-    const double threshold = factor_threshold(plan, factor);
-    for (int i = 0; i < count; i++)
-      to->below[i] += lp_raised(factors[factor][i], threshold) == factors[factor][i] ? 0 : NAN;
-  }
-
-  /* The last factor of the limit is room for the roundings here. */
-  const lp_format *steps = lp_plan_step_format(plan);
-  const double limit =
-      fmin(0.5 / lp_format_least_normal(steps), lp_format_largest(steps) / 4) * (1 - 0x1p-40);
-  const unsigned choices = lp_plan_declares(plan, LP_NARROW_STEPS) ? 1U << last : 0;
-  for (unsigned chosen = 0; chosen < choices; chosen++)
-    for (int power = chosen == 3 ? 0 : 1; power <= plan->formula->denominator_power; power++)
-      for (int i = 0; i < count; i++) {
-        double g = factors[0][i], x = factors[1][i], y = factors[last][i];
-        double step = (chosen & 1 ? g : 1) * (chosen & 2 ? x : 1) /
-                      ((power > 0 ? y : 1) * (power > 1 ? y : 1));
-        to->below[i] += ((step == 0) | lp_is_moderate(step, limit)) ? 0 : NAN;
-      }
-  memcpy(to->above, to->below, count * sizeof *to->above);
-  memset(to->weight, 0, count * sizeof *to->weight);
-}
-
 LP_CLONES void lp_shift_terms(const lp_plan *plan, int count, double (*factors)[LP_TILE],
                               lp_shifts *shifts) {
-  if (plan->formula->denominator_power)
-    check_quotients(plan, count, factors, shifts);
-  else if (lp_plan_narrows_products(plan)) /* as a constant, so that the loop vectorises */
+  if (lp_plan_narrows_products(plan)) /* as a constant, so that the loop vectorises */
     shift_products(plan, count, factors, shifts, true);
   else
     shift_products(plan, count, factors, shifts, false);

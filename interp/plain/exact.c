@@ -72,9 +72,8 @@ bool lp_exact_is_subnormal(mpfr_srcptr value, const lp_format *format) {
 }
 
 bool lp_exact_is_safely_normal(mpfr_srcptr step, const lp_format *format) {
-  const int least = lp_format_normal_exponent(format) + 1;
-  /* A large bias ends a format well short of its least normal value's reciprocal. */
-  const int most = ilogb(fmin(ldexp(1, -least), lp_format_largest(format) / 2));
+  int least, most;
+  lp_format_safe_exponents(format, &least, &most);
   return mpfr_zero_p(step) || (mpfr_get_exp(step) > least && mpfr_get_exp(step) <= most);
 }
 

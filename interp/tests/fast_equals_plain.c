@@ -229,6 +229,27 @@ static int broadcast(trial *t) {
   return call_or_gradient(t, binaries[random_below(2) ? 3 : random_below(3)], x, y, NULL);
 }
 
+/* Operands around a power of two each, so that some step lies near an end of a format's range. */
+static int far_quotients(trial *t) {
+  fixture *f = &t->f;
+  const lp_format *ends[] = {t->format, t->format->bits == 64 ? lp_f64 : lp_f32};
+  const int end = -lp_format_normal_exponent(RANDOM_OF(ends)), rows = 1 + random_below(3);
+  int operands[3];
+  for (int i = 0; i < 3; i++) {
+    const int reach = random_below(2) ? 0 : end / (1 + random_below(4)) - random_below(4);
+    const double scale = ldexp(1, random_below(2) ? reach : -reach);
+    operands[i] = fixture_random(f, t->format, i == 1 ? SHAPE(24) : SHAPE(rows, 24),
+                                 random_below(3) ? ORDINARY : WHOLE);
+    for (int64_t at = 0; at < fixture_count(f, operands[i]); at++) {
+      uint64_t code;
+      lp_format_round_double(t->format, fixture_value(f, operands[i], at) * scale,
+                             (lp_rounding){.saturate = true}, &code);
+      fixture_set_code(f, operands[i], at, code);
+    }
+  }
+  return fixture_gradient(f, "div", operands[0], operands[1], operands[2], random_below(2));
+}
+
 static int clip(trial *t, int x) {
   static const double bounds[] = {-INFINITY, -1, 0, 0, 2, 2};
   int first = random_below(COUNT(bounds) - 1);
@@ -454,6 +475,7 @@ int main(int argc, char **argv) {
       COMPARISON(extreme_doubles, 150),
       COMPARISON(cancelling, 500),
       COMPARISON(broadcast, 1200),
+      COMPARISON(far_quotients, 1500),
       COMPARISON(kinks, 500),
       COMPARISON(fused, 1600),
       COMPARISON(activation, 500),

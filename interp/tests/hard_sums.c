@@ -202,6 +202,30 @@ static lp_judgement judge_all_as(fixture *f, int result, double value, const cha
 }
 
 /* Terms of 2^126 in turns of sign, which cancel: nine of each overflow, and three do not. */
+/* Small and subnormal upstream values leave steps in range, or far out of it. */
+static void quotients_need_no_plain_definition(void **state) {
+  (void)state;
+  static const struct {
+    const char *format, *departures;
+    double scale;
+    bool is_undetermined;
+  } cases[] = {{"f32", NULL, 0x1p-80, false},  {"f32", NULL, 0x1p-140, true},
+               {"f64", NULL, 0x1p-500, false}, {"f64", NULL, 0x1p-1050, true},
+               {"f16", NARROW, 0x1p-20, true}, {"f16", FLUSH, 0x1p-20, true}};
+  for (int i = 0; i < 2 * COUNT(cases); i++) {
+    fixture f = {0};
+    for (int tensor = 0; tensor < 3; tensor++) {
+      fixture_tensor(&f, format_named(cases[i / 2].format), SHAPE(100));
+      for (int at = 0; at < 100; at++)
+        fixture_set(&f, tensor, at, (1 + at % 7 / 8.0) * (tensor == 2 ? cases[i / 2].scale : 1));
+    }
+    int result = fixture_gradient(&f, "div", 0, 1, 2, i % 2);
+    lp_judgement judgement = judge_all_as(&f, result, 1, cases[i / 2].departures);
+    assert_int_equal(cases[i / 2].is_undetermined ? judgement.undetermined : judgement.wrong, 100);
+    fixture_free(&f);
+  }
+}
+
 static void overflow_needs_no_plain_definition(void **state) {
   (void)state;
   enum { SIDE = 6, ALL = SIDE * SIDE, DEPTH = 300 };
@@ -296,6 +320,7 @@ int main(void) {
       cmocka_unit_test(scales_follow_their_blocks),
       cmocka_unit_test(canonical_values_need_no_plain_definition),
       cmocka_unit_test(wide_integers_need_no_plain_definition),
+      cmocka_unit_test(quotients_need_no_plain_definition),
       cmocka_unit_test(overflow_needs_no_plain_definition),
       cmocka_unit_test(narrow_steps_that_may_overflow_need_no_plain_definition),
       cmocka_unit_test(finite_terms_overflow_only_the_estimate),
