@@ -196,8 +196,7 @@ static void audit(const walk *at, const lp_tile *tile, int i, const uint64_t *re
   /* The examples of a failure check the verdicts that go the other way. */
   if (results && !(marks & LP_MARK_DIFFERS))
     agrees &= lp_allowed_holds(&allowed, results[i]);
-  const lp_formula *formula = at->judge.plan->formula;
-  if (marks & LP_MARK_UNBOUNDED && !formula->pointwise && !formula->composite)
+  if (marks & LP_MARK_UNBOUNDED)
     agrees &= allowed.is_undetermined;
   if (!agrees)
     report_disagreement(at, tile->first + i, &allowed, tile->codes[i]);
@@ -425,12 +424,12 @@ void lp_judge_result(const lp_judge *judge) {
   lp_judgement *judgement = judge->judgement;
   if (plan->result.count == 0)
     return;
-  /* Long sums are dear to audit, so a result with few of them is audited only now and then. */
-  int64_t choices =
-      lp_max(lp_min(plan->result.count, AUDIT_PERIOD), plan->term_count / CHEAP_AUDIT_TERMS);
   int64_t period = plan->constants.curve ? CURVE_AUDIT_PERIOD : AUDIT_PERIOD;
   while (plan->formula->composite && period < plan->term_count * COMPOSITE_AUDIT_SHARE)
     period *= 2;
+  /* Long sums are dear to audit, so a result with few of them is audited only now and then. */
+  int64_t choices =
+      lp_max(lp_min(plan->result.count, period), plan->term_count / CHEAP_AUDIT_TERMS);
   walk at = {.judge = *judge,
              .is_loose = lp_plan_is_widened(plan) && !is_beyond_departures(plan),
              .is_followed = lp_plan_is_open(plan),

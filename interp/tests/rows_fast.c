@@ -17,14 +17,18 @@ void counted_element(const lp_plan *plan, int64_t index, lp_allowed *allowed, lp
 }
 
 static bool exp_lies;
+static double exp_lies_at = NAN;
 
 __typeof__(lp_tile_exp) real_exp __asm__("__real_lp_tile_exp"), lying_exp
     __asm__("__wrap_lp_tile_exp");
 
-/* The lie is one term in each tile, so it shows only in the rows' sums. */
+/* The first lie is one term in each tile, so it shows only in the rows' sums. */
 void lying_exp(int count, const double *x, double *y) {
+  const bool has_argument = x[count - 1] == exp_lies_at;
   real_exp(count, x, y);
   y[0] += exp_lies;
+  for (int i = 0; has_argument && i < count; i++)
+    y[i] += 1;
 }
 
 static void run_kernel(row_call *call) {
@@ -374,6 +378,26 @@ static void the_audit_is_rare_on_long_rows_and_catches_a_lie(void **state) {
   fixture_free(&call.f);
 }
 
+static void the_audit_reaches_the_last_rows(void **state) {
+  (void)state;
+  enum { ROWS = 1 << 16, RUNS = 40 };
+  row_call call = call_of(0, "f32", (int[]){ROWS, 2, 1});
+  random_seed(0);
+  row_call_fill(&call, POSITIVE, ORDINARY, PLAIN);
+  for (int i = ROWS; i < 2 * ROWS; i++)
+    fixture_set(&call.f, call.x, i, -3 * (i % 2));
+  call.f.buffers[call.result].flags = 0;
+  int caught = 0;
+  exp_lies_at = -3;
+  for (int run = 0; run < RUNS; run++) {
+    call.f.audit_seed = random_bits();
+    caught += fixture_judge_unchecked(&call.f, NULL, false).audit_failure[0] != 0;
+  }
+  exp_lies_at = NAN;
+  assert_in_range(caught, RUNS / 4, 3 * RUNS / 4);
+  fixture_free(&call.f);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(fast_equals_plain),
@@ -387,6 +411,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(hard_rows_stay_on_the_fast_path),
       cmocka_unit_test(ordinary_data_stays_on_the_fast_path),
       cmocka_unit_test(the_audit_is_rare_on_long_rows_and_catches_a_lie),
+      cmocka_unit_test(the_audit_reaches_the_last_rows),
   };
   if (argc > 1)
     cmocka_set_test_filter(argv[1]);

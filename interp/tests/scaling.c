@@ -3,6 +3,7 @@
  * multiplies the number of trials. */
 #include "scaling_kernels.h"
 
+#include "fast/ranges.h"
 #include "text.h"
 
 #include <stdlib.h>
@@ -543,6 +544,30 @@ static void a_narrow_reciprocal_may_overflow(void **state) {
   fixture_free(&f);
 }
 
+static bool flushing_lies;
+
+__typeof__(lp_flush_limit) real_limit __asm__("__real_lp_flush_limit"), lying_limit
+    __asm__("__wrap_lp_flush_limit");
+
+double lying_limit(const lp_format *format, bool flushes) {
+  return flushing_lies ? INFINITY : real_limit(format, flushes);
+}
+
+/* No example of a failure would show this lie, as it lets every result pass. */
+static void the_audit_catches_an_element_that_is_not_undetermined(void **state) {
+  (void)state;
+  fixture f = {0};
+  int operands[] = {scalar(&f, 3), scalar(&f, 0.5), NONE};
+  fixture_set(&f, fixture_call_on(&f, "quantize_static", operands, format_named("e4m3fn")), 0, 1);
+  assert_int_equal(fixture_judge(&f, NULL, false).wrong, 1);
+  flushing_lies = true;
+  const lp_judgement judgement = fixture_judge_unchecked(&f, NULL, false);
+  flushing_lies = false;
+  assert_int_equal(judgement.wrong, 0);
+  assert_true(judgement.audit_failure[0]);
+  fixture_free(&f);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       SERIES(quantize, 600),
@@ -566,6 +591,7 @@ int main(void) {
       cmocka_unit_test(other_scales_and_hidden_ones_stay_on_the_fast_paths),
       cmocka_unit_test(flushed_blocks_stay_on_the_fast_paths),
       cmocka_unit_test(many_blocks_agree_across_slabs),
+      cmocka_unit_test(the_audit_catches_an_element_that_is_not_undetermined),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
