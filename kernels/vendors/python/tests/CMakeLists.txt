@@ -30,13 +30,11 @@ foreach(part manual files frameworks)
 endforeach()
 add_adapter_test(numpy-quick numpy corpus --tier quick)
 add_adapter_test(torch-quick torch corpus --tier quick)
-# These two compile every call, so they take a sample.
+# This mode compiles C++ for every call, so it takes a sample.
 add_adapter_test(torch-compiled torch,mode=compiled,label=torch-compiled corpus/elementwise/fused.lua
   --tier quick --filter *cast-round-trip* --filter y=259 --timeout 300)
-set(sample cast/values activation/values elementwise/values elementwise/clip elementwise/fused
-  reduction/sums normalization/softmax linalg/scaled paddle/bmm)
-list(TRANSFORM sample REPLACE "(.+)" "corpus/\\1.lua")
-add_adapter_test(jax-sample jax ${sample} --tier quick --exclude *large*)
+add_adapter_test(jax-quick jax corpus --tier quick)
+set_tests_properties(jax-quick PROPERTIES COST 300) # the longest by far, so it starts first
 
 foreach(adapter paddle onnxruntime)
   add_python_test(python-${adapter} ${package}
