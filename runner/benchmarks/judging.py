@@ -23,21 +23,14 @@ def _operands(harness: Harness, case: str) -> Iterator[Any]:
     from safetensors.torch import load_file
 
     folder = harness.scratch / case.replace("/", "-")
-    arguments = (
-        "--tier=full",
-        f"--filter={case}",
-        "--max-size=1024",
-        f"--output={folder}",
-    )
+    arguments = "--tier=full", f"--filter={case}", "--max-size=1024", f"--output={folder}"
     harness.lprun("export", CORPUS / "bench/table.lua", *arguments)
     part = json.loads((folder / "export.json").read_text())["parts"][0]
     call = json.loads((folder / part["programs"]).read_text())["calls"][0]
     stored = load_file(folder / part["inputs"])
     for place, operand in enumerate(call["nodes"][0]["operands"]):
         values = stored[call["storages"][operand["storage"]]["input"]].double()
-        matrix = values.as_strided(
-            operand["shape"], operand["strides"], operand["offset"]
-        )
+        matrix = values.as_strided(operand["shape"], operand["strides"], operand["offset"])
         yield (matrix.T if place else matrix).numpy()
 
 
@@ -47,9 +40,7 @@ def _as_integers(matrix: Any) -> list[list[int]]:
 
     fractions, exponents = np.frexp(matrix)
     significands = np.ldexp(fractions, 53).astype(np.int64)
-    lowest = np.where(
-        matrix != 0, np.ldexp(significands & -significands, exponents - 53), np.inf
-    )
+    lowest = np.where(matrix != 0, np.ldexp(significands & -significands, exponents - 53), np.inf)
     scaled = matrix / lowest.min(axis=1, keepdims=True)
     if np.abs(scaled).max() < 2**63:
         rows: list[list[int]] = scaled.astype(np.int64).tolist()
@@ -66,9 +57,7 @@ def _time_flint(harness: Harness, case: str) -> float:
     x, y = flint.fmpz_mat(rows), flint.fmpz_mat(columns).transpose()
     products = []
     seconds = median_seconds(lambda: products.append(x * y))
-    if products[0][1, 2] != sum(
-        a * b for a, b in zip(rows[1], columns[2], strict=True)
-    ):
+    if products[0][1, 2] != sum(a * b for a, b in zip(rows[1], columns[2], strict=True)):
         raise Failure(f"FLINT's product is not that of {case}")
     return seconds
 
@@ -79,13 +68,9 @@ def exact(harness: Harness) -> list[Line]:
         test, work, n = size_of(case)
         name, ours = f"{work} {n}³", _time_reference(harness, case)
         if test == "wide-product":
-            wide.append(
-                Point(name, ours.seconds, "FLINT", _time_flint(harness, case), 2)
-            )
+            wide.append(Point(name, ours.seconds, "FLINT", _time_flint(harness, case), 2))
             continue
-        gemm.append(
-            Point(name, ours.seconds, ours.yardstick, ours.yardstick_seconds, 1 / 3)
-        )
+        gemm.append(Point(name, ours.seconds, ours.yardstick, ours.yardstick_seconds, 1 / 3))
         narrow.append(Point(name, ours.seconds, "FLINT", _time_flint(harness, case), 3))
     return [
         Line("Exact product and its ranges, e4m3fn, f16 and bf16, 512³ to 2048³", gemm),
@@ -106,9 +91,7 @@ def _time_judging(harness: Harness, case: str, dtype: str) -> Point:
 
 
 def judging(harness: Harness) -> list[Line]:
-    narrow = [
-        _time_judging(harness, case, "bf16") for case in select(harness, "judging")
-    ]
+    narrow = [_time_judging(harness, case, "bf16") for case in select(harness, "judging")]
     wide = [
         _time_judging(harness, case, size_of(case)[1].split("-")[0])
         for case in select(harness, "wide-judging")
