@@ -3,8 +3,8 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 find_library(SLEEF_LIBRARY sleefgnuabi REQUIRED)
 
 add_library(lprun-interp STATIC
-  allowed.c blocks.c doubt.c format.c format_names.c judge.c operator.c plan.c profile.c reference.c
-  round.c share.c survey.c tally.c text.c view.c
+  allowed.c blocks.c doubt.c format.c format_names.c judge.c marking.c operator.c plan.c profile.c
+  reference.c round.c share.c survey.c tally.c text.c view.c
   operators/activation.c operators/arithmetic.c operators/cast.c operators/clip.c
   operators/formats.c operators/loops.c operators/maximum.c operators/normalization.c
   operators/product.c operators/quantization.c operators/reduction.c operators/scaled_product.c

@@ -1,8 +1,7 @@
 /* Compares results with what the fast paths proved, and asks the plain definitions the rest. */
 #include "judge.h"
 
-#include "fast/fast.h"
-#include "fast/screen.h"
+#include "marking.h"
 #include "tally.h"
 #include "text.h"
 
@@ -12,28 +11,12 @@
 enum { CURVE_AUDIT_PERIOD = 1 << 17 }; /* MPFR takes up to 20 microseconds for one of those */
 enum { AUDIT_PERIOD = 1 << 15, CHEAP_AUDIT_TERMS = 16, COMPOSITE_AUDIT_SHARE = 1 << 11 };
 
-typedef struct walk {
-  lp_judge judge;
-  bool is_widened;         /* and pointwise: `sums` then prove a result right, but not wrong */
-  bool is_followed;        /* back by its consumers, which find its values for themselves */
-  bool is_loose;           /* tiles without sums prove a result right, but not wrong */
-  uint64_t signless_zeros; /* zero_mask, if the sign of a zero is free */
-  int64_t first_audit, audit_period;
-  lp_screen screen;
-} walk;
-
 /* The bits that are all clear in a zero of either sign, or 0 if the format has at most one zero. */
 static uint64_t zero_mask(const lp_format *format) {
   return lp_format_negative_zero(format) ? ~lp_format_sign_bit(format) : 0;
 }
 
-/* ---- Whole tiles ---- */
-
-static bool has_mark(const lp_tile *tile, uint64_t bits) {
-  return lp_tile_has_mark(tile->marks, tile->count, bits);
-}
-
-LP_CLONES static bool has_signless_zero(const walk *at, const lp_tile *tile) {
+LP_CLONES static bool has_signless_zero(const lp_walk *at, const lp_tile *tile) {
   const uint64_t zeros = at->signless_zeros;
   uint64_t found = 0;
   for (int i = 0; i < (zeros ? tile->count : 0); i++)
@@ -41,134 +24,9 @@ LP_CLONES static bool has_signless_zero(const walk *at, const lp_tile *tile) {
   return found;
 }
 
-/* Zero if two codes are equal, or both zeros under a zero_mask. */
-LP_INLINE uint64_t difference(uint64_t a, uint64_t b, uint64_t zeros) {
-  return (a ^ b) & lp_ones_if(((a | b) & (zeros ? zeros : UINT64_MAX)) != 0);
-}
-
-LP_INLINE bool is_same(uint64_t a, uint64_t b, uint64_t zeros) { return !difference(a, b, zeros); }
-
-LP_CLONES static void mark_differences(const walk *at, lp_tile *tile,
-                                       const uint64_t *restrict results) {
-  const uint64_t zeros = at->signless_zeros;
-  const int count = tile->count;
-  for (int i = 0; i < count; i++)
-    tile->marks[i] |= is_same(results[i], tile->codes[i], zeros) ? 0 : LP_MARK_DIFFERS;
-  for (int other = 0; tile->others && other < LP_MAX_OUTCOMES - 1; other++) {
-    const uint64_t *restrict codes = tile->others[other];
-    for (int i = 0; i < count; i++) {
-      bool is_allowed =
-          ((tile->marks[i] & LP_MARK_KINK) != 0) & is_same(results[i], codes[i], zeros);
-      tile->marks[i] &= is_allowed ? ~(uint64_t)LP_MARK_DIFFERS : UINT64_MAX;
-    }
-  }
-}
-
-/* A value within the inner range before that is rounded lies within it afterwards. Twice the slack
- * covers the subtractions here. This settles most results that are as wide as their arithmetic. */
-LP_INLINE void accept_unrounded(lp_tile *restrict tile, const double *restrict values,
-                                const uint64_t *restrict results, uint64_t padding) {
-  const lp_sums *restrict sums = tile->sums;
-  const double slack = 2 * sums->rule->slack;
-  const int count = tile->count;
-  for (int i = 0; i < count; i++) {
-    const double below = sums->radius[i] + sums->below[i], above = sums->radius[i] + sums->above[i];
-    const double doubt =
-        sums->error[i] + slack * (fabs(below) + fabs(above)) + fabs(sums->low[i]) * 0x1p-49;
-    const double distance = values[i] - sums->high[i] - sums->low[i];
-    tile->marks[i] &=
-        ~(lp_ones_if(distance > doubt - below) & lp_ones_if(distance < above - doubt) &
-          lp_ones_if(!(results[i] & padding)) & LP_MARK_DIFFERS);
-  }
-}
-
-LP_CLONES static void check_ranges(const walk *at, lp_tile *tile, const uint64_t *results) {
-  const lp_format *format = at->judge.plan->result.format;
-  const uint64_t padding = (1ULL << format->padding_bits) - 1;
-  const int count = tile->count;
-  _Alignas(64) double values[LP_TILE], low[LP_TILE], high[LP_TILE];
-  lp_tile_values(format, count, results, values);
-  accept_unrounded(tile, values, results, padding);
-  if (!has_mark(tile, LP_MARK_DIFFERS))
-    return;
-  lp_sums_range(tile->sums, count, false, low, high);
-  for (int i = 0; i < count; i++) {
-    bool is_inside = (values[i] >= low[i]) & (values[i] <= high[i]) & !(results[i] & padding);
-    tile->marks[i] &= is_inside ? ~(uint64_t)LP_MARK_DIFFERS : UINT64_MAX;
-  }
-  if (at->is_widened || !has_mark(tile, LP_MARK_DIFFERS))
-    return;
-  lp_sums_range(tile->sums, count, true, low, high);
-  for (int i = 0; i < count; i++) {
-    bool is_outside = (low[i] <= high[i]) & !((values[i] >= low[i]) & (values[i] <= high[i]));
-    tile->marks[i] |= (is_outside & (tile->marks[i] == LP_MARK_DIFFERS)) ? LP_MARK_WRONG : 0;
-  }
-}
-
-/* Asks a tile's own rule about the differences that are still open. */
-LP_CLONES static void weigh_by_rule(const walk *at, lp_tile *restrict tile,
-                                    const uint64_t *results) {
-  const uint64_t decided =
-      LP_MARK_DIFFERS | LP_MARK_WRONG | LP_MARK_UNDETERMINED | LP_MARK_UNPROVEN;
-  const int count = tile->count;
-  uint64_t is_any_open = 0;
-  for (int i = 0; i < count; i++)
-    is_any_open |= lp_ones_if((tile->marks[i] & decided) == LP_MARK_DIFFERS);
-  lp_verdicts verdicts;
-  if (!is_any_open)
-    return;
-  memset(verdicts.is_undetermined, 0, count * sizeof *verdicts.is_undetermined);
-  if (!tile->weigh(tile->deferred ? tile->deferred : at->judge.plan, tile, results, &verdicts))
-    return;
-  for (int i = 0; i < count; i++) {
-    const uint64_t is_open = lp_ones_if((tile->marks[i] & decided) == LP_MARK_DIFFERS);
-    tile->marks[i] ^= is_open & ((verdicts.is_right[i] & LP_MARK_DIFFERS) |
-                                 (verdicts.is_wrong[i] & LP_MARK_WRONG));
-    tile->marks[i] |= is_open & verdicts.is_undetermined[i] & LP_MARK_UNBOUNDED;
-  }
-}
-
-/* An intermediate's consumers need to know which of its sums have one allowed value. */
-static void mark_several(lp_tile *tile) {
-  _Alignas(64) double low[2][LP_TILE], high[2][LP_TILE];
-  for (int outer = 0; outer < 2; outer++)
-    lp_sums_range(tile->sums, tile->count, outer, low[outer], high[outer]);
-  for (int i = 0; i < tile->count; i++)
-    if (low[0][i] < high[0][i])
-      tile->marks[i] |= LP_MARK_SEVERAL;
-    else if (low[1][i] != high[1][i])
-      tile->marks[i] |= LP_MARK_UNPROVEN;
-}
-
-LP_CLONES static void mark_counted(lp_tile *tile) {
-  const int count = tile->count;
-  _Alignas(64) uint64_t counts[LP_TILE];
-  tile->count_values(tile->deferred, tile, counts);
-  for (int i = 0; i < count; i++) {
-    const uint64_t found = counts[i] == 0 ? LP_MARK_UNPROVEN : counts[i] > 1 ? LP_MARK_SEVERAL : 0;
-    tile->marks[i] |= tile->marks[i] & LP_MARK_UNDETERMINED ? 0 : found;
-  }
-}
-
-/* Where a sum may reach its consumers unrounded, it has one value only if that needs no rounding.
- */
-static void mark_unrounded(const walk *at, lp_tile *tile) {
-  const lp_sums *sums = tile->sums;
-  _Alignas(64) double values[LP_TILE];
-  lp_tile_values(at->judge.plan->result.format, tile->count, tile->codes, values);
-  for (int i = 0; i < tile->count; i++) {
-    double width = sums->radius[i] + sums->below[i] + sums->above[i];
-    bool is_known = width == 0 && sums->error[i] == 0;
-    if (width > 0 || (is_known && (values[i] != sums->high[i] || sums->low[i] != 0)))
-      tile->marks[i] |= LP_MARK_SEVERAL;
-    else if (!is_known || at->judge.plan->divisor > 1)
-      tile->marks[i] |= LP_MARK_UNPROVEN;
-  }
-}
-
 /* ---- Single elements ---- */
 
-static void report_disagreement(const walk *at, int64_t index, const lp_allowed *allowed,
+static void report_disagreement(const lp_walk *at, int64_t index, const lp_allowed *allowed,
                                 uint64_t fast_code) {
   char *message = at->judge.judgement->audit_failure;
 #pragma omp critical(judgement)
@@ -180,12 +38,12 @@ static void report_disagreement(const walk *at, int64_t index, const lp_allowed 
 }
 
 /* The place in a tile of the element to audit, or -1. */
-static int find_audited(const walk *at, int64_t first, int count) {
+static int find_audited(const lp_walk *at, int64_t first, int count) {
   int64_t place = (at->first_audit - first) & (at->audit_period - 1);
   return place < count && first + place >= at->first_audit ? (int)place : -1;
 }
 
-static void audit(const walk *at, const lp_tile *tile, int i, const uint64_t *results) {
+static void audit(const lp_walk *at, const lp_tile *tile, int i, const uint64_t *results) {
   uint64_t marks = tile->marks[i];
   if (marks & LP_MARK_UNPROVEN)
     return;
@@ -202,7 +60,7 @@ static void audit(const walk *at, const lp_tile *tile, int i, const uint64_t *re
     report_disagreement(at, tile->first + i, &allowed, tile->codes[i]);
 }
 
-static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uint64_t *results) {
+static uint64_t marks_from_plain(const lp_walk *at, lp_tile *tile, int i, const uint64_t *results) {
   const lp_plan *plan = at->judge.plan;
   lp_allowed allowed;
   bool is_informed = tile->deferred && !at->judge.request->is_plain;
@@ -211,8 +69,8 @@ static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uin
   /* A canonical result is right under every profile, so the fast paths do not ask further. Only a
    * second result that the back end chose can displace it. */
   bool is_displaced = !lp_allowed_holds(&allowed, allowed.canonical);
-  bool differs =
-      results && (is_displaced || !is_same(results[i], allowed.canonical, at->signless_zeros));
+  bool differs = results && (is_displaced ||
+                             !lp_is_same_code(results[i], allowed.canonical, at->signless_zeros));
   /* So is one within a function's allowance of it. */
   if (differs && allowed.is_undetermined && allowed.has_canonical && plan->constants.curve) {
     allowed.is_undetermined = false;
@@ -229,7 +87,7 @@ static uint64_t marks_from_plain(const walk *at, lp_tile *tile, int i, const uin
 /* ---- Verdicts ---- */
 
 /* Marks the differences as wrong, or as unproven if other codes may be allowed. */
-LP_CLONES static void weigh_differences(const walk *at, lp_tile *tile) {
+LP_CLONES static void weigh_differences(const lp_walk *at, lp_tile *tile) {
   const uint64_t open =
       at->is_loose || tile->sums || tile->deferred ? LP_MARK_UNPROVEN : LP_MARK_WRONG;
   const bool has_departures_left = at->is_loose && at->judge.plan->formula->pointwise;
@@ -246,9 +104,9 @@ LP_CLONES static void weigh_differences(const walk *at, lp_tile *tile) {
 }
 
 /* Leaves in each element's marks only what is true of it. */
-static void settle(const walk *at, lp_tile *tile, const uint64_t *results) {
+static void settle(const lp_walk *at, lp_tile *tile, const uint64_t *results) {
   weigh_differences(at, tile);
-  for (int i = has_mark(tile, LP_MARK_UNPROVEN) ? 0 : tile->count; i < tile->count; i++)
+  for (int i = lp_is_marked(tile, LP_MARK_UNPROVEN) ? 0 : tile->count; i < tile->count; i++)
     if (tile->marks[i] & LP_MARK_UNPROVEN)
       tile->marks[i] = marks_from_plain(at, tile, i, results);
   if (!at->judge.must_settle)
@@ -262,7 +120,7 @@ static void settle(const walk *at, lp_tile *tile, const uint64_t *results) {
 }
 
 /* Adds the doubts that the elements inherit to their marks, and records those that they pass on. */
-LP_CLONES static void condemn(const walk *at, lp_tile *restrict tile,
+LP_CLONES static void condemn(const lp_walk *at, lp_tile *restrict tile,
                               const uint64_t *restrict results,
                               const uint64_t *restrict inherited) {
   const lp_judge *judge = &at->judge;
@@ -302,13 +160,13 @@ LP_CLONES static void note_differences(const lp_judge *judge, const lp_tile *til
   const uint64_t zeros = zero_mask(judge->plan->result.format);
   uint64_t has_other = 0;
   for (int i = 0; i < tile->count; i++)
-    has_other |= difference(results[i], tile->codes[i], zeros) &
+    has_other |= lp_code_difference(results[i], tile->codes[i], zeros) &
                  lp_ones_if(!(tile->marks[i] & LP_MARK_UNDETERMINED));
   note_difference(judge->judgement, has_other);
 }
 
 static void take_tile(void *context, lp_tile *tile) {
-  const walk *at = context;
+  const lp_walk *at = context;
   const lp_judge *judge = &at->judge;
   const lp_plan *plan = judge->plan;
   const size_t bytes = tile->count * sizeof(uint64_t);
@@ -321,34 +179,28 @@ static void take_tile(void *context, lp_tile *tile) {
     for (int i = 0; i < tile->count; i++)
       tile->marks[i] = LP_MARK_UNPROVEN;
   else if (is_vague)
-    mark_counted(tile);
+    lp_mark_counted(tile);
 
   bool is_stored = false; /* the result's buffer already holds the canonical codes */
   if (results) {
     lp_view_load(&plan->result, tile->first, tile->count, loaded);
     is_stored = memcmp(loaded, tile->codes, bytes) == 0;
   }
-  if (results && (!is_stored || (tile->deferred && has_mark(tile, LP_MARK_DIFFERS)))) {
+  if (results && (!is_stored || (tile->deferred && lp_is_marked(tile, LP_MARK_DIFFERS)))) {
     lp_tile_unify_nans(plan->result.format, tile->count, loaded);
-    mark_differences(at, tile, results);
-    if (tile->sums && has_mark(tile, LP_MARK_DIFFERS))
-      check_ranges(at, tile, results);
-    if (tile->weigh)
-      weigh_by_rule(at, tile, results);
+    lp_mark_results(at, tile, results);
   }
   int audited = find_audited(at, tile->first, tile->count);
   if (audited >= 0)
     audit(at, tile, audited, results);
 
   if (judge->doubts && tile->sums && !at->is_followed)
-    mark_several(tile);
-  if (judge->doubts && tile->sums && !at->is_followed && lp_plan_may_skip_rounding(plan))
-    mark_unrounded(at, tile);
+    lp_mark_hidden_sums(at, tile);
   bool inherits = judge->inherited &&
                   lp_doubts_inherit(plan, judge->inherited, tile->first, tile->count, inherited) &&
                   lp_tile_has_mark(inherited, tile->count, UINT64_MAX);
-  bool is_marked = has_mark(tile, judge->doubts ? UINT64_MAX : ~(uint64_t)LP_MARK_KINK);
-  is_stored &= !(is_marked && has_mark(tile, LP_MARK_UNPROVEN));
+  bool is_marked = lp_is_marked(tile, judge->doubts ? UINT64_MAX : ~(uint64_t)LP_MARK_KINK);
+  is_stored &= !(is_marked && lp_is_marked(tile, LP_MARK_UNPROVEN));
   if (is_marked || inherits || judge->must_settle ||
       (judge->doubts && has_signless_zero(at, tile))) {
     static const uint64_t no_doubts[LP_TILE];
@@ -373,7 +225,7 @@ static void take_tile(void *context, lp_tile *tile) {
 }
 
 static bool clear_tile(void *context, int64_t first, int count) {
-  const walk *at = context;
+  const lp_walk *at = context;
   const lp_view *view = &at->judge.plan->result;
   const int audited = find_audited(at, first, count);
   uint64_t result;
@@ -397,7 +249,7 @@ static bool clear_tile(void *context, int64_t first, int count) {
 }
 
 /* Every failure that is shown has been derived by the plain definitions. */
-static void explain(const walk *at, lp_example *example) {
+static void explain(const lp_walk *at, lp_example *example) {
   const lp_plan *plan = at->judge.plan;
   lp_plain_element(plan, example->index, &example->allowed, &example->derivation);
   if (lp_allowed_holds(&example->allowed, example->code))
@@ -430,13 +282,13 @@ void lp_judge_result(const lp_judge *judge) {
   /* Long sums are dear to audit, so a result with few of them is audited only now and then. */
   int64_t choices =
       lp_max(lp_min(plan->result.count, period), plan->term_count / CHEAP_AUDIT_TERMS);
-  walk at = {.judge = *judge,
-             .is_loose = lp_plan_is_widened(plan) && !is_beyond_departures(plan),
-             .is_followed = lp_plan_is_open(plan),
-             .audit_period = period,
-             .is_widened = plan->formula->pointwise && lp_plan_is_widened(plan),
-             .signless_zeros = plan->has_signless_zero ? zero_mask(plan->result.format) : 0,
-             .first_audit = (int64_t)(judge->request->audit_seed % choices)};
+  lp_walk at = {.judge = *judge,
+                .is_loose = lp_plan_is_widened(plan) && !is_beyond_departures(plan),
+                .is_followed = lp_plan_is_open(plan),
+                .audit_period = period,
+                .is_widened = plan->formula->pointwise && lp_plan_is_widened(plan),
+                .signless_zeros = plan->has_signless_zero ? zero_mask(plan->result.format) : 0,
+                .first_audit = (int64_t)(judge->request->audit_seed % choices)};
 
   lp_survey *survey = judge->request->survey;
   if (survey)
