@@ -5,10 +5,11 @@ Libraries are imported late, as a command's peak memory counts that of the proce
 
 import functools
 import json
+import sys
 from collections.abc import Iterator
 from typing import Any
 
-from harness import CORPUS, THREADS, Failure, Harness, Timing, median_seconds
+from harness import CORPUS, HERE, THREADS, Failure, Harness, Timing, median_seconds
 from rivals import select, size_of
 from tables import Line, Point
 
@@ -81,8 +82,11 @@ def exact(harness: Harness) -> list[Line]:
 
 def _time_judging(harness: Harness, case: str, dtype: str) -> Point:
     """The peer compares equal tensors of the results' format, which is its quickest case."""
+    sys.path.append(str(HERE / "peers"))
+    import heap
     import torch
 
+    heap.keep_freed_memory()
     _, work, n = size_of(case)
     dtypes = {"bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
     x = torch.randn(n, dtype=dtypes[dtype])
