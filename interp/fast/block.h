@@ -33,9 +33,8 @@ void lp_block_close(lp_block *block);
 /* Adds up the block that starts at result element `first`: in f64, or finely in twice that. */
 void lp_block_add_up(lp_block *block, int64_t first, int height, int width, bool is_fine);
 
-/* Puts whole rows in `to`, from place `at` on. Of integers, only `high` and any estimates
- * are true. Returns false if
- * the block cannot tell some element's value or range. */
+/* Puts whole rows in `to`, from place `at` on. Of integers, only `high` and any estimates are
+ * true. Returns false if the block cannot tell some element's value or range. */
 bool lp_block_read(const lp_block *block, int first_row, int row_count, lp_sums *to, int at);
 
 #endif

@@ -21,8 +21,7 @@ LP_INLINE double evaluate(int terms, const double *coefficients, double x) {
 
 /* Returns m, where exp(x) = power * (1 + m). Taking a multiple of log 2 from x leaves r, under
  * 0.347 and off by 2^-54. The series of exp(r) - 1 stops at r^12 / 12!, which errs by 2^-50.6 of
- * it, and its roundings by less. |x| is at most FARTHEST, where the power is 0
- * or 2^1023. */
+ * it, and its roundings by less. |x| is at most FARTHEST, where the power is 0 or 2^1023. */
 LP_INLINE double split_exp(double x, double *power) {
   static const double series[] = {1,           1. / 2,       1. / 6,        1. / 24,
                                   1. / 120,    1. / 720,     1. / 5040,     1. / 40320,

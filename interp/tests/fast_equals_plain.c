@@ -232,8 +232,9 @@ static int broadcast(trial *t) {
 /* Operands around a power of two each, so that some step lies near an end of a format's range. */
 static int far_quotients(trial *t) {
   fixture *f = &t->f;
-  const lp_format *ends[] = {t->format, t->format->bits == 64 ? lp_f64 : lp_f32};
-  const int end = -lp_format_normal_exponent(RANDOM_OF(ends)), rows = 1 + random_below(3);
+  const lp_format *strict = t->format->bits == 64 ? lp_f64 : lp_f32;
+  const int end = -lp_format_normal_exponent(random_below(2) ? strict : t->format);
+  const int rows = 1 + random_below(3);
   int operands[3];
   for (int i = 0; i < 3; i++) {
     const int reach = random_below(2) ? 0 : end / (1 + random_below(4)) - random_below(4);

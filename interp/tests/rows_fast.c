@@ -4,6 +4,7 @@
 #include "row_calls.h"
 
 #include <inttypes.h>
+#include <mpfr.h>
 #include <omp.h>
 
 static int64_t plain_calls;
@@ -150,6 +151,9 @@ static void threads_change_nothing(void **state) {
     assert_true(fixture_judge(&call.f, NULL, false).is_canonical);
     fixture_free(&call.f);
   }
+  /* A smaller team ends the third thread, and MPFR's caches would outlive it. */
+#pragma omp parallel
+  mpfr_free_cache();
   omp_set_num_threads(threads);
 }
 

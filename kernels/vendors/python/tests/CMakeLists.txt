@@ -33,8 +33,11 @@ add_adapter_test(torch-quick torch corpus --tier quick)
 # This mode compiles C++ for every call, so it takes a sample.
 add_adapter_test(torch-compiled torch,mode=compiled,label=torch-compiled corpus/elementwise/fused.lua
   --tier quick --filter *cast-round-trip* --filter y=259 --timeout 300)
-add_adapter_test(jax-quick jax corpus --tier quick)
-set_tests_properties(jax-quick PROPERTIES COST 300) # the longest by far, so it starts first
+# It compiles every call and takes longest by far, so it starts first and in halves.
+foreach(half 1 2)
+  add_adapter_test(jax-quick-${half} jax corpus --tier quick --shard ${half}/2)
+  set_tests_properties(jax-quick-${half} PROPERTIES COST 150)
+endforeach()
 
 foreach(adapter paddle onnxruntime)
   add_python_test(python-${adapter} ${package}
