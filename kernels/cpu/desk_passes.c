@@ -39,13 +39,19 @@ static bool reads_in_place(const lp_desk *desk, const lp_site *site, int64_t pos
   return site->is_grid && last_line + lp_round_up(width_of(desk), LP_GROUP) <= site->end;
 }
 
+/* The last sheet has none after it. Past the tensor, each fetch could walk the page tables anew. */
+static int64_t distance_from(const lp_site *site, int64_t position) {
+  return position + site->distance < site->end ? site->distance : 0;
+}
+
 /* A pass can fetch the next sheet if that is one run. Any other is fetched while decoding. */
 static lp_grid copy_sheet(lp_desk *desk, int slot) {
   const lp_sheets *sheets = desk->sheets;
   lp_reader *reader = &desk->readers[slot];
   lp_box box;
   find_box(&box, desk, slot);
-  const lp_upcoming next = lp_port_upcoming(reader->port, &box, sheets->sites[slot].distance);
+  const lp_upcoming next =
+      lp_port_upcoming(reader->port, &box, distance_from(&sheets->sites[slot], box.position));
   const bool by_pass = box.rank == 1 && sheets->stays_cached;
   desk->upcoming[slot] = by_pass && box.extents[0].stride == 1 ? next.address : 0;
   if (!by_pass && box.extents[0].stride == 1)
@@ -66,7 +72,7 @@ lp_grid lp_desk_read(lp_desk *desk, int slot) {
     return desk->loaded[slot] = copy_sheet(desk, slot);
   const lp_grid grid = grid_at(desk, slot, position);
   desk->upcoming[slot] =
-      (uintptr_t)grid.start + site->distance * desk->sheets->ports[slot].codec.bytes;
+      (uintptr_t)grid.start + distance_from(site, position) * desk->sheets->ports[slot].codec.bytes;
   return desk->loaded[slot] = grid;
 }
 

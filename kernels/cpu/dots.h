@@ -32,6 +32,7 @@ typedef struct lp_line_product {
   const lp_codec *codec;
   const float *table; /* the value of each code, if they are nibbles */
   uint32_t flip;
+  bool splits_bytes; /* into 16-bit factors, for want of LP_BYTE_DOTS */
   bool along;
   const char *codes;
   int64_t row_bytes, length_bytes; /* from one row to the next, and of a line along one */

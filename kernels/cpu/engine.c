@@ -7,7 +7,7 @@
 
 enum {
   HUGE_PAGE_BYTES = 2 << 20,
-  WORK_PER_THREAD = 3 << 15, /* about what a thread does while a spinning one is set to work */
+  WORK_PER_LANE = 3 << 11,   /* about what one does while a spinning thread is set to work */
   WORK_WORTH_HELP = 1 << 20, /* a thread's; with less, claims cost more than waiting does */
   PIECES_PER_THREAD = 16,    /* at most, so that a slow thread holds up little */
 };
@@ -37,7 +37,7 @@ bool lp_engine_reserve(lp_engine *engine, int threads) {
 void lp_engine_free(lp_engine *engine) { free(engine->workspaces); }
 
 int lp_engine_threads_for(const lp_engine *engine, double work) {
-  double worthwhile = work / WORK_PER_THREAD;
+  double worthwhile = work / (WORK_PER_LANE * engine->isa.lanes_32->lanes);
   return worthwhile >= engine->threads ? engine->threads : (int)lp_max(1, (int64_t)worthwhile);
 }
 

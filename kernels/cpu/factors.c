@@ -78,7 +78,7 @@ static void choose_integers(lp_factoring *factors, whole_range x, whole_range y,
     factors->x.flip = 0x80808080;
 }
 
-void lp_factors_choose(lp_factoring *factors, const lp_engine *engine, const lp_task *task) {
+void lp_factors_choose(lp_factoring *factors, unsigned extensions, const lp_task *task) {
   const lp_operand *x = &factors->x, *y = &factors->y;
   const bool reals = task->steps[0].format.kind == LP_FLOAT;
   factors->kind = reals ? LP_FACTORS_REAL : LP_FACTORS_INTEGER;
@@ -86,10 +86,10 @@ void lp_factors_choose(lp_factoring *factors, const lp_engine *engine, const lp_
     return;
   const whole_range xs = range_of(x), ys = range_of(y);
   if (!x->scales.with_terms && !y->scales.with_terms && suit_integers(xs, ys, task)) {
-    choose_integers(factors, xs, ys, engine->isa.extensions & LP_BYTE_DOTS);
+    choose_integers(factors, xs, ys, extensions & LP_BYTE_DOTS);
     factors->unit =
         reals ? 1 / (xs.multiplier ? xs.multiplier : 1) / (ys.multiplier ? ys.multiplier : 1) : 0;
-  } else if (reals && engine->isa.extensions & LP_BF16_DOTS && suits_bf16(x) && suits_bf16(y)) {
+  } else if (reals && extensions & LP_BF16_DOTS && suits_bf16(x) && suits_bf16(y)) {
     factors->kind = LP_FACTORS_BF16;
   }
 }

@@ -28,11 +28,12 @@ static inline int64_t lp_operand_row_stride(const lp_operand *operand) {
 typedef struct lp_factoring {
   lp_operand x, y;
   lp_factor_kind kind;
-  float unit; /* what integer sums count, if the product is of reals; otherwise 0 */
+  float unit;        /* what integer sums count, if the product is of reals; otherwise 0 */
+  bool splits_bytes; /* as in lp_line_product */
 } lp_factoring;
 
 /* Chooses the fastest kind that gives every instruction set's bits, and sets the operands up. */
-void lp_factors_choose(lp_factoring *factors, const lp_engine *engine, const lp_task *task);
+void lp_factors_choose(lp_factoring *factors, unsigned extensions, const lp_task *task);
 
 /* Part of an operand. The pitches of `matrices` count them. */
 typedef struct lp_factor_block {

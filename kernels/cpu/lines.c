@@ -52,18 +52,20 @@ bool lp_lines_serve(lp_factoring *factors, int64_t rows, int64_t columns, const 
       matrix->port.kernels->lane_bits != 32 || !has_whole_rows(matrix, columns, task))
     return false;
 
-  /* Flipping the matrix's signs leaves an excess that is the same for all its lines. */
+  /* Flipping the matrix's signs leaves an excess that is the same for all its lines. Bytes pay even
+   * without their dot instruction, since the matrix is then not packed. */
   lp_factoring exchanged = {.x = factors->y, .y = factors->x};
-  lp_factors_choose(&exchanged, engine, task);
+  lp_factors_choose(&exchanged, engine->isa.extensions | LP_BYTE_DOTS, task);
   if (exchanged.kind == LP_FACTORS_I8 && matrix->along && format->kind != LP_FLOAT &&
       format->bits == 8)
-    *factors = (lp_factoring){exchanged.y, exchanged.x, exchanged.kind, exchanged.unit};
+    *factors = (lp_factoring){exchanged.y, exchanged.x, exchanged.kind, .unit = exchanged.unit};
   else if (task->steps[0].format.kind == LP_FLOAT && has_kernel(matrix) &&
            (exchanged.kind < LP_FACTORS_I16 || format->bits == 4))
     factors->kind = LP_FACTORS_REAL;
   else
     return false;
   factors->x.along = true;
+  factors->splits_bytes = !(engine->isa.extensions & LP_BYTE_DOTS);
   return true;
 }
 
@@ -163,6 +165,7 @@ void lp_lines_multiply(char *sums, int64_t pitch, const lp_factoring *factors,
                              .codec = &matrix->port.codec,
                              .table = table,
                              .flip = matrix->flip,
+                             .splits_bytes = factors->splits_bytes,
                              .along = matrix->along,
                              .row_bytes = lp_operand_row_stride(matrix) * bits / 8,
                              .length_bytes = y->depth.length * bits / 8,

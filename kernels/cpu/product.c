@@ -105,7 +105,7 @@ static void open_operands(lp_product *run, const lp_engine *engine) {
   run->by_lines =
       lp_lines_serve(&run->factors, run->rows->length, run->columns->length, engine, task);
   if (!run->by_lines)
-    lp_factors_choose(&run->factors, engine, task);
+    lp_factors_choose(&run->factors, engine->isa.extensions, task);
   run->streams_x = run->columns->length <= run->kernels->panel_columns && run->factors.x.along &&
                    run->depth->length > LP_BLOCK_DEPTH * lp_factors_per_lane(run->factors.kind);
 }

@@ -18,6 +18,9 @@ enum {
   KEPT_TILES = 8,    /* of an input that every output shares, such as the vector of a product */
 };
 
+/* Fewer lie in a cache. Fetching ahead would gain nothing there, and past their end it is slow. */
+enum { FAR_TERMS = 1 << 20 };
+
 typedef struct reduction {
   const lp_task *task;
   const lp_kernels *kernels;
@@ -29,7 +32,7 @@ typedef struct reduction {
   char *piece_sums; /* for each tile of outputs, a row for each piece */
   int lane_bytes;
   int kept_tiles[1 + LP_STEP_ARGUMENTS];
-  bool integers, wide;
+  bool integers, wide, fetches_ahead;
 } reduction;
 
 /* One thread's arrays. */
@@ -58,7 +61,7 @@ static void read_terms(const void **factors, const reduction *run, workbench *be
     lp_box_start(&box, run->task->slots[slot].offset);
     lp_box_repeat(&box, &run->outputs, outputs, slot, 1);
     lp_box_repeat(&box, &run->terms, terms, slot, outputs->size);
-    if (box.rank == 1)
+    if (box.rank == 1 && run->fetches_ahead)
       box.upcoming = lp_port_upcoming(&run->ports[slot], &box, 2 * box.extents[0].length);
     factors[slot - 1] = lp_reader_read(&bench->readers[slot][number % run->kept_tiles[slot]], &box);
   }
@@ -232,6 +235,7 @@ void lp_reduce_run(const lp_engine *engine, const lp_task *task) {
   int64_t most_pieces = run.wide ? 1 : lp_divide_up(LEAST_JOBS, run.outputs.tile_count);
   run.tiles_per_piece = lp_max(LEAST_PIECE, lp_divide_up(run.terms.tile_count, most_pieces));
   run.pieces = lp_max(1, lp_divide_up(run.terms.tile_count, run.tiles_per_piece));
+  run.fetches_ahead = (double)lp_nest_size(&task->outer) * (double)term_count >= FAR_TERMS;
 
   double work = (double)lp_nest_size(&task->outer) * (double)(term_count + 1) * run.slot_count;
   lp_engine_share(engine, work, run_pieces, &run, run.outputs.tile_count * run.pieces);

@@ -1,12 +1,17 @@
 /* Primitives for AVX2 with FMA and F16C. vector.h says what each does. */
 #include <immintrin.h>
 
+#define LP_BLENDS
 #define LP_ORDERS_REALS
 
 enum { PANEL_VECTORS = 2 };
 
 INLINE void stream_store(void *to, words value) { _mm256_stream_si256(to, (__m256i)value); }
 INLINE void stream_fence(void) { _mm_sfence(); }
+
+INLINE words choose(signed_words mask, words if_set, words if_clear) {
+  return (words)_mm256_blendv_ps((__m256)if_clear, (__m256)if_set, (__m256)mask);
+}
 
 /* A byte shuffle cannot cross the middle of a register, so each half is narrowed alone. */
 INLINE void narrow(void *to, words value, int bytes) {
@@ -27,6 +32,19 @@ INLINE void narrow(void *to, words value, int bytes) {
 #if LP_LANE_BITS == 32
 #define LP_CONVERTS_HALF
 #define LP_JOINS_HALVES
+#define LP_PERMUTES_HALVES
+
+/* Loading the codes into both halves of a register leaves no shuffle that crosses its middle. */
+INLINE words widen_top(const void *from) {
+  const words first_bytes = {0, 2, 4, 6, 8, 10, 12, 14}, zeroed = (words){0} + 0x8080;
+  return (words)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(from)),
+                                    (__m256i)(first_bytes * 0x01010000 + 0x01000000 + zeroed));
+}
+INLINE void narrow_top(void *to, words value) {
+  const __m256i tops = _mm256_shuffle_epi8((__m256i)value, _mm256_set1_epi64x(0x0f0e0b0a07060302));
+  _mm_storeu_si128(
+      to, _mm_unpacklo_epi64(_mm256_castsi256_si128(tops), _mm256_extracti128_si256(tops, 1)));
+}
 
 /* Packing too works within each half of a register, and so interleaves the two vectors' fours. */
 INLINE __m256i pack_halves(words first, words second) {
@@ -96,12 +114,8 @@ INLINE words widen(const void *from, int bytes) {
                               : _mm256_cvtepu32_epi64(_mm_loadu_si128(from)));
 }
 
-INLINE words lesser(words a, words b) {
-  return (words)_mm256_blendv_pd((reals)a, (reals)b, (reals)((signed_words)a > (signed_words)b));
-}
-INLINE words greater(words a, words b) {
-  return (words)_mm256_blendv_pd((reals)b, (reals)a, (reals)((signed_words)a > (signed_words)b));
-}
+INLINE words lesser(words a, words b) { return choose((signed_words)a > (signed_words)b, b, a); }
+INLINE words greater(words a, words b) { return choose((signed_words)a > (signed_words)b, a, b); }
 INLINE reals multiply_add(reals a, reals b, reals c) { return _mm256_fmadd_pd(a, b, c); }
 INLINE reals smaller(reals a, reals b) { return _mm256_min_pd(a, b); }
 INLINE reals larger(reals a, reals b) { return _mm256_max_pd(a, b); }

@@ -18,10 +18,27 @@ typedef struct line_form {
   lp_factor_kind kind;
   lp_coding coding;
   int bits; /* for each lane */
+  bool splits_bytes;
 } line_form;
 
 INLINE joint sum_of(line_form form) {
   return form.kind == LP_FACTORS_REAL ? REAL_SUM : INTEGER_SUM;
+}
+
+/* The upper byte of each half, extended over it. */
+INLINE words upper_bytes(words a, bool is_unsigned) {
+  return is_unsigned ? (words)((halves)a >> 8) : (words)((signed_halves)a >> 8);
+}
+
+INLINE words lower_bytes(words a, bool is_unsigned) {
+  return is_unsigned ? a & 0x00ff00ff : upper_bytes(a << 8, false);
+}
+
+INLINE words add_line_factors(words sum, words x, words y, line_form form) {
+  if (!form.splits_bytes)
+    return add_factors(sum, x, y, form.kind);
+  sum = add_i16_dots(sum, lower_bytes(x, UNSIGNED_DOTS), lower_bytes(y, false));
+  return add_i16_dots(sum, upper_bytes(x, UNSIGNED_DOTS), upper_bytes(y, false));
 }
 
 /* Leaves the higher nibbles above each, where a look-up ignores them. */
@@ -77,7 +94,7 @@ INLINE void add_terms(line_sums sums, const lp_line_product *product, const deco
         if (form.bits <= 8)
           factors = (words)((reals)factors * scales[i][run * product->scaled.run_pitch]);
         sums[i][j] =
-            add_factors(sums[i][j], factors, load(product->vector, k + j * LANES), form.kind);
+            add_line_factors(sums[i][j], factors, load(product->vector, k + j * LANES), form);
       }
     }
   }
@@ -125,10 +142,10 @@ INLINE void sum_lines(reals *partial, const lp_line_product *product, const deco
 }
 
 /* What a line of zeros would sum to. */
-static word excess_of(const lp_line_product *product) {
+INLINE word excess_of(const lp_line_product *product, line_form form) {
   words excess = {0};
   for (int64_t k = 0; product->flip && k * LANE_BYTES < product->length_bytes; k += LANES)
-    excess = add_i8_dots(excess, splat(product->flip), load(product->vector, k));
+    excess = add_line_factors(excess, splat(product->flip), load(product->vector, k), form);
   word total = 0;
   for (int i = 0; i < LANES; i++)
     total += excess[i];
@@ -136,7 +153,7 @@ static word excess_of(const lp_line_product *product) {
 }
 
 INLINE void multiply_along(const lp_line_product *product, const decoder *format, line_form form) {
-  const word excess = form.kind == LP_FACTORS_I8 ? excess_of(product) : 0;
+  const word excess = form.kind == LP_FACTORS_I8 ? excess_of(product, form) : 0;
   reals partial[BAND_LINES] = {{0}};
   for (int64_t line = 0; line < product->scaled.lines; line += LANES) {
     if (line % BAND_LINES == 0)
@@ -171,17 +188,20 @@ INLINE void multiply_across(const lp_line_product *product, const decoder *forma
 INLINE void multiply_reals(const lp_line_product *product, decoder format, lp_coding coding,
                            int bits) {
   format.padding_bits = 0;
+  const line_form form = {LP_FACTORS_REAL, coding, bits, false};
   if (product->along)
-    multiply_along(product, &format, (line_form){LP_FACTORS_REAL, coding, bits});
+    multiply_along(product, &format, form);
   else
-    multiply_across(product, &format, (line_form){LP_FACTORS_REAL, coding, bits});
+    multiply_across(product, &format, form);
 }
 
 static void multiply_lines(const lp_line_product *given) {
   const lp_line_product product = *given;
   const lp_codec *codec = product.codec;
-  if (product.kind == LP_FACTORS_I8)
-    multiply_along(&product, NULL, (line_form){LP_FACTORS_I8, LP_CODING_NATIVE, 32});
+  if (product.kind == LP_FACTORS_I8 && product.splits_bytes)
+    multiply_along(&product, NULL, (line_form){LP_FACTORS_I8, LP_CODING_NATIVE, 32, true});
+  else if (product.kind == LP_FACTORS_I8)
+    multiply_along(&product, NULL, (line_form){LP_FACTORS_I8, LP_CODING_NATIVE, 32, false});
   else if (codec->format->bits == 4)
     multiply_reals(&product, (decoder){0}, LP_CODING_GENERAL, 4);
   else if (codec->decoding == LP_CODING_INTEGER)

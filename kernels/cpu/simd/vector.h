@@ -13,6 +13,7 @@
  *   add_bf16_dots                two multiply-adds, high halves first, if it defines LP_DOTS_BF16
  *   load_bytes                   1 to a vector's, then zeros, if it defines LP_LOADS_BYTES
  *   widen_half, narrow_half      f16 conversions, if it defines LP_CONVERTS_HALF
+ *   choose                       as defined below, if it defines LP_BLENDS
  *   if_exceeds, replace_nan      as defined below, if it defines LP_HAS_MASKS; and then also
  *   add_where_any                value + addend in the lanes that have any of some bits
  *   widen_top, narrow_top        as defined below, if it defines LP_PERMUTES_HALVES
@@ -95,10 +96,12 @@ INLINE void prefetch(const lp_plane *plane, int64_t row, int64_t column) {
     fetch_later(plane->upcoming.address, row * plane->from_pitch + column * plane->upcoming.step);
 }
 
+#ifndef LP_BLENDS
 /* `mask` comes from a comparison. */
 INLINE words choose(signed_words mask, words if_set, words if_clear) {
   return ((words)mask & if_set) | (~(words)mask & if_clear);
 }
+#endif
 
 INLINE signed_words exceeds(words a, words b) { return (signed_words)a > (signed_words)b; }
 INLINE signed_words is_negative(words a) { return (signed_words)a < 0; }
