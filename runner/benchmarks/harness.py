@@ -102,8 +102,8 @@ def seconds_of(call: Callable[[], object]) -> float:
 
 
 def median_seconds(call: Callable[[], object]) -> float:
-    """Of up to five calls, and of fewer once they have taken a second."""
-    times = [seconds_of(call)]
+    """Of up to five calls, or fewer once they have taken a second. The first may be a cold one."""
+    times = [seconds_of(call), seconds_of(call)]
     while len(times) < 5 and sum(times) < 1:
         times.append(seconds_of(call))
     return statistics.median_low(times)
