@@ -13,6 +13,7 @@ import pytest
 DOCS = Path(__file__).parents[4] / "docs"
 FINDINGS = (DOCS / "findings.md").read_text()
 SECTIONS = {text.partition("\n")[0]: text for text in FINDINGS.split("\n## ")[1:]}
+OLDER = SECTIONS.pop("Without AVX-512 or VNNI")
 CPU = Path("/proc/cpuinfo").read_text()
 on_the_pages_processor = pytest.mark.skipif(
     "AuthenticAMD" not in CPU or "avx512_bf16" not in CPU,
@@ -47,6 +48,13 @@ def test_findings(library):
     """Libraries change global state, so each gets a process."""
     quiet = {**os.environ, "ORT_DISABLE_TELEMETRY": "1"}
     subprocess.run([sys.executable, __file__, library], env=quiet, check=True)
+
+
+@pytest.mark.skipif("avx2" not in CPU or "vnni" in CPU, reason="needs AVX2 without VNNI")
+def test_the_finding_without_vnni(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    (preamble,) = examples(SECTIONS["ONNX Runtime"])
+    assert check_section(f"```python\n{preamble}```{OLDER}") == 2
 
 
 @on_the_pages_processor
@@ -102,6 +110,7 @@ def check_section(text):
             check_call(call, gives, names)
         checked += 1
     assert checked
+    return checked
 
 
 if __name__ == "__main__":
