@@ -90,7 +90,10 @@ def _time_judging(harness: Harness, case: str, dtype: str) -> Point:
     _, work, n = size_of(case)
     dtypes = {"bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
     x = torch.randn(n, dtype=dtypes[dtype])
-    peer = median_seconds(functools.partial(torch.testing.assert_close, x, x.clone()))
+    compare = functools.partial(torch.testing.assert_close, x, x.clone())
+    for _ in range(8):  # the heap takes several calls to stop growing
+        compare()
+    peer = median_seconds(compare)
     return Point(work, _time_reference(harness, case).seconds, "assert_close", peer, 10)
 
 
