@@ -2,6 +2,7 @@
 #include "functions.h"
 
 #include "pair.h"
+#include "vector_math.h"
 
 /* Several vectors at once hide the latency of a polynomial's steps. */
 #define EACH _Pragma("omp simd simdlen(32)") for (int i = 0; i < count; i++)
@@ -64,10 +65,6 @@ LP_CLONES void lp_tile_erfcx(int count, const double *x, double *y) {
     y[i] = over * evaluate(18, series, fma(over, -8, 1));
   }
 }
-
-/* The vector ABI names each width's variant after the scalar function, which does the tails. */
-#pragma omp declare simd notinbranch
-double log(double); // NOLINT(readability-redundant-declaration)
 
 LP_CLONES void lp_tile_log(int count, const double *x, double *y) {
 #pragma omp simd

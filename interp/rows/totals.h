@@ -3,14 +3,7 @@
 #define LPRUN_INTERP_ROWS_TOTALS_H
 
 #include "patch.h"
-
-/* Loops over rows then vectorise, on SLEEF. */
-#pragma omp declare simd notinbranch
-double log(double); /* NOLINT(readability-redundant-declaration) */
-#pragma omp declare simd notinbranch
-double log1p(double); /* NOLINT(readability-redundant-declaration) */
-#pragma omp declare simd notinbranch
-double expm1(double); /* NOLINT(readability-redundant-declaration) */
+#include "vector_math.h"
 
 typedef struct lp_totals {
   lp_estimates upstream_pivot, center, upstream, moment;
