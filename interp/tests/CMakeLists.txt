@@ -31,6 +31,8 @@ target_link_options(test-interp-rows-fast PRIVATE LINKER:--wrap=lp_plain_element
 lprun_add_run_test(interp-far-logits ARGUMENTS interp/tests/far_logits.lua --backend cpu)
 
 lprun_add_unit_test(interp-scaling SOURCES scaling.c scaling_kernels.c LIBRARIES interp-fixture)
-target_link_options(test-interp-scaling PRIVATE LINKER:--wrap=lp_plain_element,--wrap=lp_flush_limit)
 add_test(NAME interp-scaling-long COMMAND test-interp-scaling CONFIGURATIONS Long)
 set_tests_properties(interp-scaling-long PROPERTIES ENVIRONMENT LPRUN_TEST_ROUNDS=25)
+lprun_add_unit_test(interp-scaling-ends SOURCES scaling_ends.c LIBRARIES interp-fixture)
+lprun_add_unit_test(interp-scaling-fast SOURCES scaling_fast.c scaling_kernels.c LIBRARIES interp-fixture)
+target_link_options(test-interp-scaling-fast PRIVATE LINKER:--wrap=lp_plain_element,--wrap=lp_flush_limit)

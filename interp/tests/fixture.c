@@ -41,6 +41,17 @@ int fixture_tensor(fixture *f, const lp_format *format, shape dimensions) {
   return index;
 }
 
+int fixture_constant(fixture *f, const char *format, shape dimensions, const double *values) {
+  int tensor = fixture_tensor(f, format_named(format), dimensions);
+  for (int64_t i = 0; i < fixture_count(f, tensor); i++)
+    fixture_set(f, tensor, i, values[i]);
+  return tensor;
+}
+
+int fixture_scalar(fixture *f, double value) {
+  return fixture_constant(f, "f32", (shape){0}, &value);
+}
+
 void fixture_free(fixture *f) {
   for (int i = 0; i < f->program.buffer_count; i++) {
     free(f->buffers[i].data);

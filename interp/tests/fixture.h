@@ -38,6 +38,8 @@ typedef struct fixture {
 const lp_format *format_named(const char *name);
 
 int fixture_tensor(fixture *f, const lp_format *format, shape dimensions);
+int fixture_constant(fixture *f, const char *format, shape dimensions, const double *values);
+int fixture_scalar(fixture *f, double value); /* in f32 */
 void fixture_free(fixture *f);
 
 /* Attributes for the next node. */
